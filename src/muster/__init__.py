@@ -25,14 +25,23 @@ __all__ = [
 ]
 
 # Loaded at first use, so that the operator and `muster --help` load none of them.
-_HOMES = ("client.api", "client.errors", "embedded")
+_HOMES = {
+    "Cluster": "client.api",
+    "Job": "client.api",
+    "KubeError": "kube.errors",
+    "Line": "client.logs",
+    "ManifestError": "client.manifests",
+    "NotFoundError": "client.errors",
+    "Status": "api.status",
+    "connect": "client.api",
+    "local_cluster": "embedded",
+}
 
 
 def __getattr__(name: str) -> object:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"muster.{home}"), name):
-            return getattr(module, name)
-    raise AttributeError(f"module 'muster' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'muster' has no attribute {name!r}")
+    return getattr(import_module(f"muster.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,19 +1,19 @@
 """The commands that send jobs to a cluster, and act on those that are there."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from muster.cli.connection import DEFAULT, Cluster, Selector, choosing, chosen
+from muster.cli.choosing import Name, Selector, chosen
+from muster.cli.connection import DEFAULT, Connection
 from muster.cli.offline import File
 from muster.cli.parameters import Switch
-from muster.cli.terminal import complain, printable
+from muster.cli.terminal import complain, warn
 
 if TYPE_CHECKING:
     from muster.client.api import Job
 
 
-def submit(*files: File, follow: Switch = False, cluster: Cluster = DEFAULT) -> int:
+def submit(*files: File, follow: Switch = False, connection: Connection = DEFAULT) -> int:
     """Send jobs and schedules to a cluster. If one is refused, none starts.
 
     muster submit job.yaml --follow
@@ -26,67 +26,61 @@ def submit(*files: File, follow: Switch = False, cluster: Cluster = DEFAULT) -> 
         Show the jobs' output until they end, and exit 0 if all succeed.
     """
     from muster.cli.report import Report
-    from muster.client import submitting, trial
+    from muster.client import following, submitting
     from muster.client.manifests import read_manifests
     from muster.client.manifests.rendering import check_namespaces
-    from muster.kinds.registry import KINDS
 
     manifests = read_manifests(files)
-    check_namespaces(manifests, cluster.namespace)
+    check_namespaces(manifests, connection.namespace)
     report = Report(manifests)
-    with cluster.connect() as connected:
-        for warning in connected.call(submitting.unknown_dependencies, manifests):
-            print(f"warning: {printable(warning)}", file=sys.stderr)
-        sent = connected.call(submitting.submit, manifests)
+    with connection.connect() as cluster:
+        for warning in cluster.call(submitting.unknown_dependencies, manifests):
+            warn(warning)
+        sent = cluster.call(submitting.submit, manifests)
         for each in sent:
             print(f"{each} submitted", flush=True)
-        jobs = [each for each in sent if each.resource.kind in KINDS]
+        jobs = [each for each in sent if each.is_job]
         if not follow or not jobs:
             return 0
-        results = connected.call(trial.watch, jobs, report.update)
+        results = cluster.call(following.follow, jobs, report.update)
     return report.summary(results)
 
 
-@choosing
-def suspend(*names: str, selector: Selector = "", cluster: Cluster = DEFAULT) -> int:
+def suspend(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """End a job's pods at no charge, or hold a schedule's ticks, until it is resumed.
 
     muster suspend -l team=vision
     """
-    return _each(cluster, names, selector, "suspended", lambda job: job.suspend())
+    return _each(connection, names, selector, "suspended", lambda job: job.suspend())
 
 
-@choosing
-def resume(*names: str, selector: Selector = "", cluster: Cluster = DEFAULT) -> int:
+def resume(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Let a suspended job or schedule go on."""
-    return _each(cluster, names, selector, "resumed", lambda job: job.resume())
+    return _each(connection, names, selector, "resumed", lambda job: job.resume())
 
 
-@choosing
-def restart(*names: str, selector: Selector = "", cluster: Cluster = DEFAULT) -> int:
+def restart(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Restart a live job's replicas together, at no charge."""
-    return _each(cluster, names, selector, "restarting", lambda job: job.restart())
+    return _each(connection, names, selector, "restarting", lambda job: job.restart())
 
 
-@choosing
-def delete(*names: str, selector: Selector = "", cluster: Cluster = DEFAULT) -> int:
+def delete(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Delete jobs or schedules, with all that they own."""
-    return _each(cluster, names, selector, "deleted", lambda job: job.delete())
+    return _each(connection, names, selector, "deleted", lambda job: job.delete())
 
 
-@choosing
-def rerun(*names: str, selector: Selector = "", cluster: Cluster = DEFAULT) -> int:
+def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Run a copy of a finished job. A failed one brings its chain, from the step that failed.
 
     muster rerun evaluate
     """
-    with cluster.connect() as connected:
-        for copy in connected.rerun(*chosen(connected, names, selector)):
+    with connection.connect() as cluster:
+        for copy in cluster.rerun(*chosen(cluster, names, selector)):
             print(f"{copy} submitted")
     return 0
 
 
-def trigger(name: str, /, *, cluster: Cluster = DEFAULT) -> None:
+def trigger(name: str, /, *, connection: Connection = DEFAULT) -> None:
     """Run a ScheduledJob now, even if it is suspended, and print the run's name.
 
     Parameters
@@ -94,26 +88,30 @@ def trigger(name: str, /, *, cluster: Cluster = DEFAULT) -> None:
     name
         The ScheduledJob.
     """
-    with cluster.connect() as connected:
-        print(connected.job(f"scheduledjob/{name.rpartition('/')[2]}").trigger())
+    with connection.connect() as cluster:
+        print(cluster.job(f"scheduledjob/{name.rpartition('/')[2]}").trigger())
 
 
 def _each(
-    cluster: Cluster, names: Sequence[str], selector: str, done: str, act: Callable[["Job"], None]
+    connection: Connection,
+    names: Sequence[str],
+    selector: str,
+    done: str,
+    act: Callable[["Job"], None],
 ) -> int:
     """One that is refused keeps no other from its turn."""
-    from muster.client.errors import FinishedError, advice
+    from muster.client.errors import NotLiveError, with_remedy
     from muster.kube.errors import KubeError
 
     status = 0
-    with cluster.connect() as connected:
-        for job in chosen(connected, names, selector):
+    with connection.connect() as cluster:
+        for job in chosen(cluster, names, selector):
             try:
                 act(job)
                 print(f"{job} {done}")
             except KubeError as error:
-                if selector and isinstance(error, FinishedError):
+                if selector and isinstance(error, NotLiveError):
                     continue
-                complain(f"{error}{advice(error)}")
+                complain(with_remedy(error))
                 status = 1
     return status

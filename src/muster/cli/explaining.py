@@ -18,7 +18,7 @@ COLUMNS, MOST_ROWS = 50, 5
 MOST_LISTED = 12
 
 
-def job(found: Diagnosis) -> str:
+def of_job(found: Diagnosis) -> str:
     sections = {
         "Kueue": [found.kueue] if found.kueue else [],
         "First failure": list(_first_failure(found.job)),
@@ -31,7 +31,7 @@ def job(found: Diagnosis) -> str:
     return _laid_out(_answer(found), sections)
 
 
-def schedule(found: Schedule) -> str:
+def of_schedule(found: Schedule) -> str:
     status, name = found.status, found.metadata.name
     times = {
         "last tick": status.last_schedule_time,

@@ -1,10 +1,10 @@
 """`muster local`: a cluster on this machine that stays."""
 
-import asyncio
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
+from muster.cli.parameters import Switch
 from muster.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ def up() -> int:
 
     Pods run as processes, in this Python environment and folder.
     """
+    import asyncio
+
     from muster.embedded import cluster_setup
     from muster.local import cluster
 
@@ -28,13 +30,15 @@ def up() -> int:
 @app.command
 def status() -> int:
     """Say whether the cluster is up and well. Exits 1 if it is not."""
+    import asyncio
+
     from muster.local import cluster
 
     return _show(asyncio.run(cluster.status()))
 
 
 @app.command
-def down(*, erase: Annotated[bool, Parameter(negative=())] = False) -> None:
+def down(*, erase: Switch = False) -> None:
     """Stop the cluster and its pods.
 
     Parameters
@@ -42,6 +46,8 @@ def down(*, erase: Annotated[bool, Parameter(negative=())] = False) -> None:
     erase
         Also delete its jobs, logs and volumes.
     """
+    import asyncio
+
     from muster.local import cluster
 
     asyncio.run(cluster.down(erase=erase))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from muster.cli.connection import DEFAULT, Cluster, Selector, chosen
+from muster.cli.choosing import Labels, Name, Selector, chosen
+from muster.cli.connection import DEFAULT, Connection
 from muster.cli.offline import print_objects
 from muster.cli.parameters import Duration, Switch
 from muster.cli.terminal import Labelled, UsageError, complain, printable
@@ -20,10 +21,10 @@ Count = Annotated[int | None, Parameter(validator=Number(gte=0))]
 def list_jobs(
     *,
     all_namespaces: Annotated[Switch, Parameter(alias="-A")] = False,
-    selector: Selector = "",
+    selector: Labels = "",
     watch: Annotated[Switch, Parameter(alias="-w")] = False,
     output: Annotated[Literal["wide", "name", "json", "yaml"] | None, Parameter(alias="-o")] = None,
-    cluster: Cluster = DEFAULT,
+    connection: Connection = DEFAULT,
 ) -> None:
     """Show the jobs and schedules of every kind in one table.
 
@@ -46,9 +47,9 @@ def list_jobs(
 
     if watch and output in ("json", "yaml", "name"):
         raise UsageError(f"--watch prints a table, so it cannot have -o {output}")
-    with cluster.connect() as connected:
-        namespace = None if all_namespaces else connected.namespace
-        found = connected.call(finding.select, namespace, selector)
+    with connection.connect() as cluster:
+        namespace = None if all_namespaces else cluster.namespace
+        found = cluster.call(finding.select, namespace, selector)
         if output == "json" or output == "yaml":
             print_objects([as_list([each.body for each in found])], output)
         elif output == "name":
@@ -58,36 +59,29 @@ def list_jobs(
         else:
             table = Table(found, all_namespaces, wide=output == "wide")
             if watch:
-                connected.call(
-                    watching.changes, namespace, selector, table.update, _tell_of_contact
-                )
+                cluster.call(watching.changes, namespace, selector, table.update, complain)
 
 
-def why(name: str, /, *, cluster: Cluster = DEFAULT) -> None:
+def why(name: Name, /, *, connection: Connection = DEFAULT) -> None:
     """Say why a job is where it is, and what to try next.
 
     muster why bert
     muster why pytorchjob/bert -n research
-
-    Parameters
-    ----------
-    name
-        NAME, or kind/NAME where that is not unique.
     """
     from muster.cli import explaining
     from muster.client import diagnosis, finding
     from muster.kinds.scheduled.schedule import Schedule
 
-    with cluster.connect() as connected:
-        found = connected.call(finding.find, name)
+    with connection.connect() as cluster:
+        found = cluster.call(finding.find, name)
         if isinstance(found.subject, Schedule):
-            print(printable(explaining.schedule(found.subject)))
+            print(printable(explaining.of_schedule(found.subject)))
         else:
-            print(printable(explaining.job(connected.call(diagnosis.diagnose, found))))
+            print(printable(explaining.of_job(cluster.call(diagnosis.diagnose, found))))
 
 
 def logs(
-    name: str,
+    name: Name,
     /,
     *,
     follow: Annotated[Switch, Parameter(alias="-f")] = False,
@@ -95,7 +89,7 @@ def logs(
     rank: Count = None,
     tail: Count = None,
     attempt: Count = None,
-    cluster: Cluster = DEFAULT,
+    connection: Connection = DEFAULT,
 ) -> None:
     """Print the output of a job's replicas, merged and labelled.
 
@@ -104,8 +98,6 @@ def logs(
 
     Parameters
     ----------
-    name
-        NAME, or kind/NAME where that is not unique.
     follow
         Carry on, across restarts, until the job ends.
     role
@@ -119,8 +111,8 @@ def logs(
     """
     if attempt is not None and (follow or role or rank is not None):
         raise UsageError("--attempt reads one saved log, so it takes no -f, --role or --rank")
-    with cluster.connect() as connected:
-        job = connected.job(name)
+    with connection.connect() as cluster:
+        job = cluster.job(name)
         if follow:
             _follow(job, role, rank, tail)
             return
@@ -135,36 +127,31 @@ def logs(
 
 
 def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) -> None:
-    from muster.client import trial
-    from muster.client.following import Changed, Contact, Printed, Reading, Update
+    from muster.client.following import Changed, Contact, Printed, Reading, Update, follow
     from muster.client.logs import Choice
 
-    lines, read = Labelled(), job.read().job
-    attempt = read.status.tracking.attempt
+    lines, at_first = Labelled(), job.read().job
+    attempt = at_first.status.tracking.attempt
 
     def show(update: Update) -> None:
         nonlocal attempt
         match update:
-            case Printed(_, source, line):
-                lines.output(source, line)
-            case Contact(trouble):
-                _tell_of_contact(trouble)
+            case Printed(_, line):
+                lines.output(*line)
+            case Contact(news):
+                complain(news)
             case Changed(_, now) if now.status.tracking.attempt != attempt:
                 attempt = now.status.tracking.attempt
                 complain(f"attempt {attempt} begins")
 
-    job.cluster.call(trial.watch, [job.identity], show, Reading(Choice(role, rank).of(read), tail))
-
-
-def _tell_of_contact(trouble: str) -> None:
-    complain(trouble or "the cluster answers again")
+    job.cluster.call(follow, [job.identity], show, Reading(Choice(role, rank).of(at_first), tail))
 
 
 def wait(
-    *names: str,
+    *names: Name,
     selector: Selector = "",
     timeout: Duration | None = None,
-    cluster: Cluster = DEFAULT,
+    connection: Connection = DEFAULT,
 ) -> int:
     """Wait for jobs to end. Exits 0 if all succeed, and otherwise 1.
 
@@ -172,21 +159,14 @@ def wait(
 
     Parameters
     ----------
-    names
-        Each NAME, or kind/NAME where that is not unique.
-    selector
-        In their place, a label selector.
     timeout
         Give up after this long, such as 90s or 2h.
     """
     from muster.client import watching
-    from muster.kinds.registry import KINDS
 
-    with cluster.connect() as connected:
-        jobs = [job for job in chosen(connected, names, selector) if names or job.kind in KINDS]
-        outcomes = connected.call(
-            watching.endings, [job.identity for job in jobs], timeout, _tell_of_contact
-        )
+    with connection.connect() as cluster:
+        jobs = [job for job in chosen(cluster, names, selector) if names or job.identity.is_job]
+        outcomes = cluster.call(watching.endings, [job.identity for job in jobs], timeout, complain)
     for job, outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Exception):
             complain(outcome)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from cyclopts import App, CycloptsError, Group
 
 from muster.cli import acting, install, local, looking, offline, operator, run
-from muster.cli.terminal import UsageError, printable
+from muster.cli.terminal import UsageError, complain, printable
 
 
 def _version() -> str:
@@ -65,16 +65,22 @@ _COMMANDS: dict[str, list[Any]] = {
         operator.operator,
     ],
 }
+
+
+def _register(title: str, commands: list[Any]) -> None:
+    """The help shows groups, and the commands in each, in the order that they are given here."""
+    group = Group.create_ordered(title)
+    for place, command in enumerate(commands):
+        if not isinstance(command, App):
+            command = App(default_command=command, name=command.__name__.removesuffix("_jobs"))
+        command.group, command.sort_key = group, place
+        app.command(command)
+
+
 for _title, _commands in _COMMANDS.items():
-    _group = Group.create_ordered(_title)
-    for _place, _command in enumerate(_commands):
-        _app = (
-            _command
-            if isinstance(_command, App)
-            else App(default_command=_command, name=_command.__name__.removesuffix("_jobs"))
-        )
-        _app.group, _app.sort_key = _group, _place
-        app.command(_app)
+    _register(_title, _commands)
+
+_CONNECTION_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
 def main() -> None:
@@ -83,7 +89,7 @@ def main() -> None:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
-        print(f"muster: {printable(str(error))}", file=sys.stderr)
+        complain(error)
         status = 2
     except (KeyboardInterrupt, Exception) as error:
         status = _report(error)
@@ -93,19 +99,14 @@ def main() -> None:
 def _command_first(arguments: list[str]) -> list[str]:
     """kubectl takes the flags that choose a cluster before the command too."""
     early: list[str] = []
-    while len(arguments) > 1 and arguments[0].partition("=")[0] in (
-        "-n",
-        "--namespace",
-        "--context",
-        "--kubeconfig",
-    ):
+    while len(arguments) > 1 and arguments[0].partition("=")[0] in _CONNECTION_FLAGS:
         length = 1 if "=" in arguments[0] else 2
         early, arguments = early + arguments[:length], arguments[length:]
     return arguments + early
 
 
 def _report(error: BaseException) -> int:
-    from muster.client.errors import AmbiguousNameError, advice
+    from muster.client.errors import BadNameError, with_remedy
     from muster.client.manifests import ManifestError
     from muster.controller.options import SetupError
     from muster.kube.errors import ConfigError, KubeError
@@ -123,6 +124,6 @@ def _report(error: BaseException) -> int:
             print(*map(printable, error.errors), sep="\n", file=sys.stderr)
             return 2
         case KubeError() | LocalError() | SetupError() | UsageError():
-            print(f"muster: {printable(str(error))}{advice(error)}", file=sys.stderr)
-            return 2 if isinstance(error, AmbiguousNameError | ConfigError | UsageError) else 1
+            complain(with_remedy(error))
+            return 2 if isinstance(error, BadNameError | ConfigError | UsageError) else 1
     raise error

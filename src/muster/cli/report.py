@@ -1,17 +1,25 @@
 """What a person sees while jobs run: their pods' lines, their changes of state, and a summary."""
 
 import re
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from muster.api.settings import Settings
 from muster.api.status import Status
-from muster.cli.terminal import BAD, DIM, GOOD, Labelled, last_lines, painted, plainly, printable
-from muster.client.following import Changed, Contact, Printed, Update
+from muster.cli.terminal import (
+    BAD,
+    DIM,
+    GOOD,
+    Labelled,
+    last_lines,
+    painted,
+    plainly,
+    printable,
+    warn,
+)
+from muster.client.finding import Identity
+from muster.client.following import Changed, Contact, Printed, Result, Update
 from muster.client.manifests import Manifest
-from muster.client.submitting import Submitted
-from muster.client.trial import Result
 from muster.kinds.job import Job
 from muster.kinds.reading import read_manifest
 from muster.plan.wording import describe
@@ -28,19 +36,13 @@ class Report:
     def __init__(self, manifests: Sequence[Manifest]) -> None:
         jobs = [read_manifest(each.kind, each.body, Settings()) for each in manifests if each.kind]
         self._several = len(jobs) > 1
-        self._reasons: dict[Submitted, str] = {}
-        self._retries: dict[Submitted, int] = {}
-        labels = (
-            self._label(
-                job.name, f"{role.name}-{(job.width if job.goal.drains else role.count) - 1}"
-            )
-            for job in jobs
-            for role in job.staffed
-        )
+        self._reasons: dict[Identity, str] = {}
+        self._retries: dict[Identity, int] = {}
+        labels = (self._label(job.name, source) for job in jobs for source in _last_sources(job))
         self._lines = Labelled(max(map(len, labels), default=0))
         for manifest in manifests:
             for warning in manifest.warnings:
-                print(f"warning: {printable(warning)}", file=sys.stderr)
+                warn(warning)
 
     def note(self, text: str) -> None:
         self._lines.show("muster", printable(text), DIM)
@@ -51,31 +53,18 @@ class Report:
 
     def update(self, update: Update) -> None:
         match update:
-            case Printed(job, source, line):
-                self._lines.output(self._label(job.name, source), line)
-            case Contact(trouble):
-                self.note(trouble or "the cluster answers again")
-            case Changed(job, read) if not read.status.ending:
-                title, status = f"{job.resource.kind} {job.name}", read.status
-                # A crash loop is told by its retries.
-                if status.reason not in (self._reasons.get(job), "CrashLoopBackOff"):
-                    self._reasons[job] = status.reason
-                    self.note(f"{title} {status.reason}: {plainly(status.message)}")
-                if status.retries > self._retries.get(job, 0):
-                    self.note(f"{title} {_retry(read)}")
-                    if (
-                        read.policy.backoff_limit is None
-                        and not read.pool
-                        and job not in self._retries
-                    ):
-                        self.note(f"{title} has no runPolicy.backoffLimit: it retries until Ctrl-C")
-                    self._retries[job] = status.retries
+            case Printed(identity, line):
+                self._lines.output(self._label(identity.name, line.source), line.text)
+            case Contact(news):
+                self.note(news)
+            case Changed(identity, job) if not job.status.ending:
+                self._tell_of_change(identity, job)
 
     def summary(self, results: Sequence[Result]) -> int:
         """Returns the command's exit status."""
         print()
         for result in results:
-            status, job = result.status, result.job
+            status, job = result.status, result.identity
             colour = GOOD if status.ending == "Succeeded" else BAD
             headline = painted(f"{job.resource.kind} {job.name} {_verdict(result)}", colour)
             print(f"{headline}{_duration(status)}: {printable(plainly(status.message))}")
@@ -83,8 +72,28 @@ class Report:
                 print(f"  {line}")
         return 0 if all(result.status.ending == "Succeeded" for result in results) else 1
 
+    def _tell_of_change(self, identity: Identity, job: Job[Any]) -> None:
+        title, status = f"{job.kind.name} {job.name}", job.status
+        # A crash loop is told by its retries.
+        if status.reason not in (self._reasons.get(identity), "CrashLoopBackOff"):
+            self._reasons[identity] = status.reason
+            self.note(f"{title} {status.reason}: {plainly(status.message)}")
+        if status.retries > self._retries.get(identity, 0):
+            self.note(f"{title} {_retry(job)}")
+            endless = job.policy.backoff_limit is None and not job.pool
+            if endless and identity not in self._retries:
+                self.note(f"{title} has no runPolicy.backoffLimit: it retries until Ctrl-C")
+            self._retries[identity] = status.retries
+
     def _label(self, job: str, source: str) -> str:
         return f"{job}-{source}" if self._several else source
+
+
+def _last_sources(job: Job[Any]) -> Iterator[str]:
+    """Of each role, the longest label."""
+    for role in job.staffed:
+        count = job.width if job.goal.drains else role.count
+        yield f"{role.name}-{count - 1}"
 
 
 def _retry(job: Job[Any]) -> str:
@@ -104,7 +113,7 @@ def _verdict(result: Result) -> str:
 def _is_crowded_out(result: Result, results: Sequence[Result]) -> bool:
     status = result.status
     short = re.search("Insufficient (cpu|memory)|Too many pods", status.message)
-    rivals = any(other.cut_off for other in results if other is not result)
+    rivals = any(other.still_running for other in results if other is not result)
     return status.reason == "Unschedulable" and bool(short) and rivals
 
 
@@ -120,15 +129,14 @@ def _details(result: Result) -> list[str]:
     if status.ending is None:
         return [_ADVICE[status.reason]] if status.reason in _ADVICE else []
     lines = []
-    if status.ending == "Failed":
-        named = (each for each in reversed(status.failures) if each.saved_log)
-        if status.reason in ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded"):
-            tail = next(
-                ("" if each.log_tail == each.detail else each.log_tail for each in named), ""
-            )
-            lines += last_lines(tail)
+    if status.reason in ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded"):
+        cause = next((each for each in reversed(status.failures) if each.saved_log), None)
+        if cause and cause.log_tail != cause.detail:  # The headline has the detail.
+            lines += last_lines(cause.log_tail)
     if status.retries or status.disruptions:
         lines.append(f"retries: {status.retries} charged, {status.disruptions} free")
-    if result.cut_off:
-        lines.append(f"still running, and stopped with the cluster: {', '.join(result.cut_off)}")
+    if result.still_running:
+        lines.append(
+            f"still running, and stopped with the cluster: {', '.join(result.still_running)}"
+        )
     return lines

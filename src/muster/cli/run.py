@@ -1,10 +1,7 @@
 """`muster run`."""
 
-import asyncio
 import shlex
 import signal
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +12,7 @@ from muster.cli.parameters import Switch
 from muster.cli.terminal import UsageError
 
 if TYPE_CHECKING:
-    from muster.cli.report import Report
-    from muster.client.manifests import Manifest
-    from muster.client.trial import Result
+    from muster.local import assembly
 
 
 def run(
@@ -42,21 +37,25 @@ def run(
     mount
         Put a folder in the place of a claim, or at a path in every container. May be repeated.
     """
+    from muster import embedded
     from muster.cli.report import Report
-    from muster.client import trial
     from muster.client.manifests import read_manifests
-    from muster.local.node.machine import Machine
+    from muster.client.preparing import prepare
 
-    room = Machine(Path.cwd(), Path.cwd()).capacity if fit else None
-    manifests, changes = trial.prepare(read_manifests(files), dict(map(_mount, mount)), room)
+    room = embedded.capacity() if fit else None
+    manifests, changes = prepare(read_manifests(files), dict(map(_mount, mount)), room)
     report = Report(manifests)
-    for change in changes:
-        report.note(change)
-    try:
-        results = asyncio.run(_run(manifests, report))
-    except asyncio.CancelledError:
-        return 128 + signal.SIGTERM
-    return report.summary(results)
+    for note in [*changes, "starting a local cluster"]:
+        report.note(note)
+
+    def introduce(cluster: "assembly.Cluster") -> None:
+        for notice in cluster.notices.values():
+            report.note(notice)
+        kubectl = [cluster.programs / "kubectl", "--kubeconfig", cluster.kubeconfig, "get", "pods"]
+        report.aside(f"To look inside: {shlex.join(map(str, kubectl))}")
+
+    results = embedded.run(manifests, introduce, report.update)
+    return 128 + signal.SIGTERM if results is None else report.summary(results)
 
 
 def _mount(given: str) -> tuple[str, Path]:
@@ -66,34 +65,3 @@ def _mount(given: str) -> tuple[str, Path]:
     if not (folder := Path(written).expanduser().resolve()).exists():
         raise UsageError(f"--mount: {written} does not exist")
     return target, folder
-
-
-async def _run(manifests: Sequence["Manifest"], report: "Report") -> list["Result"]:
-    from muster.client import trial
-    from muster.embedded import cluster_setup
-    from muster.kube import kubeconfig
-    from muster.kube.client import Client
-    from muster.local.cluster import temporary_cluster
-
-    if this := asyncio.current_task():
-        with suppress(NotImplementedError):  # On Windows, the refusal comes next.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
-    report.note("starting a local cluster")
-    setup = cluster_setup({manifest.kind.name for manifest in manifests if manifest.kind})
-    async with (
-        temporary_cluster(setup) as cluster,
-        Client(kubeconfig.load(cluster.kubeconfig)) as client,
-        asyncio.TaskGroup() as tasks,
-    ):
-
-        async def fail_with_the_cluster() -> None:
-            raise await cluster.broken()
-
-        guard = tasks.create_task(fail_with_the_cluster())
-        for notice in cluster.notices.values():
-            report.note(notice)
-        kubectl = [cluster.programs / "kubectl", "--kubeconfig", cluster.kubeconfig, "get", "pods"]
-        report.aside(f"To look inside: {shlex.join(map(str, kubectl))}")
-        results = await trial.run(client, manifests, report.update)
-        guard.cancel()
-        return results

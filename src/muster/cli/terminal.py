@@ -33,6 +33,10 @@ def complain(text: object) -> None:
     print(f"muster: {printable(str(text))}", file=sys.stderr)
 
 
+def warn(text: str) -> None:
+    print(f"warning: {printable(text)}", file=sys.stderr)
+
+
 _SCHEDULER_ASIDE = re.compile(r"\. (no new claims to deallocate, )?preemption: .*")
 
 
@@ -62,9 +66,8 @@ class Labelled:
         self._width = width
 
     def output(self, source: str, line: str) -> None:
-        self.show(
-            source, as_last_drawn(line), _COLOURS[zlib.crc32(source.encode()) % len(_COLOURS)]
-        )
+        colour = _COLOURS[zlib.crc32(source.encode()) % len(_COLOURS)]
+        self.show(source, as_last_drawn(line), colour)
 
     def show(self, source: str, text: str, style: object) -> None:
         self._width = max(self._width, len(source))

@@ -4,7 +4,7 @@ import uuid
 
 from muster.api import labels
 from muster.api.fields import Json
-from muster.client.errors import FinishedError
+from muster.client.errors import NotLiveError
 from muster.client.finding import Found
 from muster.client.kueue import workload_of
 from muster.kinds.scheduled.schedule import Schedule
@@ -40,7 +40,7 @@ async def delete(client: Client, found: Found) -> None:
 
 def _refuse_if_finished(found: Found) -> None:
     if ending := found.job.status.ending:
-        raise FinishedError(f"{found} has {ending.lower()}; `muster rerun` runs a copy")
+        raise NotLiveError(f"{found} has {ending.lower()}; `muster rerun` runs a copy")
 
 
 async def _patch(client: Client, found: Found, fields: Json, **metadata: object) -> None:

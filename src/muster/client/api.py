@@ -8,18 +8,28 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from muster.api.status import Status
-from muster.client import acting, finding, logs, rerunning, submitting, trial, triggering, watching
+from muster.client import (
+    acting,
+    finding,
+    following,
+    logs,
+    rerunning,
+    submitting,
+    triggering,
+    watching,
+)
 from muster.client.background import Background
-from muster.client.finding import Found
+from muster.client.finding import Found, Identity
 from muster.client.following import Contact, Printed, Reading, Update
 from muster.client.logs import Choice, Line
 from muster.client.manifests import Manifest, ManifestError, Source, read_manifests
-from muster.client.submitting import Submitted
 from muster.kube import kubeconfig as kubeconfigs
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
 T = TypeVar("T")
+
+log = logging.getLogger("muster")
 
 
 def connect(
@@ -34,6 +44,8 @@ def connect(
 
 
 class Cluster:
+    """A connection to a cluster, and to one namespace in it. `connect` makes one."""
+
     def __init__(self, config: kubeconfigs.Config) -> None:
         async def connected() -> Client:
             return Client(config)
@@ -88,7 +100,7 @@ class Cluster:
         return [Job(self, each) for each in copies]
 
     def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
-        """Run one of the functions of `muster.client`, which take a client first."""
+        """Run `work(client, *arguments)`. This is for Muster's own code, and may change."""
         if self._closed:
             raise KubeError("this connection to the cluster has been closed")
         return self._background.call(work(self._client, *arguments))
@@ -96,6 +108,7 @@ class Cluster:
     def stream(
         self, work: Callable[[Client, Callable[[T], None]], Coroutine[Any, Any, Any]]
     ) -> Iterator[T]:
+        """Like `call`, for `work(client, tell)`. Yields whatever that tells."""
         return self._background.stream(lambda tell: work(self._client, tell))
 
 
@@ -104,7 +117,7 @@ class Job:
     """One job or schedule. A later one of the same name is another."""
 
     cluster: Cluster = field(repr=False, compare=False)
-    identity: Submitted
+    identity: Identity
 
     @property
     def name(self) -> str:
@@ -119,14 +132,14 @@ class Job:
 
     def read(self) -> Found:
         """As it is now. Its `body` is the whole object."""
-        return self.cluster.call(finding.again, self.identity)
+        return self.cluster.call(finding.reread, self.identity)
 
     def status(self) -> Status:
         return self.read().job.status
 
     def wait(self, timeout: float | None = None) -> Status:
         """Its final status, whose `ending` is Succeeded or Failed. Raises `TimeoutError`."""
-        [outcome] = self.cluster.call(watching.endings, [self.identity], timeout, _log_contact)
+        [outcome] = self.cluster.call(watching.endings, [self.identity], timeout, log.warning)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -154,13 +167,13 @@ class Job:
         """Its lines as they come, across restarts, until it ends."""
         reading = Reading(Choice(role, rank).of(self.read().job), tail)
         updates: Iterator[Update] = self.cluster.stream(
-            lambda client, tell: trial.watch(client, [self.identity], tell, reading)
+            lambda client, tell: following.follow(client, [self.identity], tell, reading)
         )
         for update in updates:
             if isinstance(update, Printed):
-                yield Line(update.source, update.line)
+                yield update.line
             elif isinstance(update, Contact):
-                _log_contact(update.trouble)
+                log.warning(update.news)
 
     def suspend(self) -> None:
         self.cluster.call(acting.set_suspended, self.read(), True)
@@ -178,7 +191,3 @@ class Job:
     def trigger(self) -> str:
         """Run a schedule now. Returns the run's name."""
         return self.cluster.call(triggering.trigger, self.name, self.identity.namespace)
-
-
-def _log_contact(trouble: str) -> None:
-    logging.getLogger("muster").warning(trouble or "the cluster answers again")

@@ -1,6 +1,4 @@
-"""What a person can do about the commonest ways of not getting through to a cluster."""
-
-from collections.abc import Callable
+"""The client's own errors, and what a person can do about the commonest of the cluster's."""
 
 from muster.kube.discovery import UnknownKindError
 from muster.kube.errors import ApiError, KubeError, UnreachableError
@@ -12,38 +10,22 @@ class NotFoundError(KubeError):
     pass
 
 
-class FinishedError(KubeError):
-    pass
+class NotLiveError(KubeError):
+    """The job is in no state for what was asked."""
 
 
-class AmbiguousNameError(KubeError):
-    pass
+class BadNameError(KubeError):
+    """It could not be a job's, or is that of several."""
 
 
-def advice(error: BaseException) -> str:
-    """To end the error's own text with."""
+def with_remedy(error: BaseException) -> str:
     match error:
         case UnreachableError():
-            return "; check --context, or start a cluster with `muster local up`"
+            return f"{error}; check --context, or start a cluster with `muster local up`"
         case UnknownKindError() if "muster.dev" in str(error) or "kubeflow.org" in str(error):
-            return "; run `muster install`"
+            return f"{error}; run `muster install`"
         case ApiError(reason="AlreadyExists"):
-            return "; delete that one first, or use `muster rerun`"
+            return f"{error}; delete that one first, or use `muster rerun`"
         case ApiError(code=403) if " cannot " in str(error):
-            return "; ask for that right, which for jobs the role muster-edit has"
-    return ""
-
-
-class Patience:
-    """For watches. A server that is away may come back, but one that says no will say it again."""
-
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell = tell
-        self._lost = False
-
-    def note(self, error: KubeError | None) -> None:
-        if isinstance(error, ApiError) and error.code in (401, 403, 404):
-            raise error
-        if bool(error) != self._lost:
-            self._lost = bool(error)
-            self._tell(f"{error}; still trying" if error else "")
+            return f"{error}; ask for that right, which for jobs the role muster-edit has"
+    return str(error)

@@ -13,8 +13,7 @@ from muster.api.objects import Metadata, StoredJob
 from muster.api.pods import Pod
 from muster.api.problems import did_you_mean
 from muster.api.settings import Settings
-from muster.client.errors import NOT_INSTALLED, AmbiguousNameError, NotFoundError
-from muster.client.submitting import Submitted
+from muster.client.errors import NOT_INSTALLED, BadNameError, NotFoundError
 from muster.kinds.job import Job
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS, SERVED
@@ -25,6 +24,23 @@ from muster.kube.resources import PODS, Resource
 from muster.plan.metadata import selector
 
 RESOURCES = {name: Resource(kind.api_version, name, kind.plural) for name, kind in SERVED.items()}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """One object in a cluster. A later one of the same name is another."""
+
+    resource: Resource
+    namespace: str
+    name: str
+    uid: str
+
+    @property
+    def is_job(self) -> bool:
+        return self.resource.kind in KINDS
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind.lower()}/{self.name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,22 +77,23 @@ class Found:
         return self.resource, self.metadata.namespace, self.metadata.name
 
     @property
-    def identity(self) -> Submitted:
-        return Submitted(*self.place, self.metadata.uid)
+    def identity(self) -> Identity:
+        return Identity(*self.place, self.metadata.uid)
 
     def __str__(self) -> str:
         return str(self.identity)
 
 
-async def find(client: Client, given: str, namespace: str = "") -> Found:
+async def find(client: Client, given: str) -> Found:
     """`NAME` where that is unique, or `kind/NAME`."""
-    namespace, (written, _, name) = namespace or client.namespace, given.rpartition("/")
+    namespace = client.namespace
+    written, _, name = given.rpartition("/")
     word = written.lower().partition(".")[0]
     resources = [r for r in RESOURCES.values() if word in ("", r.kind.lower(), r.plural)]
     if not resources:
-        raise AmbiguousNameError(f"{written} is not a kind of job{did_you_mean(written, SERVED)}")
+        raise BadNameError(f"{written} is not a kind of job{did_you_mean(written, SERVED)}")
     if not name.strip("."):
-        raise AmbiguousNameError("give the name of a job")
+        raise BadNameError("give the name of a job")
 
     async def named(resource: Resource) -> list[Json]:
         body = await client.get(resource, namespace, name)
@@ -84,7 +101,7 @@ async def find(client: Client, given: str, namespace: str = "") -> Found:
 
     found = await _of_each(resources, named)
     if len(found) > 1:
-        raise AmbiguousNameError(f"{name} could be {' or '.join(map(str, found))}; say which")
+        raise BadNameError(f"{name} could be {' or '.join(map(str, found))}; say which")
     if not found:
         hint = _hint(name, {each.metadata.name for each in await select(client, namespace)})
         raise NotFoundError(f"there is no {given} in the namespace {namespace}{hint}")
@@ -107,7 +124,7 @@ async def select(client: Client, namespace: str | None, labels: str = "") -> lis
     return sorted(found, key=lambda each: (each.body["metadata"]["creationTimestamp"], str(each)))
 
 
-async def again(client: Client, job: Submitted) -> Found:
+async def reread(client: Client, job: Identity) -> Found:
     body = await client.get(job.resource, job.namespace, job.name)
     if not body or body["metadata"]["uid"] != job.uid:
         raise NotFoundError(f"{job} has been deleted")

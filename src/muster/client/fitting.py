@@ -8,7 +8,7 @@ from muster.api import labels, quantities
 from muster.api.fields import Json
 from muster.api.problems import Problem
 from muster.client.manifests import Manifest
-from muster.client.templates import Template, claim_of, templates
+from muster.client.templates import CLAIM, Template, templates
 
 # Each names something that only a real cluster has.
 _PLACEMENT = (
@@ -39,15 +39,10 @@ def fit(manifests: Sequence[Manifest], capacity: Mapping[str, str]) -> list[str]
                 changes.append(pod.say((*pod.path, field), "is dropped"))
         for path, container in pod.containers():
             changes += (pod.say((*path, "resources"), each) for each in _shrink(container, shares))
-        for path, volume in pod.volumes():
-            if (claim := claim_of(volume)) and not pod.finds(
-                manifests, "PersistentVolumeClaim", claim
-            ):
-                changes.append(pod.say(path, f"is empty; --mount {claim}=DIR would fill it"))
+        for path, claim in pod.absent_claims(manifests):
+            changes.append(pod.say(path, f"is empty; --mount {claim}=DIR would fill it"))
     for each in manifests:
-        if each.body["kind"] == "PersistentVolumeClaim" and each.body.get("spec", {}).pop(
-            "storageClassName", None
-        ):
+        if each.body["kind"] == CLAIM and each.body.get("spec", {}).pop("storageClassName", None):
             changes.append(each.locate(Problem(("spec", "storageClassName"), "is dropped")))
     return changes
 
@@ -68,28 +63,34 @@ def _shares(pods: list[Template], capacity: Mapping[str, str]) -> dict[str, Frac
     for pod in pods:
         for _, container in pod.containers():
             for name, amount in _asked(container).items():
-                asks.setdefault(name, []).extend([amount] * pod.count)
+                asks.setdefault(name, []).extend([quantities.parse(amount)] * pod.count)
     shares = {}
     for name, amounts in asks.items():
         if sum(amounts) > (there := quantities.parse(capacity.get(name, "0"))):
-            unit = Fraction(1, 1000) if name == "cpu" else 1 if "/" in name else 2**20
-            shares[name] = math.floor(there / len(amounts) / unit) * Fraction(unit)
+            unit = _unit(name)
+            shares[name] = math.floor(there / len(amounts) / unit) * unit
     return shares
 
 
-def _asked(container: Json) -> dict[str, Fraction]:
+def _unit(resource: str) -> Fraction:
+    """A millicore, a whole device, or a mebibyte."""
+    if resource == "cpu":
+        return Fraction(1, 1000)
+    return Fraction(1 if "/" in resource else 2**20)
+
+
+def _asked(container: Json) -> Json:
+    """As written. A limit is the default for its request."""
     resources = container.get("resources", {})
-    amounts = resources.get("limits", {}) | resources.get("requests", {})  # A limit is the default.
-    return {name: quantities.parse(amount) for name, amount in amounts.items()}
+    return {**resources.get("limits", {}), **resources.get("requests", {})}
 
 
 def _shrink(container: Json, shares: Mapping[str, Fraction]) -> Iterator[str]:
     resources = container.get("resources", {})
-    for name, amount in _asked(container).items():
-        if amount <= (share := shares.get(name, amount)):
+    for name, was in _asked(container).items():
+        if (share := shares.get(name)) is None or quantities.parse(was) <= share:
             continue
-        was = (resources.get("limits", {}) | resources.get("requests", {}))[name]
-        now = quantities.render(share, binary=name != "cpu" and "/" not in name)
+        now = quantities.render(share, binary=_unit(name) > 1)
         for amounts in resources.get("limits", {}), resources.get("requests", {}):
             if amounts.pop(name, None) is not None and share:
                 amounts[name] = now

@@ -12,7 +12,6 @@ from muster.api.problems import did_you_mean
 from muster.api.status import Failure
 from muster.client.errors import NotFoundError
 from muster.client.finding import pods_of
-from muster.client.following import source_of
 from muster.kinds.job import Job
 from muster.kube.client import Client, lines
 from muster.kube.errors import KubeError
@@ -24,6 +23,13 @@ class Line(NamedTuple):
     source: str
     """`worker-0`, or `worker-0/proxy` for any container but a pod's first."""
     text: str
+
+
+def source_of(job: str, pod: Pod, container: str) -> str:
+    source = pod.metadata.name.removeprefix(f"{job}-")
+    if source[0].isdecimal():  # A BatchJob's pods leave their role out of their names.
+        source = f"worker-{source}"
+    return source if container == pod.spec.containers[0].name else f"{source}/{container}"
 
 
 @dataclass(frozen=True)
@@ -72,9 +78,8 @@ async def merged(client: Client, job: Job[Any], choice: Choice, tail: int | None
 
     pods = filter(choice.of(job), await pods_of(client, job))
     reads = (read(pod, each.name) for pod in pods for each in pod.all_containers if each.has_run)
-    return [
-        line for _, line in heapq.merge(*await asyncio.gather(*reads), key=lambda each: each[0])
-    ]
+    logs = await asyncio.gather(*reads)
+    return [line for _, line in heapq.merge(*logs, key=lambda each: each[0])]
 
 
 async def saved(client: Client, job: Job[Any], attempt: int) -> list[Line]:
@@ -102,7 +107,8 @@ def _attempt(job: Job[Any], failure: Failure, position: int) -> int:
     total = max(
         status.retries + status.disruptions + (status.ending == "Failed"), len(status.failures)
     )
-    return position and total - len(status.failures) + position
+    left_out = total - len(status.failures)
+    return position + left_out if position else 0
 
 
 def _sortable(time: str) -> str:

@@ -8,12 +8,11 @@ from itertools import count
 from muster.api import labels
 from muster.api.dependencies import sighting_of
 from muster.api.fields import Json
-from muster.client.finding import Found, select
+from muster.client.finding import Found, Identity, select
 from muster.client.kueue import GROUP, Workload, workload_of
 from muster.client.manifests import read_manifests
 from muster.client.manifests.envelope import drop_what_a_server_set
-from muster.client.submitting import Submitted, submit
-from muster.kinds.registry import KINDS
+from muster.client.submitting import submit
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
@@ -21,13 +20,13 @@ _SCHEDULES_OWN = (labels.SCHEDULED_JOB, labels.RUN)
 _KUEUES_IN_A_POD = ("nodeSelector", "tolerations", "schedulingGates")
 
 
-async def rerun(client: Client, chosen: list[Found]) -> list[Submitted]:
+async def rerun(client: Client, chosen: list[Found]) -> list[Identity]:
     """The jobs are in one namespace. Each copy is named `<job>-r<n>`, with one n for all."""
     for each in chosen:
         if not each.job.status.ending:
             raise KubeError(f"{each} has not finished; `muster restart` restarts a live job")
     everything = await select(client, chosen[0].metadata.namespace)
-    jobs = {each.metadata.uid: each for each in everything if each.resource.kind in KINDS}
+    jobs = {each.metadata.uid: each for each in everything if each.identity.is_job}
     originals = _with_their_chains(chosen, jobs)
     names = _new_names(originals, taken={each.metadata.name for each in everything})
     copies = []
@@ -81,8 +80,9 @@ def _copy(found: Found, name: str, workload: Workload | None) -> Json:
     for marked in (body, *templates.values()):
         for key in _SCHEDULES_OWN:
             marked.get("metadata", {}).get("labels", {}).pop(key, None)
-    for role, template in templates.items() if labels.KUEUE_QUEUE in found.metadata.labels else ():
-        _undo_admission(template, workload.original_template(role) if workload else None)
+    if labels.KUEUE_QUEUE in found.metadata.labels:
+        for role, template in templates.items():
+            _undo_admission(template, workload.original_template(role) if workload else None)
     return body
 
 
@@ -92,10 +92,11 @@ def _undo_admission(template: Json, original: Json | None) -> None:
     for field in ("labels", "annotations"):
         kept = {k: v for k, v in marks.get(field, {}).items() if not _is_added_by_kueue(k)}
         marks[field] = original.get("metadata", {}).get(field, {}) if original else kept
-    for field in _KUEUES_IN_A_POD if original else ():
-        template["spec"].pop(field, None)
-        if original and field in original["spec"]:
-            template["spec"][field] = original["spec"][field]
+    if original:
+        for field in _KUEUES_IN_A_POD:
+            template["spec"].pop(field, None)
+            if field in original["spec"]:
+                template["spec"][field] = original["spec"][field]
 
 
 def _is_added_by_kueue(key: str) -> bool:

@@ -1,30 +1,21 @@
 """Sending manifests to a cluster."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from muster.client.errors import advice
+from muster.client.errors import with_remedy
+from muster.client.finding import RESOURCES, Identity
 from muster.client.manifests import Manifest, ManifestError, graph
 from muster.kinds.chains import dependents_first, gated
-from muster.kinds.registry import API_VERSIONS
+from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.discovery import find_resource
 from muster.kube.errors import ApiError, KubeError, UnreachableError
-from muster.kube.resources import Resource
+from muster.kube.resources import JOBS, Resource
+
+_DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]
 
 
-@dataclass(frozen=True)
-class Submitted:
-    resource: Resource
-    namespace: str
-    name: str
-    uid: str
-
-    def __str__(self) -> str:
-        return f"{self.resource.kind.lower()}/{self.name}"
-
-
-async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Submitted]:
+async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Identity]:
     """Returns the jobs and schedules, in the order of the files. If one is refused, none starts.
 
     All that stands beside them is applied first, and dependents are created before what they need.
@@ -35,8 +26,9 @@ async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Submitte
     for manifest in manifests:
         if not manifest.is_job and not manifest.is_schedule:
             await _send(client, manifest)
-    for manifest in in_order if len(in_order) > 1 else ():
-        await _send(client, manifest, dry_run=True)
+    if len(in_order) > 1:
+        for manifest in in_order:
+            await _send(client, manifest, dry_run=True)
     sent = {manifest: await _send(client, manifest) for manifest in in_order}
     return [sent[manifest] for manifest in manifests if manifest in sent]
 
@@ -48,10 +40,9 @@ async def unknown_dependencies(client: Client, manifests: Sequence[Manifest]) ->
     for edge in graph.edges(manifests):
         namespace = edge.dependent.body["metadata"]["namespace"]
         wanted = edge.dependency
-        kinds = [(v, kind) for kind, v in API_VERSIONS.items() if wanted.admits(v, kind)]
-        if edge.matches or wanted.cluster or not kinds:
+        resources = [each for each in _DEPENDENCIES if wanted.admits(each.api_version, each.kind)]
+        if edge.matches or wanted.cluster or not resources:
             continue
-        resources = (Resource(version, kind, kind.lower() + "s") for version, kind in kinds)
         if not any([await _may_exist(client, each, namespace, wanted.name) for each in resources]):
             hint = graph.suggestion(edge, manifests)
             warnings.append(edge.locate(f"will wait for {wanted}, which does not exist yet{hint}"))
@@ -65,12 +56,10 @@ async def _may_exist(client: Client, resource: Resource, namespace: str, name: s
         return False
 
 
-async def _send(client: Client, manifest: Manifest, dry_run: bool = False) -> Submitted:
+async def _send(client: Client, manifest: Manifest, dry_run: bool = False) -> Identity:
     body = gated(manifest.body) if manifest.kind else manifest.body
-    namespace, name = (
-        body["metadata"].get("namespace") or client.namespace,
-        body["metadata"].get("name"),
-    )
+    namespace = body["metadata"].get("namespace") or client.namespace
+    name = body["metadata"].get("name")
     try:
         resource = await find_resource(client, body["apiVersion"], body["kind"])
         query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
@@ -81,8 +70,8 @@ async def _send(client: Client, manifest: Manifest, dry_run: bool = False) -> Su
     except UnreachableError:
         raise
     except KubeError as error:
-        line = f"{manifest.where()}: {manifest.title}: {error}{advice(error)}"
+        line = f"{manifest.where()}: {manifest.title}: {with_remedy(error)}"
         if isinstance(error, ApiError) and not error.invalid:
             raise KubeError(line) from None
         raise ManifestError([line]) from None
-    return Submitted(resource, namespace, stored["metadata"]["name"], stored["metadata"]["uid"])
+    return Identity(resource, namespace, stored["metadata"]["name"], stored["metadata"]["uid"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from muster.api.problems import Path
 from muster.client.manifests import Manifest, ManifestError
-from muster.client.templates import Template, claim_of, templates
+from muster.client.templates import CLAIM, Template, claim_of, templates
 
 _BY_FIELD = {"configMap": "ConfigMap", "secret": "Secret"}
 
@@ -15,15 +15,17 @@ def empty_claims(manifests: Sequence[Manifest]) -> list[Manifest]:
     made: dict[tuple[str, str], Manifest] = {}
     for pod in templates(manifests):
         namespace = pod.manifest.body["metadata"].get("namespace", "")
-        for claim in filter(None, (claim_of(volume) for _, volume in pod.volumes())):
-            if not pod.finds(manifests, "PersistentVolumeClaim", claim):
-                spec = {
+        for _, claim in pod.absent_claims(manifests):
+            body = {
+                "apiVersion": "v1",
+                "kind": CLAIM,
+                "metadata": {"name": claim, "namespace": namespace},
+                "spec": {
                     "accessModes": ["ReadWriteMany"],
                     "resources": {"requests": {"storage": "1Gi"}},
-                }
-                head = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
-                body = head | {"metadata": {"name": claim, "namespace": namespace}, "spec": spec}
-                made[namespace, claim] = Manifest(body, pod.manifest.file, pod.manifest.source)
+                },
+            }
+            made[namespace, claim] = Manifest(body, pod.manifest.file, pod.manifest.source)
     return list(made.values())
 
 
@@ -63,13 +65,11 @@ def missing(manifests: Sequence[Manifest]) -> list[str]:
     for pod in templates(manifests):
         for path, kind, name in _references(pod):
             if not pod.finds(manifests, kind, name) and name != "kube-root-ca.crt":
+                need = f"needs the {kind} {name}, which these files lack in its namespace"
                 cure = (
-                    f"pass --mount {name}=DIR, or --fit" if "Claim" in kind else "name its file too"
+                    f"pass --mount {name}=DIR, or --fit" if kind == CLAIM else "name its file too"
                 )
-                errors[kind, name] = pod.say(
-                    path,
-                    f"needs the {kind} {name}, which these files lack in its namespace; {cure}",
-                )
+                errors[kind, name] = pod.say(path, f"{need}; {cure}")
     return list(errors.values())
 
 
@@ -85,7 +85,7 @@ def _references(pod: Template) -> Iterator[tuple[Path, str, str]]:
             holders.append(((*path, "env", position), variable.get("valueFrom", {})))
     for path, holder in holders:
         if claim := claim_of(holder):
-            yield path, "PersistentVolumeClaim", claim
+            yield path, CLAIM, claim
         for field, reference in holder.items():
             kind = next((k for start, k in _BY_FIELD.items() if field.startswith(start)), "")
             if kind and not reference.get("optional"):

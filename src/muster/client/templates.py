@@ -9,6 +9,8 @@ from muster.api.settings import Settings
 from muster.client.manifests import Manifest
 from muster.kinds.reading import read_manifest
 
+CLAIM = "PersistentVolumeClaim"
+
 
 @dataclass(frozen=True)
 class Template:
@@ -43,6 +45,12 @@ class Template:
             m for m in manifests if (m.body["kind"], m.body["metadata"].get("name")) == (kind, name)
         )
         return any(namespace(each) == namespace(self.manifest) for each in named)
+
+    def absent_claims(self, manifests: Sequence[Manifest]) -> Iterator[tuple[Path, str]]:
+        """Each volume whose claim is not in the files, and the claim's name."""
+        for path, volume in self.volumes():
+            if (claim := claim_of(volume)) and not self.finds(manifests, CLAIM, claim):
+                yield path, claim
 
     def say(self, path: Path, remark: str) -> str:
         return self.manifest.locate(Problem(path, remark))

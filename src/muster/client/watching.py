@@ -8,32 +8,43 @@ from functools import partial
 import msgspec
 
 from muster.api.status import Status
-from muster.client.errors import NotFoundError, Patience
-from muster.client.finding import RESOURCES, Found, again
-from muster.client.submitting import Submitted
+from muster.client.errors import NotFoundError
+from muster.client.finding import RESOURCES, Found, Identity, reread
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.informer import Informer
 
 
+class Patience:
+    """For watches. A server that is away may come back, but one that says no will say it again."""
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        self._lost = False
+
+    def note(self, error: KubeError | None) -> None:
+        if isinstance(error, ApiError) and error.code in (401, 403, 404):
+            raise error
+        if bool(error) != self._lost:
+            self._lost = bool(error)
+            self._tell(f"{error}; still trying" if error else "the cluster answers again")
+
+
 async def endings(
     client: Client,
-    jobs: Sequence[Submitted],
+    jobs: Sequence[Identity],
     seconds: float | None,
     on_contact: Callable[[str], None],
 ) -> list[Status | KubeError | TimeoutError]:
     """All at once, so that no TTL removes one while another is waited for."""
-
     patience = Patience(on_contact)
 
-    async def of(job: Submitted) -> Status | KubeError | TimeoutError:
+    async def of(job: Identity) -> Status | KubeError | TimeoutError:
         try:
-            status = (await again(client, job)).job.status
-            return (
-                status
-                if status.ending
-                else await asyncio.wait_for(_ending(client, job, patience), seconds)
-            )
+            status = (await reread(client, job)).job.status
+            if status.ending:
+                return status
+            return await asyncio.wait_for(_ending(client, job, patience), seconds)
         except TimeoutError:
             return TimeoutError(f"{job} has not ended in time")
         except KubeError as error:
@@ -42,7 +53,7 @@ async def endings(
     return await asyncio.gather(*map(of, jobs))
 
 
-async def _ending(client: Client, job: Submitted, patience: Patience) -> Status:
+async def _ending(client: Client, job: Identity, patience: Patience) -> Status:
     """It outlasts an API server that is away, and catches a job that its TTL removes at once."""
     outcome = asyncio.get_running_loop().create_future()
 

@@ -1,0 +1,27 @@
+"""The arguments by which a command is told its jobs: names, or a label selector."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from muster.cli.terminal import UsageError
+
+if TYPE_CHECKING:
+    from muster.client.api import Cluster, Job
+
+Name = Annotated[str, Parameter(help="Write kind/NAME where two kinds have the name.")]
+Labels = Annotated[str, Parameter(name=["--selector", "-l"], metavar="LABELS", show_default=False)]
+Selector = Annotated[Labels, Parameter(help="In place of names, all that have these labels.")]
+
+
+def chosen(cluster: "Cluster", names: Sequence[str], selector: str) -> list["Job"]:
+    """All are found before any is acted on."""
+    from muster.client.errors import NotFoundError
+
+    if bool(names) == bool(selector):
+        raise UsageError("give either names or -l SELECTOR")
+    jobs = cluster.jobs(selector) if selector else list(dict.fromkeys(map(cluster.job, names)))
+    if not jobs:
+        raise NotFoundError(f"no job in the namespace {cluster.namespace} matches {selector}")
+    return jobs
