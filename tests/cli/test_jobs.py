@@ -3,12 +3,18 @@
 import json
 import sys
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import pytest
 
 from muster.api import labels
+from muster.api.settings import Settings
+from muster.cli.advice import next_steps
 from muster.cli.explaining import _picture, _silence
 from muster.cli.main import main
+from muster.client.diagnosis import Diagnosis
+from muster.kinds.reading import read_manifest
+from muster.kinds.registry import KINDS
 from muster.kube.resources import CRDS, Resource
 from tests.support.access import new_token, write_kubeconfig
 from tests.support.command import Command, muster
@@ -95,6 +101,23 @@ def test_why_gives_the_answer_first_and_keeps_the_terminal_safe(real, cli):
     assert text.replace("\n", "").isprintable()
     assert "muster why bert" in cli("why", "report").text
     assert cli("logs", "bert", "--attempt", "0").text.startswith("worker-1 | step 7")
+
+
+def test_why_marks_the_replica_that_failed_and_not_those_that_were_stopped(real, cli):
+    pool = real.submit(batch_job("pool", backoffLimit=0))
+    end(real, pool, code=1)
+    trio = real.submit(tf_job("trio", Worker=role(3, "Never")))
+    real.run_all(trio)
+    real.exit(trio.pod("worker-1"), code=1)
+
+    assert "Worker  x\n" in cli("why", "pool").text
+    assert "Worker  .x.\n" in cli("why", "trio").text
+
+
+def test_a_job_is_not_silent_if_one_replica_has_just_printed():
+    job = read_manifest(KINDS["TFJob"], tf_job(Worker=2), Settings())
+    found = Diagnosis(job, datetime.now(UTC), {}, silence={"worker-0": 0, "worker-1": 999})
+    assert "muster restart j" not in next_steps(found)
 
 
 def test_the_picture_of_1000_replicas_fits_and_hides_no_failure():

@@ -7,7 +7,6 @@ LONG_SILENCE_SECONDS = 300
 
 _IMAGE = "check the image's name and tag, and the template's imagePullSecrets"
 _BY_REASON = {
-    "": "check that the operator runs, and covers this namespace and kind",
     "CreateContainerConfigError": "create the ConfigMap or Secret that is named above",
     "DeadlineExceeded": "raise activeDeadlineSeconds, and submit it again",
     "DependencyCycle": "take one link out of runAfter, and submit the jobs again",
@@ -32,8 +31,10 @@ def next_steps(found: Diagnosis) -> list[str]:
         return [
             f"muster resume {job.name}" if inactive else "see the queue: `kubectl get workloads`"
         ]
-    known = status.reason in _BY_REASON and (status.reason or not status.conditions)
+    known = status.reason in _BY_REASON
     steps = [_BY_REASON[status.reason].format(name=job.name)] if known else []
+    if not status.reason and not status.conditions:
+        steps.append("check that the operator runs, and covers this namespace and kind")
     if status.reason == "DependencyFailed":
         steps += [f"muster why {name_in(status.failure_origin)}", f"muster rerun {job.name}"]
     elif status.reason == "WaitingForDependency":
@@ -49,7 +50,7 @@ def next_steps(found: Diagnosis) -> list[str]:
         steps.append(f"muster logs {job.name}{' --attempt 0' if status.retries else ''}")
         if status.ending == "Failed" and not known:
             steps.append(f"muster rerun {job.name}")
-    if min(filter(None, found.silence.values()), default=0) >= LONG_SILENCE_SECONDS:
+    if found.all_silent_for >= LONG_SILENCE_SECONDS:
         steps += [
             f"muster restart {job.name}",
             "set runPolicy.stallTimeoutSeconds to do that by itself",

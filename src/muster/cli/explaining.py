@@ -16,6 +16,7 @@ from muster.plan.wording import describe
 _MARKS = dict(zip(STATES, ".+#ox", strict=True))
 COLUMNS, MOST_ROWS = 50, 5
 MOST_LISTED = 12
+_UNSEEN = "has not been seen by an operator"
 
 
 def of_job(found: Diagnosis) -> str:
@@ -43,12 +44,8 @@ def of_schedule(found: Schedule) -> str:
         "Active": _some([f"{each.kind.lower()}/{each.name}" for each in status.active]),
         "Next": [f"muster list -l muster.dev/scheduled-job={name}", f"muster trigger {name}"],
     }
-    said = (
-        f"{status.reason}: {status.message}"
-        if status.reason
-        else "has not been seen by an operator"
-    )
-    return _laid_out(f"ScheduledJob {name} {said}", sections)
+    said = _state(status.reason, status.message) if status.reason else _UNSEEN
+    return _laid_out(f"ScheduledJob {name} {said}.", sections)
 
 
 def _laid_out(answer: str, sections: dict[str, list[str]]) -> str:
@@ -59,25 +56,25 @@ def _laid_out(answer: str, sections: dict[str, list[str]]) -> str:
 def _answer(found: Diagnosis) -> str:
     subject, status = f"{found.job.kind.name} {found.job.name}", found.job.status
     if not status.conditions:
-        return f"{subject} has not been seen by an operator."
+        return f"{subject} {_UNSEEN}."
     if status.reason == "Skipped":
         return f"{subject} was skipped: {status.message}."
     if status.ending:
-        return (
-            f"{subject} {status.ending.lower()}: {status.message or status.conditions[-1].message}."
-        )
+        message = status.message or status.conditions[-1].message
+        return f"{subject} {status.ending.lower()}: {message}."
     if found.kueue and status.reason == "Suspended":
         return f"{subject} is held by Kueue: {found.kueue}."
-    doing = status.reason in ("Running", "Starting", "Restarting", "Suspended")
-    state = status.reason.lower() if doing else f"held up ({status.reason})"
-    heard = [seconds for seconds in found.silence.values() if seconds is not None]
-    quiet = (
-        f", but none has printed a line for {span(min(heard))}"
-        if min(heard, default=0) >= LONG_SILENCE_SECONDS
-        else ""
-    )
-    detail = plainly(status.message).removeprefix("the job is suspended").strip("; .")
-    return f"{subject} is {state}{': ' if detail else ''}{detail}{quiet}."
+    state = _state(status.reason, status.message)
+    if found.all_silent_for >= LONG_SILENCE_SECONDS:
+        return f"{subject} {state}, but none has printed a line for {span(found.all_silent_for)}."
+    return f"{subject} {state}."
+
+
+def _state(reason: str, message: str) -> str:
+    ordinary = reason in ("Running", "Starting", "Restarting", "Suspended", "Waiting")
+    state = f"is {reason.lower()}" if ordinary else f"is held up ({reason})"
+    detail = plainly(message).removeprefix("the job is suspended").strip("; .")
+    return f"{state}: {detail}" if detail else state
 
 
 def _first_failure(job: Job[Any]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from muster.cli.terminal import (
     printable,
     warn,
 )
+from muster.client.diagnosis import culprit
 from muster.client.finding import Identity
 from muster.client.following import Changed, Contact, Printed, Result, Update
 from muster.client.manifests import Manifest
@@ -129,10 +130,9 @@ def _details(result: Result) -> list[str]:
     if status.ending is None:
         return [_ADVICE[status.reason]] if status.reason in _ADVICE else []
     lines = []
-    if status.reason in ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded"):
-        cause = next((each for each in reversed(status.failures) if each.saved_log), None)
-        if cause and cause.log_tail != cause.detail:  # The headline has the detail.
-            lines += last_lines(cause.log_tail)
+    cause = culprit(status)
+    if cause and cause.log_tail != cause.detail:  # The headline has the detail.
+        lines += last_lines(cause.log_tail)
     if status.retries or status.disruptions:
         lines.append(f"retries: {status.retries} charged, {status.disruptions} free")
     if result.still_running:

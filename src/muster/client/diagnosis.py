@@ -8,6 +8,7 @@ from typing import Any
 
 from muster.api.dependencies import Dependency, sighting_of
 from muster.api.indexes import Indexes
+from muster.api.status import Failure, Status
 from muster.client.finding import Found, pods_of, select
 from muster.client.kueue import workload_of
 from muster.kinds.job import Job
@@ -20,7 +21,7 @@ from muster.plan.members import Member, identify
 LISTENING_SECONDS = 10
 
 # From the least remarkable to the most, which is what shows when several share a place.
-STATES = ("not started", "succeeded", "running", "starting", "failed")
+STATES = ("not running", "succeeded", "running", "starting", "failed")
 
 
 @dataclass
@@ -35,13 +36,18 @@ class Diagnosis:
     after: list[Found] = field(default_factory=list)
     kueue: str = ""
 
+    @property
+    def all_silent_for(self) -> float:
+        """Seconds since any replica printed a line, as far as that is known."""
+        return min((each for each in self.silence.values() if each is not None), default=0)
+
 
 async def diagnose(client: Client, found: Found) -> Diagnosis:
     job = found.job
     ledger = Ledger(job.status.tracking, pooled=bool(job.pool))
-    members = [each for pod in await pods_of(client, job) if (each := identify(job, pod))]
-    current = [member for member in members if member.wanted and ledger.is_open(member)]
-    result = Diagnosis(job, datetime.now(UTC), _states(job, ledger, current))
+    pods = await pods_of(client, job)
+    members = [each for pod in pods if (each := identify(job, pod)) and each.wanted]
+    result = Diagnosis(job, datetime.now(UTC), _states(job, ledger, members))
 
     for wanted in job.policy.run_after:
         seen = sighting_of(wanted, job.status.dependencies)
@@ -55,29 +61,50 @@ async def diagnose(client: Client, found: Found) -> Diagnosis:
     except ApiError as error:
         result.kueue = f"its Workload cannot be read: {error}"
     if not job.status.ending:
-        await _listen(client, result, [member for member in current if member.pod.running])
+        running = [each for each in members if each.pod.running and ledger.is_open(each)]
+        await _listen(client, result, running)
     return result
 
 
+def culprit(status: Status) -> Failure | None:
+    """The failure through which the job failed, if it was through one."""
+    if status.reason not in ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded"):
+        return None
+    latest_first = status.failures[::-1]
+    # Of those that failed together, only the likeliest cause has its log saved.
+    return min(latest_first, key=lambda each: not each.saved_log, default=None)
+
+
 def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, list[str]]:
-    states = {role.name: ["not started"] * role.count for role in job.staffed}
-    for member in members:
-        crashing = member.main is not None and member.main.state.waiting and member.restarts
-        phases = {"Pending": "starting", "Running": "failed" if crashing else "running"}
-        phase = member.pod.status.phase
-        states[member.role][member.index] = phases.get(
-            phase, "succeeded" if phase == "Succeeded" else "failed"
-        )
+    states = {role.name: ["not running"] * role.count for role in job.staffed}
+    for member in sorted(members, key=ledger.is_open):  # A replica's latest pod comes last.
+        state = _state_of(member)
+        if state == "failed" or ledger.is_open(member):
+            states[member.role][member.index] = state
+    cause = culprit(job.status)
     for role, row in states.items():
-        for state, indexes in (
-            ("succeeded", ledger.succeeded(role)),
-            ("failed", ledger.failed(role)),
-        ):
+        failed = ledger.failed(role)
+        if cause and cause.role == role:
+            failed = failed.plus(cause.index)
+        for state, indexes in (("failed", failed), ("succeeded", ledger.succeeded(role))):
             for index in indexes & Indexes.below(len(row)):
                 row[index] = state
-        while job.goal.drains and row and row[-1] == "not started":
+        while job.goal.drains and row and row[-1] == "not running":
             row.pop()  # A work queue has no end of places.
     return states
+
+
+def _state_of(member: Member) -> str:
+    pod = member.pod
+    match pod.status.phase:
+        case "Pending":
+            return "starting"
+        case "Running":
+            crashing = member.main and member.main.state.waiting and member.restarts
+            return "failed" if crashing else "running"
+        case "Succeeded":
+            return "succeeded"
+    return "not running" if pod.stopping or pod.metadata.deleting else "failed"
 
 
 def _waits_for(other: Found, found: Found) -> bool:
