@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from muster import KubeError, connect
 from muster.api import labels
 from muster.api.settings import Settings
 from muster.cli.advice import next_steps
@@ -178,6 +179,32 @@ def test_suspend_resume_and_restart_cost_nothing(real, cli):
     assert (job.status.retries, job.status.disruptions, job.status.failures) == (0, 0, [])
 
 
+def test_acting_says_what_did_not_change(real, cli):
+    team = {"labels": {"team": "a"}}
+    real.submit(batch_job("pool", metadata=team))
+    real.submit(scheduled_job(schedule="@yearly") | {"metadata": {"name": "s", **team}})
+    assert cli("resume", "pool") == Said(0, "batchjob/pool was not suspended\n")
+    assert cli("suspend", "pool", "s").text == "batchjob/pool suspended\nscheduledjob/s suspended\n"
+    assert cli("suspend", "-l", "team=a").text.count("is suspended already") == 2
+    assert cli("restart", "-l", "team=a") == Said(0, "muster: no live job matches team=a\n")
+    assert cli("resume", "pool").text == "batchjob/pool resumed\n"
+
+
+def test_a_schedule_is_not_taken_for_a_job_nor_a_job_for_a_schedule(real, cli, plane):
+    real.submit(
+        scheduled_job(schedule="@yearly") | {"metadata": {"name": "s", "labels": {"a": ""}}}
+    )
+    real.submit(batch_job("s"))
+    assert cli("wait", "-l", "a").status == 1
+    assert cli("why", "scheduledjob/s").text.startswith("ScheduledJob s is waiting: ")
+    assert "-l muster.dev/scheduled-job=s" in cli("logs", "scheduledjob/s").text
+    with (
+        connect(plane.kubeconfig, namespace=real.namespace) as cluster,
+        pytest.raises(KubeError, match="not a schedule"),
+    ):
+        cluster.job("batchjob/s").trigger()
+
+
 def test_rerun_takes_a_chain_from_its_failed_step(real, cli):
     real.submit(after("evaluate", "train"))
     real.submit(after("alarm", {"name": "evaluate", "when": "Failed"}))
@@ -237,7 +264,7 @@ def test_a_queued_job_is_handled_through_its_workload(real, cli):
         "spec": {"nodeSelector": {"flavor": "a"}},
     }
     job.edit(runPolicy={"suspend": False}, tfReplicaSpecs={"Worker": {"template": admitted}})
-    cli("suspend", "j")
+    assert cli("suspend", "j").text == "tfjob/j suspended\n"
     assert (real.get("Workload", "w")["spec"]["active"], job.pods()) == (False, ["worker-0"])
 
     end(real, job)

@@ -51,22 +51,40 @@ def suspend(*names: Name, selector: Selector = "", connection: Connection = DEFA
 
     muster suspend -l team=vision
     """
-    return _each(connection, names, selector, "suspended", lambda job: job.suspend())
+
+    def act(job: "Job") -> str:
+        return "suspended" if job.suspend() else "is suspended already"
+
+    return _each(connection, names, selector, act)
 
 
 def resume(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Let a suspended job or schedule go on."""
-    return _each(connection, names, selector, "resumed", lambda job: job.resume())
+
+    def act(job: "Job") -> str:
+        return "resumed" if job.resume() else "was not suspended"
+
+    return _each(connection, names, selector, act)
 
 
 def restart(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Restart a live job's replicas together, at no charge."""
-    return _each(connection, names, selector, "restarting", lambda job: job.restart())
+
+    def act(job: "Job") -> str:
+        job.restart()
+        return "restarting"
+
+    return _each(connection, names, selector, act, schedules=False)
 
 
 def delete(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Delete jobs or schedules, with all that they own."""
-    return _each(connection, names, selector, "deleted", lambda job: job.delete())
+
+    def act(job: "Job") -> str:
+        job.delete()
+        return "deleted"
+
+    return _each(connection, names, selector, act)
 
 
 def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
@@ -75,7 +93,7 @@ def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAUL
     muster rerun evaluate
     """
     with connection.connect() as cluster:
-        for copy in cluster.rerun(*chosen(cluster, names, selector)):
+        for copy in cluster.rerun(*chosen(cluster, names, selector, schedules=False)):
             print(f"{copy} submitted")
     return 0
 
@@ -96,22 +114,26 @@ def _each(
     connection: Connection,
     names: Sequence[str],
     selector: str,
-    done: str,
-    act: Callable[["Job"], None],
+    act: Callable[["Job"], str],
+    *,
+    schedules: bool = True,
 ) -> int:
-    """One that is refused keeps no other from its turn."""
+    """One that is refused keeps no other from its turn. A selector passes over what is not live."""
     from muster.client.errors import NotLiveError, with_remedy
     from muster.kube.errors import KubeError
 
-    status = 0
+    status, passed_over = 0, 0
     with connection.connect() as cluster:
-        for job in chosen(cluster, names, selector):
+        jobs = chosen(cluster, names, selector, schedules=schedules)
+        for job in jobs:
             try:
-                act(job)
-                print(f"{job} {done}")
+                print(f"{job} {act(job)}")
             except KubeError as error:
                 if selector and isinstance(error, NotLiveError):
-                    continue
-                complain(with_remedy(error))
-                status = 1
+                    passed_over += 1
+                else:
+                    complain(with_remedy(error))
+                    status = 1
+    if passed_over == len(jobs):
+        complain(f"no live job matches {selector}")
     return status

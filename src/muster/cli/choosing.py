@@ -15,13 +15,17 @@ Labels = Annotated[str, Parameter(name=["--selector", "-l"], metavar="LABELS", s
 Selector = Annotated[Labels, Parameter(help="In place of names, all that have these labels.")]
 
 
-def chosen(cluster: "Cluster", names: Sequence[str], selector: str) -> list["Job"]:
-    """All are found before any is acted on."""
+def chosen(
+    cluster: "Cluster", names: Sequence[str], selector: str, *, schedules: bool
+) -> list["Job"]:
+    """All are found before any is acted on. `schedules` says whether a selector takes those in."""
     from muster.client.errors import NotFoundError
 
     if bool(names) == bool(selector):
         raise UsageError("give either names or -l SELECTOR")
-    jobs = cluster.jobs(selector) if selector else list(dict.fromkeys(map(cluster.job, names)))
+    if names:
+        return list(dict.fromkeys(map(cluster.job, names)))
+    jobs = [each for each in cluster.jobs(selector) if schedules or each.identity.is_job]
     if not jobs:
         raise NotFoundError(f"no job in the namespace {cluster.namespace} matches {selector}")
     return jobs

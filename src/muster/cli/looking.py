@@ -165,7 +165,7 @@ def wait(
     from muster.client import watching
 
     with connection.connect() as cluster:
-        jobs = [job for job in chosen(cluster, names, selector) if names or job.identity.is_job]
+        jobs = chosen(cluster, names, selector, schedules=False)
         outcomes = cluster.call(watching.endings, [job.identity for job in jobs], timeout, complain)
     for job, outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Exception):

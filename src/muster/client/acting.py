@@ -9,28 +9,30 @@ from muster.client.finding import Found
 from muster.client.kueue import workload_of
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kube.client import Client
-from muster.kube.errors import KubeError
 
 
-async def set_suspended(client: Client, found: Found, suspend: bool) -> None:
+async def set_suspended(client: Client, found: Found, suspend: bool) -> bool:
+    """Returns whether that was a change."""
     subject = found.subject
     if isinstance(subject, Schedule):
         await _patch(client, found, {"spec": {"suspend": suspend}})
-        return
+        return bool(subject.spec.suspend) != suspend
     _refuse_if_finished(found)
     if workload := await workload_of(client, found):  # Kueue would undo a change to the job.
         place = workload.resource, subject.namespace, workload.body["metadata"]["name"]
         await client.patch(*place, {"spec": {"active": not suspend}})
-    elif subject.kind.roles_field:
+        return workload.active == suspend
+    if subject.kind.roles_field:
         await _patch(client, found, {"spec": {"runPolicy": {"suspend": suspend}}})
     else:
         await _patch(client, found, {"spec": {"suspend": suspend, "runPolicy": {"suspend": False}}})
+    return bool(subject.policy.suspend) != suspend
 
 
 async def restart(client: Client, found: Found) -> None:
     _refuse_if_finished(found)
     if found.job.policy.suspend or not found.job.status.start_time:
-        raise KubeError(f"{found} is not running, so there is nothing to restart")
+        raise NotLiveError(f"{found} is not running, so there is nothing to restart")
     await _patch(client, found, {}, annotations={labels.RESTART: str(uuid.uuid4())})
 
 

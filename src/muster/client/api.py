@@ -96,7 +96,7 @@ class Cluster:
 
     def rerun(self, *jobs: "Job") -> list["Job"]:
         """Run copies of finished jobs. A failed one brings its chain, from where that failed."""
-        copies = self.call(rerunning.rerun, [job.read() for job in jobs]) if jobs else []
+        copies = self.call(rerunning.rerun, [job.read() for job in jobs])
         return [Job(self, each) for each in copies]
 
     def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
@@ -175,11 +175,13 @@ class Job:
             elif isinstance(update, Contact):
                 log.warning(update.news)
 
-    def suspend(self) -> None:
-        self.cluster.call(acting.set_suspended, self.read(), True)
+    def suspend(self) -> bool:
+        """False if it was suspended already."""
+        return self.cluster.call(acting.set_suspended, self.read(), True)
 
-    def resume(self) -> None:
-        self.cluster.call(acting.set_suspended, self.read(), False)
+    def resume(self) -> bool:
+        """False if it was not suspended."""
+        return self.cluster.call(acting.set_suspended, self.read(), False)
 
     def restart(self) -> None:
         """Restart the replicas of a live job together, at no charge."""
@@ -190,4 +192,6 @@ class Job:
 
     def trigger(self) -> str:
         """Run a schedule now. Returns the run's name."""
+        if self.identity.is_job:
+            raise KubeError(f"{self} is not a schedule; `rerun` runs a copy of a job")
         return self.cluster.call(triggering.trigger, self.name, self.identity.namespace)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from muster.api.fields import Json
+from muster.api.labels import SCHEDULED_JOB
 from muster.api.objects import Metadata, StoredJob
 from muster.api.pods import Pod
 from muster.api.problems import did_you_mean
@@ -61,7 +62,8 @@ class Found:
     @property
     def job(self) -> Job[Any]:
         if isinstance(self.subject, Schedule):
-            raise KubeError(f"{self} is a schedule; name one of its jobs, which `muster why` lists")
+            listing = f"muster list -l {SCHEDULED_JOB}={self.metadata.name}"
+            raise KubeError(f"{self} is a schedule; name one of its jobs, from `{listing}`")
         return self.subject
 
     @property

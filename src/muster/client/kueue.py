@@ -18,12 +18,16 @@ class Workload:
     body: Json
 
     @property
+    def active(self) -> bool:
+        return self.body["spec"].get("active") is not False
+
+    @property
     def why_held(self) -> str:
         """In Kueue's words. Empty if it is admitted."""
         conditions = {
             each["type"]: each for each in self.body.get("status", {}).get("conditions", [])
         }
-        if self.body["spec"].get("active") is False:
+        if not self.active:
             return "its Workload is not active"
         for name, status in (
             ("QuotaReserved", "False"),

@@ -21,11 +21,14 @@ _KUEUES_IN_A_POD = ("nodeSelector", "tolerations", "schedulingGates")
 
 
 async def rerun(client: Client, chosen: list[Found]) -> list[Identity]:
-    """The jobs are in one namespace. Each copy is named `<job>-r<n>`, with one n for all."""
+    """Each copy is named `<job>-r<n>`, with one n for all."""
     for each in chosen:
         if not each.job.status.ending:
             raise KubeError(f"{each} has not finished; `muster restart` restarts a live job")
-    everything = await select(client, chosen[0].metadata.namespace)
+    if not chosen:
+        return []
+    namespaces = {each.metadata.namespace for each in chosen}
+    everything = [each for namespace in namespaces for each in await select(client, namespace)]
     jobs = {each.metadata.uid: each for each in everything if each.identity.is_job}
     originals = _with_their_chains(chosen, jobs)
     names = _new_names(originals, taken={each.metadata.name for each in everything})
@@ -60,7 +63,10 @@ def _tied_to(found: Found, jobs: dict[str, Found]) -> Iterator[Found]:
 
 def _new_names(originals: list[Found], taken: set[str]) -> dict[str, str]:
     stems = {each.metadata.uid: re.sub(r"-r\d+$", "", each.metadata.name) for each in originals}
-    if len({(each.resource, stems[each.metadata.uid]) for each in originals}) < len(originals):
+    places = {
+        (each.resource, each.metadata.namespace, stems[each.metadata.uid]) for each in originals
+    }
+    if len(places) < len(originals):  # A job and its copy are both being copied.
         stems = {each.metadata.uid: each.metadata.name for each in originals}
     number = next(n for n in count(1) if not taken & {f"{stem}-r{n}" for stem in stems.values()})
     return {uid: f"{stem}-r{number}" for uid, stem in stems.items()}
