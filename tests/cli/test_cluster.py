@@ -1,13 +1,14 @@
 """`muster submit` and `trigger`, and what is refused of a chain before anything starts."""
 
 import json
+import signal
 
 import pytest
 
 from muster.api import labels
 from muster.kube.resources import Resource
 from tests.support.command import Command, muster, write
-from tests.support.jobs import after, batch_job, kubernetes_job, scheduled_job, tf_job
+from tests.support.jobs import after, batch_job, kubernetes_job, role, scheduled_job, tf_job
 from tests.support.world import JobHandle, name_of
 
 
@@ -47,6 +48,20 @@ def test_following_ends_as_the_job_does(real, there, tmp_path):
         real.exit(job.pod("0"), code=3)
         assert command.wait() == 1
     assert "exited with code 3" in command.summary
+
+
+def test_following_does_not_pretend_that_ctrl_c_ends_the_job(real, there, tmp_path):
+    file = write(tmp_path / "a.yaml", tf_job("a", Worker=role(1, "ExitCode")))
+    with Command("submit", "--follow", file, *there) as command:
+        command.until("TFJob a Starting")
+        job = JobHandle(real, "TFJob", "a", real.get("TFJob", "a")["metadata"]["uid"])
+        real.until(job.pods)
+        real.run_all(job)
+        real.exit(job.pod("worker-0"), code=137)
+        command.until("it retries until it is deleted")
+        command.process.send_signal(signal.SIGINT)
+        assert command.wait() == 130
+    assert "carries on" in command.output
 
 
 def test_a_schedule_is_submitted_and_triggered(real, there, tmp_path):

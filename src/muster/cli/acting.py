@@ -32,17 +32,23 @@ def submit(*files: File, follow: Switch = False, connection: Connection = DEFAUL
 
     manifests = read_manifests(files)
     check_namespaces(manifests, connection.namespace)
-    report = Report(manifests)
+    report = Report(manifests, throwaway=False)
     with connection.connect() as cluster:
         for warning in cluster.call(submitting.unknown_dependencies, manifests):
             warn(warning)
         sent = cluster.call(submitting.submit, manifests)
         for each in sent:
             print(f"{each} submitted", flush=True)
-        jobs = [each for each in sent if each.is_job]
-        if not follow or not jobs:
+        if not follow:
             return 0
-        results = cluster.call(following.follow, jobs, report.update)
+        if not (jobs := [each for each in sent if each.is_job]):
+            complain("there is no job here to follow")
+            return 0
+        try:
+            results = cluster.call(following.follow, jobs, report.update)
+        except KeyboardInterrupt:
+            complain("what was submitted carries on; `muster delete` ends it")
+            raise
     return report.summary(results)
 
 

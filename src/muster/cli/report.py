@@ -34,7 +34,9 @@ _CROWDED = "it does not fit beside the other jobs' pods: run it alone, or lower 
 
 
 class Report:
-    def __init__(self, manifests: Sequence[Manifest]) -> None:
+    def __init__(self, manifests: Sequence[Manifest], *, throwaway: bool) -> None:
+        """`throwaway`: the cluster ends with the command, and its jobs with it."""
+        self._throwaway = throwaway
         jobs = [read_manifest(each.kind, each.body, Settings()) for each in manifests if each.kind]
         self._several = len(jobs) > 1
         self._reasons: dict[Identity, str] = {}
@@ -69,7 +71,7 @@ class Report:
             colour = GOOD if status.ending == "Succeeded" else BAD
             headline = painted(f"{job.resource.kind} {job.name} {_verdict(result)}", colour)
             print(f"{headline}{_duration(status)}: {printable(plainly(status.message))}")
-            for line in [_CROWDED] if _is_crowded_out(result, results) else _details(result):
+            for line in self._details(result, results):
                 print(f"  {line}")
         return 0 if all(result.status.ending == "Succeeded" for result in results) else 1
 
@@ -83,8 +85,23 @@ class Report:
             self.note(f"{title} {_retry(job)}")
             endless = job.policy.backoff_limit is None and not job.pool
             if endless and identity not in self._retries:
-                self.note(f"{title} has no runPolicy.backoffLimit: it retries until Ctrl-C")
+                end = "Ctrl-C" if self._throwaway else "it is deleted"
+                self.note(f"{title} has no runPolicy.backoffLimit: it retries until {end}")
             self._retries[identity] = status.retries
+
+    def _details(self, result: Result, results: Sequence[Result]) -> Iterator[str]:
+        status = result.status
+        if status.ending:
+            cause = culprit(status)
+            if cause and cause.log_tail != cause.detail:  # The headline has the detail.
+                yield from last_lines(cause.log_tail)
+            if status.retries or status.disruptions:
+                yield f"retries: {status.retries} charged, {status.disruptions} free"
+            if result.still_running:
+                fate = ", and stopped with the cluster" if self._throwaway else ""
+                yield f"still running{fate}: {', '.join(result.still_running)}"
+        elif status.reason in _ADVICE and not result.deleted:
+            yield _CROWDED if _is_crowded_out(result, results) else _ADVICE[status.reason]
 
     def _label(self, job: str, source: str) -> str:
         return f"{job}-{source}" if self._several else source
@@ -123,20 +140,3 @@ def _duration(status: Status) -> str:
         return ""
     minutes, seconds = divmod(int((status.completion_time - status.start_time).total_seconds()), 60)
     return f" after {minutes} min {seconds} s" if minutes else f" after {seconds} s"
-
-
-def _details(result: Result) -> list[str]:
-    status = result.status
-    if status.ending is None:
-        return [_ADVICE[status.reason]] if status.reason in _ADVICE else []
-    lines = []
-    cause = culprit(status)
-    if cause and cause.log_tail != cause.detail:  # The headline has the detail.
-        lines += last_lines(cause.log_tail)
-    if status.retries or status.disruptions:
-        lines.append(f"retries: {status.retries} charged, {status.disruptions} free")
-    if result.still_running:
-        lines.append(
-            f"still running, and stopped with the cluster: {', '.join(result.still_running)}"
-        )
-    return lines

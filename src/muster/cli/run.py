@@ -44,7 +44,7 @@ def run(
 
     room = embedded.capacity() if fit else None
     manifests, changes = prepare(read_manifests(files), dict(map(_mount, mount)), room)
-    report = Report(manifests)
+    report = Report(manifests, throwaway=True)
     for note in [*changes, "starting a local cluster"]:
         report.note(note)
 
