@@ -1,6 +1,7 @@
 """Looking at jobs and acting on them. The command runs in this process, to be quick."""
 
 import json
+import subprocess
 import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from muster.api import labels
 from muster.api.settings import Settings
 from muster.cli.advice import next_steps
 from muster.cli.explaining import _picture, _silence
-from muster.cli.main import main
+from muster.cli.main import app, main
 from muster.client.diagnosis import Diagnosis
 from muster.kinds.reading import read_manifest
 from muster.kinds.registry import KINDS
@@ -293,6 +294,27 @@ def test_completion_knows_the_commands_and_flags():
     script = muster("completion", "bash").output
     assert "rerun" in script
     assert "--attempt" in script
+
+
+def test_completion_offers_the_names_of_jobs_and_is_silent_about_trouble(real, plane, capsys):
+    def offered(*words):
+        capsys.readouterr()
+        app(["__complete", *words, ""])
+        out, err = capsys.readouterr()
+        return sorted(out.partition("begin")[2].split()), err
+
+    for each in (tf_job("train", Worker=1), batch_job("train"), batch_job("report")):
+        real.submit(each)
+    there = "-n", real.namespace, "--kubeconfig", str(plane.kubeconfig)
+    names = ["batchjob/train", "report", "tfjob/train"]
+    assert offered("why", *there) == offered("delete", *there, "report") == (names, "")
+    assert offered("why", "--kubeconfig", f"{plane.kubeconfig}.absent") == ([], "")
+
+
+def test_help_loads_nothing_that_is_slow():
+    listing = "import sys, muster.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    assert not {"asyncio", "aiohttp", "msgspec", "yaml"} & set(loaded)
 
 
 def test_each_crash_in_place_is_an_attempt_of_its_own(real, cli):

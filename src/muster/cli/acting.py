@@ -1,7 +1,9 @@
 """The commands that send jobs to a cluster, and act on those that are there."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
 
 from muster.cli.choosing import Name, Selector, chosen
 from muster.cli.connection import DEFAULT, Connection
@@ -104,14 +106,13 @@ def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAUL
     return 0
 
 
-def trigger(name: str, /, *, connection: Connection = DEFAULT) -> None:
-    """Run a ScheduledJob now, even if it is suspended, and print the run's name.
-
-    Parameters
-    ----------
-    name
-        The ScheduledJob.
-    """
+def trigger(
+    name: Annotated[Name, Parameter(help="The ScheduledJob.")],
+    /,
+    *,
+    connection: Connection = DEFAULT,
+) -> None:
+    """Run a ScheduledJob now, even if it is suspended, and print the run's name."""
     with connection.connect() as cluster:
         print(cluster.job(f"scheduledjob/{name.rpartition('/')[2]}").trigger())
 

@@ -1,16 +1,42 @@
 """The arguments by which a command is told its jobs: names, or a label selector."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from muster.cli.connection import Connection
 from muster.cli.terminal import UsageError
 
 if TYPE_CHECKING:
+    from cyclopts.completion import CompletionContext
+
     from muster.client.api import Cluster, Job
 
-Name = Annotated[str, Parameter(help="Write kind/NAME where two kinds have the name.")]
+COMPLETION_SECONDS = 2
+
+
+def _complete(typed: "CompletionContext") -> list[str]:
+    """The shell asks at each Tab. Cyclopts keeps any error from being shown."""
+    import asyncio
+
+    from muster.client import finding
+
+    connection = Connection(
+        kubeconfig=os.path.expanduser(typed["--kubeconfig"].raw or ""),  # noqa: PTH111
+        context=typed["--context"].raw,
+        namespace=typed["--namespace"].raw or "",
+    )
+    with connection.connect() as cluster:
+        return cluster.call(
+            lambda client: asyncio.wait_for(finding.names(client), COMPLETION_SECONDS)
+        )
+
+
+Name = Annotated[
+    str, Parameter(help="Write kind/NAME where two kinds have the name.", completer=_complete)
+]
 Labels = Annotated[str, Parameter(name=["--selector", "-l"], metavar="LABELS", show_default=False)]
 Selector = Annotated[Labels, Parameter(help="In place of names, all that have these labels.")]
 

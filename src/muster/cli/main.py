@@ -30,7 +30,7 @@ app = App(
 
 
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
-    """Print a script that completes commands and flags.
+    """Print a script that completes commands, flags and the names of jobs.
 
     source <(muster completion bash)
     """

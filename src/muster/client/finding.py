@@ -1,6 +1,7 @@
 """Finding jobs and schedules in a cluster, by name or by label."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,12 +111,12 @@ async def find(client: Client, given: str) -> Found:
     return found[0]
 
 
-def _hint(name: str, names: set[str]) -> str:
+def _hint(name: str, there: set[str]) -> str:
     if any(name.lower() in (each.kind.lower(), each.plural) for each in RESOURCES.values()):
         return f"; write {name}/NAME"
-    if owners := [each for each in names if name.startswith(f"{each}-")]:
+    if owners := [each for each in there if name.startswith(f"{each}-")]:
         return f"; if that is a pod, name its job, {max(owners, key=len)}"
-    return did_you_mean(name, names - {name})
+    return did_you_mean(name, there - {name})
 
 
 async def select(client: Client, namespace: str | None, labels: str = "") -> list[Found]:
@@ -124,6 +125,13 @@ async def select(client: Client, namespace: str | None, labels: str = "") -> lis
         list(RESOURCES.values()), lambda r: client.list_all(r, namespace, labels)
     )
     return sorted(found, key=lambda each: (each.body["metadata"]["creationTimestamp"], str(each)))
+
+
+async def names(client: Client) -> list[str]:
+    """For each job and schedule in the namespace, the shortest name that `find` takes."""
+    found = [each.identity for each in await select(client, client.namespace)]
+    uses = Counter(each.name for each in found)
+    return [each.name if uses[each.name] == 1 else str(each) for each in found]
 
 
 async def reread(client: Client, job: Identity) -> Found:
