@@ -1,7 +1,8 @@
 """Following jobs as they run: each change of status, and every line that their pods print."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,12 +18,12 @@ from muster.api.settings import Settings
 from muster.api.status import Status
 from muster.client.finding import Identity
 from muster.client.logs import Line, source_of
+from muster.client.streaming import RunLog
 from muster.client.watching import Patience
 from muster.kinds.job import Job
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
-from muster.kube.client import Client, lines
-from muster.kube.errors import KubeError
+from muster.kube.client import Client
 from muster.kube.informer import Informer
 from muster.kube.resources import PODS
 
@@ -133,7 +134,8 @@ class Following:
         """The last that was seen, even of a job that its TTL has removed."""
         self._deleted: set[Identity] = set()
         self._live_pods: set[str] = set()
-        self._runs_seen: set[tuple[str, str, int]] = set()
+        self._runs: dict[str, dict[tuple[str, int], RunLog]] = defaultdict(dict)
+        """By the pod's UID, and then by container and restart count."""
         self._activity = asyncio.Event()
 
     def unfinished(self) -> list[Status]:
@@ -188,33 +190,44 @@ class Following:
                 self._live_pods.add(pod.metadata.uid)
             for container in new.all_containers if new else ():
                 self._read_new_runs(job, pod, container)
+            for (name, number), log in self._runs[pod.metadata.uid].items():
+                if not (new and _is_running(new, name, number)):
+                    log.over.set()
             self._activity.set()
 
     def _read_new_runs(self, job: Identity, pod: Pod, container: ContainerStatus) -> None:
-        source = source_of(job.name, pod, container.name)
+        source, runs = source_of(job.name, pod, container.name), self._runs[pod.metadata.uid]
+        was_there = pod.status.start_time is not None and pod.status.start_time < self._began
+        tail = self._reading.tail if was_there else None
         # A run can come and go between two reports. The kubelet still has the one before.
-        count = container.restart_count
-        for number in range(max(count - 1, 0), count + container.has_run):
-            if (run := (pod.metadata.uid, container.name, number)) not in self._runs_seen:
-                self._runs_seen.add(run)
-                query = {"container": container.name}
-                query |= {"follow": "true"} if number == count else {"previous": "true"}
-                if self._reading.tail is not None and self._began > (
-                    pod.status.start_time or self._began
-                ):
-                    query["tailLines"] = str(self._reading.tail)
-                task = self._tasks.create_task(self._read(job, source, pod.metadata.name, query))
+        restarts = container.restart_count
+        numbers = [restarts - 1] if restarts else []
+        if container.has_run:
+            numbers.append(restarts)
+        for number in numbers:
+            if (container.name, number) not in runs:
+                log = RunLog(self._client, pod, container.name, number, tail)
+                runs[container.name, number] = log
+                task = self._tasks.create_task(self._relay(job, source, log.read(restarts)))
                 self.streams[task] = job, source
                 task.add_done_callback(self._stream_ended)
 
-    async def _read(self, job: Identity, source: str, pod: str, query: dict[str, str]) -> None:
-        # If the pod has been deleted already, its job's status has its last lines.
-        with suppress(KubeError):
-            async with aclosing(self._client.log(job.namespace, pod, query)) as chunks:
-                async for line in lines(chunks):
-                    self._tell(Printed(job, Line(source, line.decode(errors="replace"))))
-                    self._activity.set()
+    async def _relay(self, job: Identity, source: str, lines: AsyncGenerator[str, None]) -> None:
+        async with aclosing(lines):
+            async for text in lines:
+                self._tell(Printed(job, Line(source, text)))
+                self._activity.set()
 
     def _stream_ended(self, task: asyncio.Task[None]) -> None:
         del self.streams[task]
         self._activity.set()
+
+
+def _is_running(pod: Pod, name: str, number: int) -> bool:
+    """Whether that run of a container has yet to end. A stale pod may not show its start."""
+    container = pod.container(name)
+    if pod.ended or container is None:
+        return not pod.ended
+    if container.restart_count == number:
+        return bool(container.state.running) or not container.has_run
+    return container.restart_count < number

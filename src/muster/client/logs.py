@@ -71,7 +71,7 @@ async def merged(client: Client, job: Job[Any], choice: Choice, tail: int | None
             async with few_at_once, aclosing(chunks):
                 async for line in lines(chunks):
                     time, _, text = line.decode(errors="replace").partition(" ")
-                    found.append((_sortable(time), Line(source, text)))
+                    found.append((sortable(time), Line(source, text)))
         except KubeError as error:
             found.append(("~", Line(source, f"[this log cannot be read: {error}]")))
         return found
@@ -111,7 +111,7 @@ def _attempt(job: Job[Any], failure: Failure, position: int) -> int:
     return position + left_out if position else 0
 
 
-def _sortable(time: str) -> str:
+def sortable(time: str) -> str:
     """A kubelet may leave out the zeros at the end of a fraction."""
     whole, _, fraction = time.removesuffix("Z").partition(".")
     return f"{whole}.{fraction:0<9}"
