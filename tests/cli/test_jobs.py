@@ -296,6 +296,13 @@ def test_completion_knows_the_commands_and_flags():
     assert "--attempt" in script
 
 
+def test_the_zsh_script_hooks_itself_in_when_it_is_sourced(capsys):
+    app(["completion", "zsh"])
+    script = capsys.readouterr().out
+    assert "_cyclopts_muster() {" in script
+    assert "\ncompdef _muster muster" in script
+
+
 def test_completion_offers_the_names_of_jobs_and_is_silent_about_trouble(real, plane, capsys):
     def offered(*words):
         capsys.readouterr()

@@ -29,13 +29,22 @@ app = App(
 )
 
 
+# Cyclopts' script is for $fpath alone, and offers no files. The last line is for when it is there.
+_ZSH_HOOK = """
+_muster() { _cyclopts_muster "$@"; (( compstate[nmatches] )) || _files }
+compdef _muster muster
+if [[ $funcstack[1] == _*muster ]]; then _muster "$@"; fi"""
+
+
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     """Print a script that completes commands, flags and the names of jobs.
 
     source <(muster completion bash)
     """
     script = app.generate_completion(shell=shell)
-    print(script.replace("complete -F", "complete -o default -F"))  # So that files complete too.
+    if shell == "bash":
+        script = script.replace("complete -F", "complete -o default -F")  # Else offer files.
+    print(script + _ZSH_HOOK if shell == "zsh" else script)
 
 
 _COMMANDS: dict[str, list[Any]] = {
