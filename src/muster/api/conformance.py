@@ -32,7 +32,7 @@ def conform(value: Any, schema: Json, path: Path) -> tuple[Any, list[Problem]]:
     return _fitting(value, schema, path, problems), problems
 
 
-def has_shape(value: Any, schema: Json, whole: bool = False) -> bool:
+def has_shape(value: Any, schema: Json, in_template: bool = False) -> bool:
     """Each known field has its type, and a pod's template has those that Kubernetes requires.
 
     Our own required fields have defaults, for the sake of what older schemas let through.
@@ -40,14 +40,14 @@ def has_shape(value: Any, schema: Json, whole: bool = False) -> bool:
     if type(value) not in _types(schema):
         return False
     if isinstance(value, list):
-        return all(has_shape(item, schema["items"], whole) for item in value)
+        return all(has_shape(item, schema["items"], in_template) for item in value)
     if not isinstance(value, dict) or FREE_FORM in schema:
         return True
-    if whole and any(name not in value for name in schema.get("required", ())):
+    if in_template and any(name not in value for name in schema.get("required", ())):
         return False
     known, others = schema.get("properties", {}), schema.get("additionalProperties")
     return all(
-        has_shape(given, field, whole or name == "template")
+        has_shape(given, field, in_template or name == "template")
         for name, given in value.items()
         if (field := known.get(name, others))
     )

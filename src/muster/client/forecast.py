@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-import msgspec
-
 from muster.api import labels
 from muster.api.objects import Object, StoredJob
 from muster.api.pods import Pod
@@ -15,7 +13,7 @@ from muster.kinds.job import Job
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
-from muster.kube.errors import ApiError
+from muster.kube.listing import each_of
 from muster.kube.resources import PODS, SERVICES, Resource
 from muster.plan.actions import Create, Delete, DeleteJob, Stop
 from muster.plan.life import plan
@@ -26,11 +24,11 @@ T = TypeVar("T", bound=Object)
 
 async def forecast(client: Client, namespace: str | None) -> list[str]:
     """A line for each live job, and for each finished one that something would happen to."""
-    pods = _by_owner(await _list(client, PODS, namespace, Pod, labels.JOB_NAME))
-    services = _by_owner(await _list(client, SERVICES, namespace, Object, labels.JOB_NAME))
+    pods = await _by_owner(client, PODS, namespace, Pod)
+    services = await _by_owner(client, SERVICES, namespace, Object)
     lines = []
     for kind in KINDS.values():
-        for stored in await _list(client, RESOURCES[kind.name], namespace, StoredJob):
+        async for stored in each_of(client, RESOURCES[kind.name], namespace, StoredJob):
             job, uid = read_job(kind, stored, Settings()), stored.metadata.uid
             named = {("Service", each.metadata.name): each for each in services[uid]}
             if fate := _fate(job, Seen(pods[uid], named)):
@@ -55,31 +53,21 @@ def _fate(job: Job[Any], seen: Seen) -> str:
                 changes["stopped"] += 1
     pods = ", ".join(f"{count} {change}" for change, count in changes.items())
     if job.status.ending:
-        return pods and f"stays finished; pods: {pods}"
+        return f"stays finished; pods: {pods}" if pods else ""
     if status.ending:
         fate = f"ends as {status.ending} ({status.message})"
+    elif status.reason == "InvalidSpec":
+        fate = f"carries on ({status.message})"
     else:
-        fate = "carries on" + f" ({status.message})" * (status.reason == "InvalidSpec")
+        fate = "carries on"
     return f"{fate}; pods: {pods}" if pods else f"{fate}; no pod is touched"
 
 
-async def _list(
-    client: Client, resource: Resource, namespace: str | None, shape: type[T], selector: str = ""
-) -> list[T]:
-    try:
-        pages = client.pages(resource, namespace, selector)
-        return [
-            msgspec.json.decode(item, type=shape) async for page in pages for item in page.items
-        ]
-    except ApiError as error:
-        if error.not_found:
-            return []
-        raise
-
-
-def _by_owner(found: list[T]) -> dict[str, list[T]]:
+async def _by_owner(
+    client: Client, resource: Resource, namespace: str | None, shape: type[T]
+) -> dict[str, list[T]]:
     owned = defaultdict(list)
-    for each in found:
+    async for each in each_of(client, resource, namespace, shape, labels.JOB_NAME):
         if owner := each.metadata.controller:
             owned[owner.uid].append(each)
     return owned

@@ -15,8 +15,9 @@ from muster.install.objects import (
     rights_in_one_namespace,
     rights_in_the_cluster,
 )
-from muster.install.rivals import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, Rival
+from muster.install.rivals import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, Reach, Rival
 from muster.install.steps import Step, applying, deleting, title, until_no_pod_runs
+from muster.kinds.kind import Served
 from muster.kinds.registry import SERVED
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -39,9 +40,7 @@ class Proposal:
 async def propose(client: Client, it: Installation, replace_old: bool = False) -> Proposal:
     proposal = Proposal()
     await refuse_if_helms(client, it.namespace)
-    others = [
-        each for each in await rivals.find(client) if not rivals.is_this_one(each, it.namespace)
-    ]
+    others = [each for each in await rivals.find(client) if not each.is_installed_in(it.namespace)]
     await _make_way(client, it, others, replace_old, proposal)
     privileged = await rivals.home_of_cluster_rights(client)
     if not it.watched and any(each.is_muster and each.namespace == privileged for each in others):
@@ -53,16 +52,17 @@ async def propose(client: Client, it: Installation, replace_old: bool = False) -
     if it.watched and not await client.get(NAMESPACES, None, it.namespace):
         proposal.steps.append(await applying(client, namespace(it)))
     proposal.steps += [await applying(client, body) for body in objects(it)]
-
-    # What an earlier installation here had, with other choices.
-    spare = [] if it.monitoring else monitoring(it)
-    if not it.watched:
-        spare += rights_in_one_namespace(it)
-    elif privileged == it.namespace:
-        spare += rights_in_the_cluster(it)
-    for body in spare:
+    for body in _left_over(it, had_cluster_rights=privileged == it.namespace):
         proposal.steps += await deleting(client, body)
     return proposal
+
+
+def _left_over(it: Installation, had_cluster_rights: bool) -> list[Json]:
+    """What an earlier installation here may have had, with other choices."""
+    spare = [] if it.monitoring else monitoring(it)
+    if not it.watched:
+        return spare + rights_in_one_namespace(it)
+    return spare + rights_in_the_cluster(it) if had_cluster_rights else spare
 
 
 async def definitions(client: Client) -> list[Step]:
@@ -70,39 +70,31 @@ async def definitions(client: Client) -> list[Step]:
     for kind in SERVED.values():
         body = crd(kind)
         stored = await client.get(CRDS, None, body["metadata"]["name"])
-        group = body["spec"]["group"]
-        served = (
-            [f"{group}/{each['name']}" for each in stored["spec"]["versions"]] if stored else []
-        )
-        if owner := next(filter(None, map(kind.versions.foreign.get, served)), None):
+        if stored and (owner := _foreign_owner(kind, stored)):
             steps.append(Step("leave", f"{title(body)}, which is {owner}'s"))
         else:
             steps.append(await applying(client, body))
     return steps
 
 
-async def installed(client: Client, home: str) -> Json | None:
-    return await client.get(DEPLOYMENTS, home, NAME)
+def _foreign_owner(kind: Served, definition: Json) -> str | None:
+    spec = definition["spec"]
+    for version in spec["versions"]:
+        if owner := kind.versions.foreign.get(f"{spec['group']}/{version['name']}"):
+            return owner
+    return None
 
 
 async def with_current_image(client: Client, it: Installation) -> Installation:
-    found = await installed(client, it.namespace)
-    return (
-        replace(it, image=found["spec"]["template"]["spec"]["containers"][0]["image"])
-        if found
-        else it
-    )
+    if found := await client.get(DEPLOYMENTS, it.namespace, NAME):
+        return replace(it, image=found["spec"]["template"]["spec"]["containers"][0]["image"])
+    return it
 
 
 async def refuse_if_helms(client: Client, home: str) -> None:
-    found = await installed(client, home)
-    if (
-        release := (found or {})
-        .get("metadata", {})
-        .get("annotations", {})
-        .get("meta.helm.sh/release-name")
-    ):
-        raise KubeError(f"Muster in {home} belongs to the Helm release {release}; use helm")
+    match await client.get(DEPLOYMENTS, home, NAME):
+        case {"metadata": {"annotations": {"meta.helm.sh/release-name": release}}}:
+            raise KubeError(f"Muster in {home} belongs to the Helm release {release}; use helm")
 
 
 async def _make_way(
@@ -111,40 +103,49 @@ async def _make_way(
     ours = rivals.reach_of(it.args, it.watched)
     in_the_way = [each for each in others if each.reach.overlaps(ours)]
     for rival in in_the_way:
-        clash = f"{rival} runs the jobs of {rival.reach}, and two operators would fight over them"
-        if rival.is_muster:
-            proposal.refusals += [f"{clash}; uninstall it first"] * bool(rival.replicas)
-        elif rival.replicas and not rival.reach.namespace and ours.namespace:
-            proposal.refusals.append(f"{clash}; give it a --namespace, or install Muster for all")
-        elif rival.replicas and (left := sorted(rival.reach.kinds - ours.kinds - {"mxjob"})):
-            proposal.refusals.append(f"{clash}, but without it nothing would run {', '.join(left)}")
-        elif replace_old:  # Also if it is at 0 already: its pods may not have stopped yet.
-            scale_down = partial(_scale_down, client, rival)
-            proposal.steps.append(
-                Step("stop", f"{rival}, which has {rival.replicas} replicas", scale_down)
+        if rival.replicas and (remedy := _remedy(rival, ours, replace_old)):
+            proposal.refusals.append(
+                f"{rival} runs the jobs of {rival.reach}, "
+                f"and two operators would fight over them{remedy}"
             )
-        elif rival.replicas:
-            proposal.refusals.append(f"{clash}; pass --replace-training-operator")
+        elif replace_old and not rival.is_muster:  # Also at 0: its pods may not have stopped yet.
+            subject = f"{rival}, which has {rival.replicas} replicas"
+            proposal.steps.append(Step("stop", subject, partial(_scale_down, client, rival)))
 
     old = [each for each in others if not each.is_muster]
-    still_served = any(each.replicas and not (replace_old and each in in_the_way) for each in old)
-    if not still_served and (webhooks := await client.get(WEBHOOKS, None, OLD_WEBHOOKS)):
-        if replace_old:
-            remove = partial(
-                client.delete, WEBHOOKS, None, OLD_WEBHOOKS, uid=webhooks["metadata"]["uid"]
-            )
-            proposal.steps.append(Step("delete", f"{WEBHOOKS.kind} {OLD_WEBHOOKS}", remove))
-        else:
-            proposal.refusals.append(
-                f"the {WEBHOOKS.kind} {OLD_WEBHOOKS} has no operator behind it, and would block "
-                "every job; pass --replace-training-operator"
-            )
-    proposal.warnings += [SHARED_CRDS] * bool(old)
+    staying = [each for each in old if not (replace_old and each in in_the_way)]
+    if not any(each.replicas for each in staying):
+        await _clear_old_webhooks(client, replace_old, proposal)
+    if old:
+        proposal.warnings.append(SHARED_CRDS)
+
+
+def _remedy(rival: Rival, ours: Reach, replace_old: bool) -> str:
+    """The end of a refusal. Empty if the rival may be stopped."""
+    if rival.is_muster:
+        return "; uninstall it first"
+    if ours.namespace and not rival.reach.namespace:
+        return "; give it a --namespace, or install Muster for all"
+    if left := sorted(rival.reach.kinds - ours.kinds - {"mxjob"}):  # Release 1.9 has no MXJob.
+        return f", but without it nothing would run {', '.join(left)}"
+    return "" if replace_old else "; pass --replace-training-operator"
+
+
+async def _clear_old_webhooks(client: Client, replace_old: bool, proposal: Proposal) -> None:
+    if not (found := await client.get(WEBHOOKS, None, OLD_WEBHOOKS)):
+        return
+    if replace_old:
+        remove = partial(client.delete, WEBHOOKS, None, OLD_WEBHOOKS, uid=found["metadata"]["uid"])
+        proposal.steps.append(Step("delete", f"{WEBHOOKS.kind} {OLD_WEBHOOKS}", remove))
+    else:
+        proposal.refusals.append(
+            f"the {WEBHOOKS.kind} {OLD_WEBHOOKS} has no operator behind it, and would block "
+            "every job; pass --replace-training-operator"
+        )
 
 
 async def _scale_down(client: Client, rival: Rival) -> None:
     stored = await client.patch(DEPLOYMENTS, rival.namespace, rival.name, {"spec": {"replicas": 0}})
-    labels = stored["spec"]["template"]["metadata"]["labels"]
-    await until_no_pod_runs(
-        client, rival.namespace, stored["spec"]["selector"].get("matchLabels", labels)
-    )
+    spec = stored["spec"]
+    labels = spec["selector"].get("matchLabels", spec["template"]["metadata"]["labels"])
+    await until_no_pod_runs(client, rival.namespace, labels)

@@ -1,6 +1,5 @@
 """Going away without taking a job along: CRDs, jobs and pods all stay."""
 
-from collections.abc import AsyncIterator
 from functools import partial
 
 import msgspec
@@ -17,6 +16,7 @@ from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
+from muster.kube.listing import each_of
 from muster.kube.resources import JOBS, PODS, SERVICE_ACCOUNTS, Resource
 
 _OLD_POLICY = {*MovablePolicy.__struct_encode_fields__, "suspend", "managedBy"}
@@ -46,10 +46,9 @@ async def release(client: Client, namespace: str) -> int:
     """Take our finalizer off every pod and scheduled job. Returns how many had it."""
     count = 0
     for resource in (PODS, JOBS, *(each for each in _OURS if each.kind in KINDS)):
-        async for item in _items(client, resource, namespace):
-            metadata = msgspec.json.decode(item, type=Object).metadata
-            if FINALIZER in metadata.finalizers:
-                await _release(client, resource, metadata)
+        async for found in each_of(client, resource, namespace, Object):
+            if FINALIZER in found.metadata.finalizers:
+                await _release(client, resource, found.metadata)
                 count += 1
     return count
 
@@ -58,12 +57,10 @@ async def reliant_jobs(client: Client, namespace: str) -> list[str]:
     """Each schedule, and each unfinished job that Training Operator would run in another way."""
     lines = []
     for resource in _OURS:
-        async for item in _items(client, resource, namespace):
-            stored = msgspec.json.decode(item, type=StoredJob)
+        async for stored in each_of(client, resource, namespace, StoredJob):
             if needs := _needs(resource, stored):
-                lines.append(
-                    f"{resource.kind} {stored.metadata.namespace}/{stored.metadata.name}: {needs}"
-                )
+                name = f"{stored.metadata.namespace}/{stored.metadata.name}"
+                lines.append(f"{resource.kind} {name}: {needs}")
     return lines
 
 
@@ -77,16 +74,6 @@ def _needs(resource: Resource, stored: StoredJob) -> str:
     moved = msgspec.structs.fields(MovablePolicy)
     fields += (each.encode_name for each in moved if getattr(job.spec, each.name) is not None)
     return ", ".join(sorted(fields))
-
-
-async def _items(client: Client, resource: Resource, namespace: str) -> AsyncIterator[msgspec.Raw]:
-    try:
-        async for page in client.pages(resource, namespace or None):
-            for item in page.items:
-                yield item
-    except ApiError as error:
-        if not error.not_found:  # Its CRD is absent, or another operator's.
-            raise
 
 
 async def _release(client: Client, resource: Resource, seen: Metadata | None) -> None:

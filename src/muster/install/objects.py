@@ -45,10 +45,9 @@ def objects(it: Installation) -> list[Json]:
 
 
 def namespace(it: Installation) -> Json:
-    level = (
-        {"pod-security.kubernetes.io/enforce": "restricted"} if it.namespace == NAMESPACE else {}
-    )
-    metadata = {"name": it.namespace} | ({"labels": level} if level else {})
+    metadata: Json = {"name": it.namespace}
+    if it.namespace == NAMESPACE:  # Any other may have pods that need more.
+        metadata["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 

@@ -18,10 +18,11 @@ WEBHOOKS = Resource(
     namespaced=False,
 )
 _BINDINGS = Resource(
-    "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False
+    "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False
 )
 OLD_WEBHOOKS = "validator.training-operator.kubeflow.org"
 
+_OLD_IMAGE = re.compile(r"(^|/)training-operator([:@]|$)")
 _ALL_KINDS = frozenset(name.lower() for name in SERVED)
 _OLD_KINDS = frozenset(k.name.lower() for k in SERVED.values() if "kubeflow.org" in k.api_version)
 
@@ -48,6 +49,10 @@ class Rival:
     replicas: int
     reach: Reach
 
+    def is_installed_in(self, home: str) -> bool:
+        """It is the Muster that an installation there would upgrade."""
+        return self.is_muster and (self.namespace, self.name) == (home, NAME)
+
     def __str__(self) -> str:
         what = "Muster" if self.is_muster else "Training Operator"
         return f"{what} (Deployment {self.namespace}/{self.name})"
@@ -70,20 +75,9 @@ def _rival(deployment: Json) -> Rival | None:
     labels, container = template["metadata"].get("labels", {}), template["spec"]["containers"][0]
     is_muster = labels.items() >= OPERATOR.items()
     marked = labels.get("control-plane") == "kubeflow-training-operator"
-    if not (
-        is_muster
-        or marked
-        or re.search(r"(^|/)training-operator([:@]|$)", container.get("image", ""))
-    ):
+    if not (is_muster or marked or _OLD_IMAGE.search(container.get("image", ""))):
         return None
-    namespace = ""
-    for entry in container.get("env", []):
-        if entry["name"] == "KUBEFLOW_NAMESPACE":
-            own = (
-                entry.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
-                == "metadata.namespace"
-            )
-            namespace = metadata["namespace"] if own else entry.get("value", "")
+    namespace = _namespace_by_variable(container, own=metadata["namespace"])
     args = [*container.get("command", []), *container.get("args", [])]
     reach = reach_of(args, namespace, _ALL_KINDS if is_muster else _OLD_KINDS)
     if "$(" in reach.namespace:  # We cannot tell which, so it may be any.
@@ -92,8 +86,13 @@ def _rival(deployment: Json) -> Rival | None:
     return Rival(metadata["namespace"], metadata["name"], is_muster, replicas, reach)
 
 
-def is_this_one(rival: Rival, namespace: str) -> bool:
-    return rival.is_muster and (rival.namespace, rival.name) == (namespace, NAME)
+def _namespace_by_variable(container: Json, own: str) -> str:
+    namespace = ""
+    for entry in container.get("env", []):
+        if entry["name"] == "KUBEFLOW_NAMESPACE":
+            source = entry.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
+            namespace = own if source == "metadata.namespace" else entry.get("value", "")
+    return namespace
 
 
 async def home_of_cluster_rights(client: Client) -> str:

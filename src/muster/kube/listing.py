@@ -1,0 +1,25 @@
+"""Going through a kind that the cluster may not have."""
+
+from collections.abc import AsyncIterator
+from typing import TypeVar
+
+import msgspec
+
+from muster.kube.client import Client
+from muster.kube.errors import ApiError
+from muster.kube.resources import Resource
+
+T = TypeVar("T")
+
+
+async def each_of(
+    client: Client, resource: Resource, namespace: str | None, shape: type[T], labels: str = ""
+) -> AsyncIterator[T]:
+    """A page at a time. There are none if its CRD is absent, or serves only other versions."""
+    try:
+        async for page in client.pages(resource, namespace, labels):
+            for item in page.items:
+                yield msgspec.json.decode(item, type=shape)
+    except ApiError as error:
+        if not error.not_found:
+            raise
