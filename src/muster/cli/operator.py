@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,10 +27,16 @@ def with_go_spelling(arguments: list[str]) -> list[str]:
 
 def flags_of(arguments: list[str]) -> Flags:
     """As the operator would read them, so that a mistake is found before its pods start."""
+    from muster.api.settings import Settings
+
     spelt = with_go_spelling(["operator", *arguments])[1:]
     parser = App(default_command=operator, help_flags=(), version_flags=())
     _, bound, _ = parser.parse_args(spelt, exit_on_error=False, print_error=False)
     flags: Flags = bound.arguments["flags"]
+    # The files that flags name are in its pods, and not here.
+    _options(replace(flags, remote_cluster=()), Settings())
+    _log_level(flags.log_level)
+    _logs_as_json(flags.log_format)
     return flags
 
 
@@ -42,7 +49,7 @@ def operator(flags: Flags | None = None) -> None:
     from muster.kube import kubeconfig
 
     process.set_up_logs(_log_level(flags.log_level), _logs_as_json(flags.log_format))
-    options = _options(flags)
+    options = _options(flags, _settings(flags))
     config = kubeconfig.load(Path(flags.kubeconfig) if flags.kubeconfig else None, flags.context)
     process.run(config, options, _warnings(flags, options))
 
@@ -50,7 +57,9 @@ def operator(flags: Flags | None = None) -> None:
 def _warnings(flags: Flags, options: "Options") -> list[str]:
     from muster.api.policy import RunPolicy
 
-    unused = flags.unused() + ["MY_POD_NAMESPACE"] * ("MY_POD_NAMESPACE" in os.environ)
+    unused = flags.unused()
+    if "MY_POD_NAMESPACE" in os.environ:
+        unused.append("MY_POD_NAMESPACE")
     warnings = [f"{name} has no effect" for name in unused]
     if options.settings.default_policy == RunPolicy():
         warnings.append(f"{flags.default_run_policy} sets no default")
@@ -60,7 +69,7 @@ def _warnings(flags: Flags, options: "Options") -> list[str]:
     return warnings
 
 
-def _options(flags: Flags) -> "Options":
+def _options(flags: Flags, settings: "Settings") -> "Options":
     from muster.controller.options import Options
     from muster.kinds.registry import SERVED
 
@@ -71,7 +80,7 @@ def _options(flags: Flags) -> "Options":
     chosen = {known[scheme.lower()] for scheme in flags.enable_scheme} or SERVED
     kinds = tuple(name for name in SERVED if name in chosen)
     return Options(
-        settings=_settings(flags),
+        settings=settings,
         kinds=kinds,
         namespace=flags.namespace or None,
         workers=(flags.controller_threads or 0) * len(kinds) or Options.workers,
@@ -89,11 +98,9 @@ def _options(flags: Flags) -> "Options":
 def _dependency_kind(text: str) -> "KindName":
     from muster.controller.options import KindName
 
-    kind, version, group = (
-        r"(?P<kind>[A-Z]\w*)",
-        r"(?P<version>v\d\w*)",
-        r"(?P<group>[a-z][-a-z0-9.]*)",
-    )
+    kind = r"(?P<kind>[A-Z]\w*)"
+    version = r"(?P<version>v\d\w*)"
+    group = r"(?P<group>[a-z][-a-z0-9.]*)"
     for form in (rf"{kind}(\.{version})?\.{group}", f"{group}(/{version})?/{kind}"):
         if found := re.fullmatch(form, text, re.ASCII):
             return KindName(**found.groupdict(""))
