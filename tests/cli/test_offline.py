@@ -1,14 +1,16 @@
+import io
 import json
 from pathlib import Path
 
 import pytest
 import yaml
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from muster.cli import install, offline
+from muster.cli.terminal import UsageError
 from muster.client.manifests import ManifestError
 from muster.kinds.registry import SERVED
-from tests.client.manifests.samples import JOB, OTHER
+from tests.client.manifests.samples import JOB, OTHER, SCHEDULE
 
 
 @pytest.fixture
@@ -63,6 +65,58 @@ def test_render_refuses_a_namespace_that_the_job_contradicts(muster):
     placed = JOB.replace("metadata:", "metadata:\n  namespace: a")
     with pytest.raises(ManifestError, match=r"job.yaml:4: metadata.namespace is a, not b"):
         muster("render job.yaml -n b", placed)
+
+
+def test_objects_are_printed_as_utf_8_in_any_locale(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
+        offline.print_objects([{"note": "café"}], "yaml")
+    assert out.detach().getvalue().decode() == "note: café\n"
+
+
+def test_render_says_when_it_has_nothing_to_print(muster):
+    assert "would create nothing" in muster("render job.yaml", OTHER).err
+
+
+def test_render_refuses_what_cannot_name_a_namespace(muster):
+    with pytest.raises(CycloptsError, match="give one namespace"):
+        muster("render job.yaml -n My_Team")
+
+
+@pytest.mark.parametrize(
+    ("dependency", "hint"),
+    [
+        ("{name: mnsit}", "did you mean mnist?"),
+        ("{name: mnist, kind: TfJob}", "did you mean the TFJob of that name?"),
+        ("{name: mnist}", ""),
+        ("{name: ingest}", ""),
+        ("{name: mnist, cluster: eu}", ""),
+    ],
+)
+def test_validate_warns_of_a_dependency_that_nearly_names_a_job(muster, dependency, hint):
+    later = JOB.replace("mnist", "later") + f"  runPolicy: {{runAfter: [{dependency}]}}\n"
+    told = muster("validate job.yaml", f"{JOB}---\n{later}").err
+    assert told.strip().rpartition("; ")[2] == hint
+
+
+def test_convert_takes_a_cron_job_of_the_beta_version(muster):
+    cron_job = yaml.safe_load(SCHEDULE) | {"apiVersion": "batch/v1beta1", "kind": "CronJob"}
+    cron_job["spec"]["jobTemplate"] = {"spec": cron_job["spec"].pop("jobTemplates")[0]["spec"]}
+    converted = yaml.safe_load(muster("convert job.yaml", json.dumps(cron_job)).out)
+    assert converted == cron_job | {"apiVersion": "muster.dev/v1", "kind": "ScheduledJob"}
+
+
+@pytest.mark.parametrize(
+    "flag", ["--enable-scheme=tfjb", "--log-level=loud", "--leader-elect-renew-deadline=1h"]
+)
+def test_manifests_refuses_a_flag_that_would_stop_the_operator(muster, flag):
+    with pytest.raises(UsageError):
+        muster(f"manifests --arg={flag}")
+
+
+def test_the_files_that_flags_name_need_not_be_on_this_machine(muster):
+    flags = "--arg=--default-run-policy=absent --arg=--remote-cluster=eu=absent"
+    assert muster(f"manifests --crds {flags} -o json").out
 
 
 def test_convert_prints_a_job_that_needs_no_more_converting(muster):

@@ -1,8 +1,9 @@
 """What is wrong with a job, and where."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 Path = tuple[str | int, ...]
 
@@ -24,6 +25,26 @@ class Notice:
 
     reason: str
     message: str
+
+
+def beyond(misfits: Sequence[Problem], found: Iterable[Problem]) -> list[Problem]:
+    """Of what was found once the misfits were left out, all that would be wrong in any case."""
+    return [each for each in found if not any(_follows(each, misfit) for misfit in misfits)]
+
+
+def _follows(problem: Problem, misfit: Problem) -> bool:
+    *parent, last = misfit.path
+    if list(problem.path[: len(parent)]) != parent:
+        return False
+    if isinstance(last, int):  # The list's later entries have moved up.
+        return True
+    step = str(problem.path[len(parent)]) if len(problem.path) > len(parent) else ""
+    return step == last or _resembles(last, step)
+
+
+@lru_cache(maxsize=256)  # Thousands of problems can lie under one field.
+def _resembles(word: str, other: str) -> bool:
+    return bool(did_you_mean(word, [other]))
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -4,12 +4,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import islice
+from io import TextIOWrapper
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from muster.cli.parameters import Namespace
 from muster.cli.terminal import UsageError, printable
 
 if TYPE_CHECKING:
@@ -27,7 +29,6 @@ def _not_an_option(_: object, given: str | Sequence[str]) -> None:
 # Without the first, `-` would be an unknown option.
 File = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_not_an_option)]
 Output = Annotated[Literal["yaml", "json"], Parameter(name=["--output", "-o"])]
-Namespace = Annotated[str | None, Parameter(name=["--namespace", "-n"])]
 
 
 def validate(*files: File) -> None:
@@ -48,7 +49,11 @@ def validate(*files: File) -> None:
         print(printable(f"{manifest.where()}: {manifest.title} {verdict}"))
 
 
-def render(*files: File, output: Output = "yaml", namespace: Namespace = None) -> None:
+def render(
+    *files: File,
+    output: Output = "yaml",
+    namespace: Annotated[Namespace, Parameter(name=["--namespace", "-n"], show_default=False)] = "",
+) -> None:
     """Print the pods, services and other objects that jobs would create.
 
     Parameters
@@ -65,7 +70,10 @@ def render(*files: File, output: Output = "yaml", namespace: Namespace = None) -
 
     found = read_manifests(files)
     _warn(found)
-    print_objects(owned_objects(found, namespace), output)
+    objects = owned_objects(found, namespace)
+    if not objects:
+        print("warning: Muster would create nothing for these files", file=sys.stderr)
+    print_objects(objects, output)
 
 
 def convert(file: File, /, *, output: Output = "yaml") -> None:
@@ -132,14 +140,18 @@ def _blaming(subject: str) -> Iterator[None]:
 
 
 def _warn(found: Sequence["Manifest"]) -> None:
+    from muster.client.manifests.graph import near_misses
+
     for manifest in found:
         if kind := manifest.successor:
             manifest.warn(("kind",), f"is Kubernetes' own; `muster convert` makes it a {kind.name}")
-        for warning in manifest.warnings:
-            print(f"warning: {printable(warning)}", file=sys.stderr)
+    for warning in chain(*(manifest.warnings for manifest in found), near_misses(found)):
+        print(f"warning: {printable(warning)}", file=sys.stderr)
 
 
 def print_objects(objects: Sequence[dict[str, Any]], output: Output) -> None:
     from muster.client.manifests.printing import as_text
 
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # What kubectl reads, whatever the locale.
     sys.stdout.write(as_text(objects, output))

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from muster.client.manifests import ManifestError, read_manifests
-from tests.client.manifests.samples import JOB, OTHER
+from tests.client.manifests.samples import JOB, OTHER, SCHEDULE
 
 WORKER = "spec.tfReplicaSpecs.Worker"
 MAIN = f"{WORKER}.template.spec.containers[0]"
@@ -38,6 +38,7 @@ MAIN = f"{WORKER}.template.spec.containers[0]"
         ("name: mnist", "name: 2024", "4: metadata.name must be a string, not 2024; put it in"),
         ("name: mnist", "name: my_job", "4: metadata.name must be lower-case letters, digits"),
         ("name: mnist", "labels: {}", "3: metadata.name is required, or else generateName"),
+        ("name: mnist", "name: m\n  labels: {by: a@b.org}", "5: metadata.labels.by must be up to"),
         ("kind: TFJob\n", "", "1: kind is required"),
         ("TFJob", "TensorFlowJob", "2: kind TensorFlowJob is not a kind that Muster runs; did"),
         ("kubeflow.org/v1", "v1", "1: apiVersion must be kubeflow.org/v1 for TFJob, not v1"),
@@ -51,6 +52,58 @@ MAIN = f"{WORKER}.template.spec.containers[0]"
 def test_one_mistake_gets_one_error(errors, right, wrong, error):
     (told,) = errors(JOB.replace(right, wrong))
     assert told.startswith(f"job.yaml:{error}")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "error"),
+    [
+        ('"0 2 * * *"', "*/5 * * * *", "6: has a value that begins with * or @; put it in quotes"),
+        ('"0 2 * * *"', "@daily", "6: has a value that begins with * or @; put it in quotes"),
+        ("Berlin", "Berln", "7: spec.timeZone is not a time zone; did you mean Europe/Berlin?"),
+        ("ScheduledJob", "Schedule", "2: kind Schedule is not a kind that Muster runs; did you"),
+        ("nightly", "my_nightly", "4: metadata.name must be lower-case letters, digits"),
+        ("schedule:", "shedule:", "6: spec.shedule is not a field; did you mean schedule?"),
+        ("jobTemplates", "jobTemplate", "8: spec.jobTemplate must be a mapping, not a list"),
+        ("name: second", "name: 2", "17: spec.jobTemplates[1].metadata.name must be a string"),
+        ("name: second", "name: B_2", "17: spec.jobTemplates[1].metadata.name is required, in"),
+    ],
+)
+def test_one_mistake_in_a_schedule_gets_one_error(errors, right, wrong, error):
+    (told,) = errors(SCHEDULE.replace(right, wrong))
+    assert told.startswith(f"job.yaml:{error}")
+
+
+def test_all_errors_of_a_schedule_come_at_once(errors):
+    wrong = SCHEDULE.replace("timeZone", "timezone").replace("completions", "completion")
+    wrong = wrong.replace("0 2", "0 25").replace("Never", "Always").replace("OnFailure", "Always")
+    assert [int(error.split(":")[1]) for error in errors(wrong)] == [6, 7, 12, 15, 22]
+
+
+def test_a_template_that_forgets_its_kind_is_told_which(errors):
+    (told,) = errors(
+        SCHEDULE.replace("runPolicy: {runAfter: [{name: first}]}", "tfReplicaSpecs: {}")
+    )
+    assert told == "job.yaml:17: spec.jobTemplates[1].kind is required; did you mean TFJob?"
+
+
+def test_a_misspelt_field_of_a_scheduled_kubernetes_job_is_found(errors):
+    (told,) = errors(SCHEDULE.replace("BatchJob", "Job").replace("completions", "completion"))
+    assert told.endswith("[0].spec.completion is not a field; did you mean completions?")
+
+
+def test_a_template_may_name_the_namespace_that_its_schedule_leaves_open(read, errors):
+    placed = SCHEDULE.replace("{name: second}", "{name: second, namespace: a}")
+    assert read(placed)
+    (told,) = errors(placed.replace("name: nightly", "name: nightly\n  namespace: b"))
+    assert "namespace cannot be another than the schedule's" in told
+
+
+def test_a_template_gets_the_warnings_that_its_job_would(read):
+    twice = "completions: 2\n        backoffLimit: 1\n        runPolicy: {backoffLimit: 2}"
+    (schedule,) = read(SCHEDULE.replace("completions: 2", twice))
+    assert schedule.warnings == [
+        "job.yaml:9: spec.backoffLimit is ignored: spec.runPolicy.backoffLimit is set"
+    ]
 
 
 def test_all_errors_of_all_files_come_at_once(tmp_path, monkeypatch):
@@ -94,6 +147,10 @@ def test_a_config_map_holds_only_strings(errors):
     [
         ("# nothing\n---\n", "job.yaml: has no objects"),
         ("a: !%ED%A0%80 b", "job.yaml"),
+        (
+            "apiVersion: batch/v1\nkind: Cronjob\nmetadata: {name: a}",
+            "job.yaml:2: kind Cronjob is not a kind of batch/v1; did you mean CronJob?",
+        ),
         ("import torch", "job.yaml:1: is not a Kubernetes object"),
         ("kind: list\nitems: []", "job.yaml:2: items must be a list, in an object whose kind is"),
         (JOB.encode("cp1252"), "job.yaml:14: is not UTF-8 or UTF-16 text; save it as UTF-8"),

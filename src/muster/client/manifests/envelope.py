@@ -1,5 +1,6 @@
 """What every object has, whatever its kind: `apiVersion`, `kind` and `metadata`."""
 
+import re
 from collections.abc import Iterator
 
 from muster.api.conformance import conform
@@ -18,6 +19,7 @@ _SET_BY_SERVER = (
     "uid",
 )
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 
 
 class Owner(Fields):
@@ -80,6 +82,13 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
         yield from _conform_part(body, schema_of(Data))
     if not named:
         yield Problem(("metadata", "name"), "is required, or else generateName")
+    for key, value in body.get("metadata", {}).get("labels", {}).items():
+        if not _LABEL_VALUE.fullmatch(value):
+            yield Problem(
+                ("metadata", "labels", key),
+                "must be up to 63 letters, digits, and -, _ or . between them; "
+                "put other text in an annotation",
+            )
 
 
 def _conform_part(body: Json, schema: Json) -> list[Problem]:

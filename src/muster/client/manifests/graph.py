@@ -49,8 +49,8 @@ def waits_for(manifests: Sequence[Manifest]) -> dict[Manifest, list[Manifest]]:
     return graph
 
 
-def cycles(manifests: Sequence[Manifest]) -> list[str]:
-    """And names that could mean two jobs, either of which would leave a job waiting for ever."""
+def endless_waits(manifests: Sequence[Manifest]) -> list[str]:
+    """An error for each name that could mean two jobs, or else for a cycle."""
     if unclear := [edge for edge in edges(manifests) if len(edge.matches) > 1]:
         return [edge.locate("could be more than one job here; give its kind") for edge in unclear]
     cycle = any_cycle(waits_for(manifests))
@@ -62,14 +62,29 @@ def place(manifests: Sequence[Manifest], namespace: str) -> None:
     """Give jobs the namespace that they will get, which may show more of them to be linked."""
     for job in filter(lambda each: each.is_job, manifests):
         job.body["metadata"]["namespace"] = _namespace(job) or namespace
-    if errors := cycles(manifests):
+    if errors := endless_waits(manifests):
         raise ManifestError(errors)
 
 
 def suggestion(edge: Edge, manifests: Sequence[Manifest]) -> str:
-    others = (each for each in manifests if each.is_job and each is not edge.dependent)
-    names = {each.body["metadata"].get("name", "") for each in others} - {edge.dependency.name}
-    return did_you_mean(edge.dependency.name, names)
+    """For a dependency that matches nothing: a job here that may have been meant."""
+    home = _namespace(edge.dependent)
+    kinds = {
+        each.body["metadata"].get("name", ""): each.body["kind"]
+        for each in manifests
+        if each.is_job and each is not edge.dependent and _namespace(each) == home
+    }
+    if kind := kinds.get(edge.dependency.name):
+        return f"; did you mean the {kind} of that name?"
+    return did_you_mean(edge.dependency.name, kinds)
+
+
+def near_misses(manifests: Sequence[Manifest]) -> Iterator[str]:
+    """Warnings for when there is no cluster to ask, in which any dependency may exist."""
+    for edge in edges(manifests):
+        unmatched = not edge.matches and not edge.dependency.cluster
+        if unmatched and (hint := suggestion(edge, manifests)):
+            yield edge.locate(f"names {edge.dependency}, which is not in these files{hint}")
 
 
 def _namespace(manifest: Manifest) -> str:

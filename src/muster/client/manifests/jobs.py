@@ -1,10 +1,12 @@
 """Checking one of our jobs, as the API server and then the operator would."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from muster.api.conformance import conform
-from muster.api.problems import Problem, did_you_mean
+from muster.api.fields import Fields, Json
+from muster.api.problems import Notice, Path, Problem, beyond, did_you_mean
 from muster.api.schema import schema_of
 from muster.api.settings import Settings
 from muster.client.manifests.conversion import upgrade, warn_of_old_defaults
@@ -13,8 +15,9 @@ from muster.kinds import validation
 from muster.kinds.kind import Kind
 from muster.kinds.notices import notices
 from muster.kinds.reading import read_manifest
+from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
-from muster.kinds.scheduled.schedule import read_schedule_manifest
+from muster.kinds.scheduled.schedule import Schedule, read_schedule_manifest
 
 _PARTS = ("apiVersion", "kind", "metadata", "spec")
 
@@ -22,11 +25,7 @@ _PARTS = ("apiVersion", "kind", "metadata", "spec")
 def check_job(manifest: Manifest, kind: Kind[Any], found: list[Problem]) -> list[Problem]:
     """What is wrong beyond `found`. The body is left in today's version, with only what fits."""
     body = manifest.body
-    misfits = [
-        Problem((name,), f"is not a field{_hint(name, kind)}")
-        for name in body
-        if name not in _PARTS
-    ]
+    misfits = _strays(body, kind.spec)
     if not isinstance(body.get("spec"), dict):
         complaint = f"is required, as a mapping with {kind.roles_field or 'template'}"
         return [*misfits, Problem(("spec",), complaint)]
@@ -39,34 +38,40 @@ def check_job(manifest: Manifest, kind: Kind[Any], found: list[Problem]) -> list
     job = replace(read_manifest(kind, {"metadata": {}} | body, Settings()), unreadable=known)
     problems = validation.problems(job)[len(known) :]
     if not known and not problems:
-        manifest.warnings += (f"{manifest.where()}: {each.message}" for each in notices(job))
+        manifest.warnings += _warnings(manifest, (), notices(job))
         if manifest.outdated and kind.roles_field:
             warn_of_old_defaults(manifest, kind)
-    return misfits + [each for each in problems if not any(_follows(each, k) for k in known)]
+    return misfits + beyond(known, problems)
 
 
-def check_schedule(manifest: Manifest) -> list[Problem]:
+def check_schedule(manifest: Manifest, found: list[Problem]) -> list[Problem]:
+    """What is wrong beyond `found`."""
     schedule = read_schedule_manifest(manifest.body)
-    strays = [name for name in manifest.body if name not in _PARTS]
-    found = [Problem((name,), f"is not a field{did_you_mean(name, _PARTS)}") for name in strays]
-    found += checks.problems(schedule)
-    if not found:
-        manifest.warnings += (f"{manifest.where()}: {n.message}" for n in checks.notices(schedule))
-    return found
+    strays = _strays(manifest.body, type(schedule.spec))
+    problems = strays + beyond(found, checks.problems(schedule))
+    if not found and not problems:
+        manifest.warnings += _warnings(manifest, (), checks.notices(schedule))
+        manifest.warnings += _warnings_of_templates(manifest, schedule)
+    return problems
 
 
-def _hint(name: str, kind: Kind[Any]) -> str:
-    if name in schema_of(kind.spec)["properties"]:
-        return f"; did you mean spec.{name}?"
-    return did_you_mean(name, _PARTS)
+def _warnings_of_templates(manifest: Manifest, schedule: Schedule) -> Iterator[str]:
+    """In a cluster, these are events on the jobs of each run."""
+    for step in schedule.steps:
+        if kind := KINDS.get(step.kind):
+            body = schedule.job(step, schedule.run_at(checks.SOME_TICK), checks.SOME_TICK)
+            job = read_manifest(kind, body, Settings())
+            yield from _warnings(manifest, step.path, notices(job))
 
 
-def _follows(problem: Problem, misfit: Problem) -> bool:
-    """It arises only because what did not fit was left out."""
-    *parent, last = misfit.path
-    if list(problem.path[: len(parent)]) != parent:
-        return False
-    if isinstance(last, int):  # The list's later entries have moved up.
-        return True
-    step = str(problem.path[len(parent)]) if len(problem.path) > len(parent) else ""
-    return step == last or bool(did_you_mean(last, [step]))
+def _warnings(manifest: Manifest, path: Path, found: Iterable[Notice]) -> list[str]:
+    return [f"{manifest.where(path)}: {each.message}" for each in found]
+
+
+def _strays(body: Json, spec: type[Fields]) -> list[Problem]:
+    def hint(name: str) -> str:
+        if name in schema_of(spec)["properties"]:
+            return f"; did you mean spec.{name}?"
+        return did_you_mean(name, _PARTS)
+
+    return [Problem((name,), f"is not a field{hint(name)}") for name in body if name not in _PARTS]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.api.problems import Path, Problem
 from muster.client.manifests.documents import Node
@@ -43,9 +44,11 @@ class Manifest:
     @property
     def successor(self) -> Served | None:
         """The kind of ours that `muster convert` would make of it."""
-        written = self.body.get("apiVersion"), self.body.get("kind")
+        # By group, since many a CronJob is still written as batch/v1beta1.
+        written = group_of(str(self.body.get("apiVersion"))), self.body.get("kind")
         for kind in SERVED.values():
-            if (old := kind.versions.replaces) and written == (old.api_version, old.kind):
+            old = kind.versions.replaces
+            if old and written == (group_of(old.api_version), old.kind):
                 return kind
         return None
 

@@ -13,7 +13,7 @@ from muster.client.manifests.conversion import replace_predecessor
 from muster.client.manifests.documents import Node, Parser
 from muster.client.manifests.errors import ManifestError, UnreadableError
 from muster.client.manifests.files import STANDARD_INPUT, files_in, text_of
-from muster.client.manifests.graph import cycles
+from muster.client.manifests.graph import endless_waits
 from muster.client.manifests.jobs import check_job, check_schedule
 from muster.client.manifests.manifest import Manifest
 from muster.client.manifests.recognition import recognise
@@ -38,7 +38,7 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
         except UnreadableError as error:
             errors.append(error.in_file(fspath(given)))
     errors += _namesakes(manifests)
-    errors = errors or cycles(manifests)
+    errors = errors or endless_waits(manifests)
     if not manifests and not errors:
         errors.append(f"{', '.join(paths)}: has no objects" if paths else "no file was given")
     if errors:
@@ -56,6 +56,7 @@ def _as_text(body: Mapping[str, Any]) -> str:
 def _read_file(
     name: str, text: Callable[[], str], errors: list[str], converting: bool
 ) -> list[Manifest]:
+    """Adds to `errors`, in the order of the lines."""
     manifests, parser, fatal = [], Parser(), []
     try:
         for node in (each for doc in parser.documents(text()) for each in _objects(doc)):
@@ -93,7 +94,7 @@ def _check(manifest: Manifest) -> list[Problem]:
     if "apiVersion" not in manifest.body or "kind" not in manifest.body:
         return problems
     if manifest.is_schedule:
-        return problems + check_schedule(manifest)
+        return problems + check_schedule(manifest, problems)
     match recognise(manifest.body):
         case None:
             return problems

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.api.problems import Problem, did_you_mean
 from muster.kinds.kind import Kind
@@ -36,8 +37,14 @@ def _misspelt(body: Json) -> Problem | None:
             isinstance(spec, dict) and kind.roles_field and kind.roles_field in spec
         ):
             return Problem(("kind",), f"{complaint}; did you mean {kind.name}?")
-    # Notebooks and experiments share our group, so only what looks like a job is suspect.
-    groups = {kind.api_version.partition("/")[0] for kind in KINDS.values()}
-    if body["apiVersion"].partition("/")[0] in groups and "job" in name.lower():
+    replaced = [old for served in SERVED.values() if (old := served.versions.replaces)]
+    neighbours = [old.kind for old in replaced if old.api_version == body["apiVersion"]]
+    if neighbours and name not in neighbours:
+        hint = did_you_mean(name, neighbours)
+        return Problem(("kind",), f"{name} is not a kind of {body['apiVersion']}{hint}")
+    # Notebooks and experiments share Kubeflow's group, so there only the like of a job is suspect.
+    group = body["apiVersion"].partition("/")[0]
+    shared = any(group == group_of(kind.api_version) for kind in KINDS.values())
+    if group == group_of(SCHEDULED.api_version) or (shared and "job" in name.lower()):
         return Problem(("kind",), complaint + did_you_mean(name, SERVED))
     return None

@@ -13,7 +13,7 @@ from muster.kinds.reading import read_manifest
 from muster.plan.render import render
 
 
-def owned_objects(manifests: Sequence[Manifest], namespace: str | None) -> list[Json]:
+def owned_objects(manifests: Sequence[Manifest], namespace: str) -> list[Json]:
     """A schedule stands for the jobs that it would make now."""
     check_namespaces(manifests, namespace)
     objects = []
@@ -26,13 +26,13 @@ def owned_objects(manifests: Sequence[Manifest], namespace: str | None) -> list[
     return objects
 
 
-def check_namespaces(manifests: Sequence[Manifest], namespace: str | None) -> None:
+def check_namespaces(manifests: Sequence[Manifest], namespace: str) -> None:
     """As with kubectl, `namespace` is for the objects that name none, and may contradict none."""
-    errors = [
-        manifest.locate(Problem(("metadata", "namespace"), f"is {own}, not {namespace}"))
-        for manifest in manifests
-        if namespace
-        and (own := manifest.body["metadata"].get("namespace") or namespace) != namespace
-    ]
+    errors = []
+    for manifest in manifests:
+        own = manifest.body["metadata"].get("namespace")
+        if namespace and own and own != namespace:
+            problem = Problem(("metadata", "namespace"), f"is {own}, not {namespace}")
+            errors.append(manifest.locate(problem))
     if errors:
         raise ManifestError(errors)

@@ -20,6 +20,7 @@ _CAUSES = {
     r"^[ -]*\xa0|:\xa0": "has a no-break space, as text from a web page can; use plain spaces",
     r"^\s*```": "is a Markdown fence; take it out",
     r"^\s*//": "is not a comment here; comments begin with #",
+    r"^[ -]*\w+: +(@|\*(?![\w-]))": "has a value that begins with * or @; put it in quotes",
 }
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
-from muster.api.conformance import conform
-from muster.api.problems import Notice, Path, Problem, did_you_mean
+from muster.api.conformance import MOST_HINTS, conform
+from muster.api.fields import Json
+from muster.api.problems import Notice, Problem, beyond, did_you_mean
 from muster.api.schema import schema_of
 from muster.api.settings import Settings
 from muster.kinds import validation
@@ -20,16 +22,20 @@ from muster.kinds.scheduled.spec import LONGEST_NAME
 SOME_TICK = datetime(2000, 1, 1, tzinfo=UTC)
 """Its run's name is as long as any other's."""
 
+_KIND_BY_ROLES = {kind.roles_field: kind.name for kind in KINDS.values() if kind.roles_field}
 _STEP_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 
 
 def problems(schedule: Schedule) -> list[Problem]:
-    if schedule.unreadable:
-        return list(schedule.unreadable)
-    misshapen = [*_layout(schedule), *(each for step in schedule.steps for each in _shape(step))]
-    # Only with the right shape can the jobs be built.
-    jobs = (each for step in schedule.steps for each in _job(schedule, step))
-    return list(dict.fromkeys([*_times(schedule), *(misshapen or [*_cycle(schedule), *jobs])]))
+    """All at once: what does not fit the schema is left out, and the rest is checked still."""
+    misfits = schedule.unreadable
+    if len(misfits) >= MOST_HINTS:
+        return list(misfits)
+    of_steps = [each for step in schedule.steps for each in _step(schedule, step)]
+    found = [*_times(schedule), *_layout(schedule), *of_steps]
+    if not of_steps:  # Or a runAfter may be unreadable.
+        found += _cycle(schedule)
+    return [*misfits, *dict.fromkeys(beyond(misfits, found))]
 
 
 def notices(schedule: Schedule) -> Iterator[Notice]:
@@ -59,9 +65,10 @@ def _times(schedule: Schedule) -> Iterator[Problem]:
 def _layout(schedule: Schedule) -> Iterator[Problem]:
     if len(schedule.metadata.name) > LONGEST_NAME:
         yield Problem(("metadata", "name"), f"must have at most {LONGEST_NAME} characters")
-    if bool(schedule.spec.job_template) == bool(schedule.spec.job_templates):
+    has_one_form = bool(schedule.spec.job_template) != bool(schedule.spec.job_templates)
+    if not has_one_form and not schedule.unreadable:
         yield Problem(("spec",), "must have either jobTemplate or jobTemplates")
-    seen = set()
+    seen, home = set(), schedule.metadata.namespace
     for step in schedule.steps:
         metadata, path = step.template.metadata, (*step.path, "metadata")
         if not schedule.spec.job_template and not _STEP_NAME.fullmatch(step.name):
@@ -69,39 +76,55 @@ def _layout(schedule: Schedule) -> Iterator[Problem]:
         elif step.name in seen:
             yield Problem((*path, "name"), f"{step.name} is also the name of an earlier template")
         seen.add(step.name)
-        if metadata.get("namespace", "") not in ("", schedule.metadata.namespace):
+        # A file need not say which namespace the schedule will be in.
+        if home and metadata.get("namespace", "") not in ("", home):
             yield Problem((*path, "namespace"), "cannot be another than the schedule's")
         if metadata.get("finalizers"):
             yield Problem((*path, "finalizers"), "are not supported")
 
 
-def _shape(step: Step) -> list[Problem]:
-    template, path = step.template, (*step.path, "spec")
+def _step(schedule: Schedule, step: Step) -> list[Problem]:
     if step.kind not in API_VERSIONS:
         hint = did_you_mean(step.kind, API_VERSIONS)
         return [Problem((*step.path, "kind"), f"must be one of {', '.join(API_VERSIONS)}{hint}")]
-    if template.api_version not in ("", wanted := API_VERSIONS[step.kind]):
+    if step.template.api_version not in ("", wanted := API_VERSIONS[step.kind]):
         return [Problem((*step.path, "apiVersion"), f"must be {wanted} for a {step.kind}")]
-    if step.kind in KINDS:
-        return conform(template.spec, schema_of(KINDS[step.kind].spec), path)[1]
-    if "runPolicy" in template.spec:
-        return [Problem((*path, "runPolicy"), "is not a field of a Job; make it a BatchJob")]
-    # The rest of a Job is the API server's to judge.
-    pod = schema_of(BATCH.spec)["properties"]["template"]
-    return conform(template.spec.get("template"), pod, (*path, "template"))[1]
+    meant = [_KIND_BY_ROLES[name] for name in step.template.spec if name in _KIND_BY_ROLES]
+    if meant and not step.template.kind:
+        return [Problem((*step.path, "kind"), f"is required; did you mean {meant[0]}?")]
+    found = _job(schedule, step) if step.kind in KINDS else _kubernetes_job(step.template.spec)
+    # A job's name begins with the schedule's, which is the likelier one to shorten.
+    return [
+        each if each.path == ("metadata", "name") else replace(each, path=step.path + each.path)
+        for each in found
+    ]
+
+
+def _job(schedule: Schedule, step: Step) -> list[Problem]:
+    kind = KINDS[step.kind]
+    spec, misfits = conform(step.template.spec, schema_of(kind.spec), ("spec",))
+    if len(misfits) >= MOST_HINTS:
+        return misfits
+    run = schedule.run_at(SOME_TICK)
+    name = step.name_in(run) if _STEP_NAME.fullmatch(step.name) else run  # That is told already.
+    metadata = step.template.metadata | {"name": name, "namespace": schedule.metadata.namespace}
+    job = read_manifest(kind, {"metadata": metadata, "spec": spec}, Settings())
+    found = validation.problems(replace(job, unreadable=tuple(misfits)))
+    return misfits + beyond(misfits, found[len(misfits) :])
+
+
+def _kubernetes_job(spec: Json) -> Iterator[Problem]:
+    """Its pod, and its slips of the pen. The rest is the API server's to judge."""
+    known = schema_of(BATCH.spec)["properties"]
+    if "runPolicy" in spec:
+        yield Problem(("spec", "runPolicy"), "is not a field of a Job; make it a BatchJob")
+    for name in [name for name in spec if name not in known][:MOST_HINTS]:
+        if hint := did_you_mean(name, known):
+            yield Problem(("spec", name), f"is not a field{hint}")
+    yield from conform(spec.get("template"), known["template"], ("spec", "template"))[1]
 
 
 def _cycle(schedule: Schedule) -> Iterator[Problem]:
     if cycle := any_cycle(schedule.graph):
         path = (*cycle[0].path, "spec", "runPolicy", "runAfter")
         yield Problem(path, f"makes a cycle: {in_words([step.name for step in cycle])}")
-
-
-def _job(schedule: Schedule, step: Step) -> Iterator[Problem]:
-    if step.kind not in KINDS:
-        return
-    body = schedule.job(step, schedule.run_at(SOME_TICK), SOME_TICK)
-    for problem in validation.problems(read_manifest(KINDS[step.kind], body, Settings())):
-        # A job's name begins with the schedule's, which is the likelier one to shorten.
-        place: Path = () if problem.path == ("metadata", "name") else step.path
-        yield Problem((*place, *problem.path), problem.complaint)

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
 from typing import Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
+
+from muster.api.problems import did_you_mean
 
 NAMED = {
     "@yearly": "0 0 1 1 *",
@@ -19,6 +22,8 @@ NAMED = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+# These two zones exist, but would mean whatever the operator's machine is set to.
+_THIS_MACHINES = ("localtime", "posixrules")
 _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -26,11 +31,16 @@ def time_zone(name: str) -> tzinfo:
     """Raises `ValueError` with the rest of a sentence about the name."""
     if name in ("", "UTC"):
         return UTC
-    # These two exist, but would mean whatever the operator's machine is set to.
-    if name.lower() not in ("localtime", "posixrules"):
+    if name.lower() not in _THIS_MACHINES:
         with suppress(ZoneInfoNotFoundError, ValueError, OSError):
             return ZoneInfo(name)
-    raise ValueError("is not a time zone, such as Europe/Berlin")
+    hint = did_you_mean(name, _zone_names()) or ", such as Europe/Berlin"
+    raise ValueError(f"is not a time zone{hint}")
+
+
+@cache
+def _zone_names() -> set[str]:
+    return available_timezones() - set(_THIS_MACHINES)
 
 
 @dataclass(frozen=True)
