@@ -11,7 +11,8 @@ from muster.kube.client import Client, Json
 from muster.kube.errors import KubeError
 from muster.kube.informer import Informer
 from muster.kube.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
-from muster.local.node.objects import Fields, Metadata, Resources
+from muster.local.node.objects.container import Resources
+from muster.local.node.objects.metadata import Fields, Metadata
 from muster.local.node.racing import meanwhile
 
 log = structlog.get_logger()

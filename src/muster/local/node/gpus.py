@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager, suppress
 from functools import cache
 from itertools import islice
 
-from muster.local.node.objects import Container, Pod
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
 from muster.local.node.quantity import amount
 
 RESOURCE = "nvidia.com/gpu"

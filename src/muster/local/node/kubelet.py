@@ -15,7 +15,8 @@ from muster.kube.informer import Informer
 from muster.kube.resources import PODS, SERVICES
 from muster.local.node.claims import Provisioner
 from muster.local.node.machine import NODE_NAME, Machine
-from muster.local.node.objects import Pod, Service
+from muster.local.node.objects.pod import Pod
+from muster.local.node.objects.service import Service
 from muster.local.node.pods.life import SHUTDOWN_GRACE_SECONDS, PodLife
 from muster.local.node.racing import meanwhile, unless
 from muster.local.node.registration import Registration

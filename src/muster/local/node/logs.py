@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from muster.local.node.objects import now
+from muster.local.node.clock import now
 
 LONGEST_RECORD = 16 * 1024
 LARGEST_FILE = 256 * 1024 * 1024

@@ -10,8 +10,8 @@ import structlog
 from muster.kube.client import Client, Json
 from muster.kube.errors import KubeError
 from muster.kube.resources import LEASES, NODES
+from muster.local.node.clock import now
 from muster.local.node.machine import NODE_ADDRESS, NODE_NAME, Machine
-from muster.local.node.objects import now
 
 log = structlog.get_logger()
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from aiohttp import web
 
+from muster.local.node.clock import now
 from muster.local.node.logs import Selection
 from muster.local.node.machine import NODE_ADDRESS
-from muster.local.node.objects import now
 from muster.local.node.pods.container import NoLogError
 from muster.local.node.pods.life import PodLife
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muster.local.node.errors import MissingError
-from muster.local.node.objects import Pod
+from muster.local.node.objects.pod import Pod
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 from muster.local.node.pods.environment import declared_variables, expand

@@ -1,13 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
-from muster.local.node.objects import (
-    Container,
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.metadata import Metadata
+from muster.local.node.objects.pod import Pod, PodSpec, ReadinessGate
+from muster.local.node.objects.status import (
     ContainerStatus,
-    Metadata,
-    Pod,
-    PodSpec,
     PodStatus,
-    ReadinessGate,
     Running,
     State,
     Terminated,

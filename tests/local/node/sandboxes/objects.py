@@ -1,6 +1,9 @@
 """Pods and Services of the namespace `ns`, without a cluster."""
 
-from muster.local.node.objects import Metadata, Owner, Pod, PodSpec, PodStatus, Service, ServiceSpec
+from muster.local.node.objects.metadata import Metadata, Owner
+from muster.local.node.objects.pod import Pod, PodSpec
+from muster.local.node.objects.service import Service, ServiceSpec
+from muster.local.node.objects.status import PodStatus
 from muster.local.node.sandboxes.names import Names
 
 

@@ -10,18 +10,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from muster.local.node.clock import now
 from muster.local.node.errors import BlockedError, StartError
 from muster.local.node.logs import Log, Selection
-from muster.local.node.objects import (
-    Container,
-    ContainerStatus,
-    Pod,
-    Running,
-    State,
-    Terminated,
-    Waiting,
-    now,
-)
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
+from muster.local.node.objects.status import ContainerStatus, Running, State, Terminated, Waiting
 from muster.local.node.pods.launching import Launcher
 from muster.local.node.pods.probes import Prober
 from muster.local.node.pods.process import running

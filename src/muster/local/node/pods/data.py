@@ -8,7 +8,7 @@ import msgspec
 from muster.kube.client import Json
 from muster.kube.resources import SECRETS, Resource
 from muster.local.node.errors import MissingError
-from muster.local.node.objects import DataRef
+from muster.local.node.objects.container import DataRef
 
 Fetch = Callable[[Resource, str], Awaitable[Json | None]]
 """Reads an object of the pod's namespace, by its name."""

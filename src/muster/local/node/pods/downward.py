@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from muster.local.node.errors import UnsupportedError
 from muster.local.node.machine import NODE_ADDRESS
-from muster.local.node.objects import Container, FieldRef, Pod, ResourceRef
+from muster.local.node.objects.container import Container, FieldRef, ResourceRef
+from muster.local.node.objects.pod import Pod
 from muster.local.node.quantity import amount
 
 _ONE_ENTRY = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from muster.kube.resources import CONFIG_MAPS, SECRETS
 from muster.local.node.errors import UnsupportedError
-from muster.local.node.objects import Container, ValueSource
+from muster.local.node.objects.container import Container, ValueSource
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 

@@ -13,7 +13,8 @@ from muster.kube.errors import KubeError
 from muster.kube.resources import Resource
 from muster.local.node.errors import MissingError, UnsupportedError
 from muster.local.node.machine import Machine
-from muster.local.node.objects import Container, Pod
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 from muster.local.node.pods.environment import declared_variables, expand

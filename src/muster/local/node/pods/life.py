@@ -10,8 +10,9 @@ from typing import Any
 import structlog
 
 from muster.kube.client import Client
+from muster.local.node.clock import now
 from muster.local.node.machine import Machine
-from muster.local.node.objects import Pod, now
+from muster.local.node.objects.pod import Pod
 from muster.local.node.pods import reporting
 from muster.local.node.pods.container import ContainerLife
 from muster.local.node.pods.launching import Launcher

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from muster.local.node.objects import Action, Container, Endpoint, Probe
+from muster.local.node.objects.container import Action, Container, Endpoint, Probe
 from muster.local.node.pods.environment import expand
 from muster.local.node.pods.process import Process
 from muster.local.node.sandboxes.sandbox import Sandbox

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from muster.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from muster.local.node.errors import UnsupportedError
-from muster.local.node.objects import DataRef, FieldRef, Fields, ResourceRef
+from muster.local.node.objects.container import DataRef, FieldRef, ResourceRef
+from muster.local.node.objects.metadata import Fields
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 

@@ -11,7 +11,8 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.pacing import backoff
 from muster.kube.resources import PODS
-from muster.local.node.objects import Metadata, PodStatus
+from muster.local.node.objects.metadata import Metadata
+from muster.local.node.objects.status import PodStatus
 
 log = structlog.get_logger()
 

@@ -7,11 +7,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from muster.local.node.machine import NODE_ADDRESS
-from muster.local.node.objects import (
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
+from muster.local.node.objects.status import (
     Condition,
-    Container,
     ContainerStatus,
-    Pod,
     PodStatus,
     State,
     Terminated,

@@ -11,7 +11,7 @@ from muster.kube.client import Json
 from muster.kube.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from muster.local.node.errors import BlockedError, MissingError, UnsupportedError
 from muster.local.node.machine import Machine
-from muster.local.node.objects import Container, VolumeMount
+from muster.local.node.objects.container import Container, VolumeMount
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 from muster.local.node.pods.environment import expand

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 from itertools import islice
 
-from muster.local.node.objects import Pod
+from muster.local.node.objects.pod import Pod
 
 SUBNET = IPv4Network("10.244.0.0/16")
 GATEWAY = SUBNET[1]

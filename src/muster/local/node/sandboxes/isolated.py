@@ -8,7 +8,8 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from muster.local.node.objects import Container, Pod
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
 from muster.local.node.racing import meanwhile
 from muster.local.node.sandboxes import dns, egress, proxies, resolver
 from muster.local.node.sandboxes.addresses import GATEWAY, SUBNET, Addresses

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Protocol, TypeVar
 
-from muster.local.node.objects import Pod, Service
+from muster.local.node.objects.pod import Pod
+from muster.local.node.objects.service import Service
 
 DOMAIN = "cluster.local"
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from muster.local.node.objects import Pod
+from muster.local.node.objects.pod import Pod
 from muster.local.node.sandboxes.addresses import GATEWAY, Addresses
 from muster.local.node.sandboxes.dns import Lookup
 from muster.local.node.sandboxes.names import DOMAIN, Names

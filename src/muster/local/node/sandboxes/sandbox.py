@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from muster.local.node.objects import Container, Pod
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
 
 
 @dataclass(frozen=True)

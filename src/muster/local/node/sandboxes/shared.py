@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from muster.local.node.errors import UnsupportedError
-from muster.local.node.objects import Container, Pod
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.pod import Pod
 from muster.local.node.sandboxes import proxies
 from muster.local.node.sandboxes.names import Names
 from muster.local.node.sandboxes.rewriting import LOOPBACK, Peer, Rewriter

@@ -1,0 +1,1 @@
+"""The fields of Kubernetes objects that the node reads or writes."""

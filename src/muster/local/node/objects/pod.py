@@ -1,0 +1,46 @@
+"""A pod, and its spec."""
+
+from typing import Any
+
+from muster.local.node.objects.container import Container
+from muster.local.node.objects.metadata import Fields, Metadata
+from muster.local.node.objects.status import PodStatus
+
+
+class HostAlias(Fields, frozen=True):
+    ip: str
+    hostnames: list[str] = []
+
+
+class ReadinessGate(Fields, frozen=True):
+    condition_type: str
+
+
+class PodSpec(Fields, frozen=True):
+    containers: list[Container] = []
+    init_containers: list[Container] = []
+    volumes: list[dict[str, Any]] = []
+    """Left as they are, because the name of a key is all that tells a volume's type."""
+    node_name: str = ""
+    service_account_name: str = ""
+    hostname: str = ""
+    subdomain: str = ""
+    host_aliases: list[HostAlias] = []
+    readiness_gates: list[ReadinessGate] = []
+    restart_policy: str = "Always"
+    termination_grace_period_seconds: int = 30
+    active_deadline_seconds: int | None = None
+
+    @property
+    def all_containers(self) -> list[Container]:
+        return [*self.init_containers, *self.containers]
+
+
+class Pod(Fields, frozen=True):
+    metadata: Metadata
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def hostname(self) -> str:
+        return self.spec.hostname or self.metadata.name[:63].rstrip("-.")

@@ -1,0 +1,20 @@
+"""A Service, as far as names need it."""
+
+from muster.local.node.objects.metadata import Fields, Metadata
+from muster.local.node.objects.pod import Pod
+
+
+class ServiceSpec(Fields, frozen=True):
+    selector: dict[str, str] = {}
+
+
+class Service(Fields, frozen=True):
+    metadata: Metadata
+    spec: ServiceSpec = ServiceSpec()
+
+    def selects(self, pod: Pod) -> bool:
+        return (
+            pod.metadata.namespace == self.metadata.namespace
+            and bool(self.spec.selector)
+            and self.spec.selector.items() <= pod.metadata.labels.items()
+        )
