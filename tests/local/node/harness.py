@@ -15,6 +15,11 @@ from muster.kube.resources import NODES, PODS, SERVICES
 
 PATIENCE_SECONDS = 60
 NOTICE = "muster.dev/notice."
+TWO_GPUS = """
+echo "GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-5d5ba0d6-d33d-2b2c-524d-9e3d8d2b8a77)"
+echo "  MIG 3g.20gb     Device  0: (UUID: MIG-c7384736-a75d-5afc-978f-d2f1294409fd)"
+echo "GPU 1: NVIDIA A100-SXM4-40GB (UUID: GPU-8932f937-d72c-4106-c12f-20bd9faed9f6)"
+"""
 
 
 async def eventually(look, holds=bool):
@@ -38,6 +43,13 @@ def python(code, name="main", **fields):
 
 def env(**values):
     return [{"name": name, "value": value} for name, value in values.items()]
+
+
+def nvidia_smi(folder, script):
+    """A PATH on which that program is this script."""
+    (folder / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "nvidia-smi").chmod(0o755)
+    return f"{folder}{os.pathsep}{os.environ['PATH']}"
 
 
 def status_of(pod, name="main"):
@@ -86,11 +98,12 @@ class Node:
         return self._process.wait()
 
     def _spawn(self):
+        inherited = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
         arguments = ["--folder", self.folder, "--workdir", self.workdir]
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", "muster.local.node", *arguments],
-                env={**os.environ, **self.variables},
+                env={**inherited, **self.variables},
                 stdout=log,
                 stderr=log,
             )

@@ -7,11 +7,13 @@ import pytest
 
 from muster.kube.resources import CONFIG_MAPS, LEASES, SECRETS
 from tests.local.node.harness import (
+    TWO_GPUS,
     condition,
     container,
     end_of,
     env,
     eventually,
+    nvidia_smi,
     processes_with,
     python,
     status_of,
@@ -20,12 +22,20 @@ from tests.local.node.harness import (
 HELD = {"finalizers": ["example.com/hold"]}
 POLITE = "trap 'echo bye; exit 0' TERM; echo up; sleep 600 & wait"
 DEAF = "trap '' TERM; echo up; sleep 600"
+ONE_GPU = {"limits": {"nvidia.com/gpu": 1}}
+SHOW_GPUS = 'echo "[${CUDA_VISIBLE_DEVICES-all}]"'
+
+
+@pytest.fixture(scope="module")
+def node_variables(tmp_path_factory):
+    return {"PATH": nvidia_smi(tmp_path_factory.mktemp("bin"), TWO_GPUS)}
 
 
 async def test_the_node_describes_this_machine_and_keeps_a_lease(cluster, node):
     status = node.object["status"]
     assert status["addresses"] == [{"type": "InternalIP", "address": "127.0.0.1"}]
     assert int(status["allocatable"]["cpu"]) >= 1
+    assert status["allocatable"]["nvidia.com/gpu"] == "2"
     assert str(node.workdir) in node.notices["images"]
     await eventually(lambda: cluster.client.get(LEASES, "kube-node-lease", "local"))
 
@@ -221,3 +231,26 @@ async def test_a_failed_liveness_probe_ends_the_container(cluster):
     probe = {"exec": {"command": ["false"]}, "failureThreshold": 1}
     await cluster.start(container("sleep 600", livenessProbe=probe))
     assert end_of(await cluster.finished())["exitCode"] == 143
+
+
+async def test_pods_take_turns_at_the_gpus_and_see_only_their_own(cluster):
+    for name, seen in ("first", "[0]"), ("second", "[1]"):
+        own = env(CUDA_VISIBLE_DEVICES="0")
+        main = container(f"{SHOW_GPUS}; {POLITE}", resources=ONE_GPU, env=own)
+        await cluster.start(main, name=name)
+        await cluster.printed(seen, name)
+    await cluster.start(container(SHOW_GPUS, resources=ONE_GPU), name="third")
+    assert await cluster.output(container(SHOW_GPUS), name="modest") == "[]\n"
+
+    await cluster.delete("second", grace_seconds=0)
+    assert await cluster.result("third") == "[1]\n"
+
+
+async def test_a_pod_that_waits_on_the_node_for_a_gpu_can_be_deleted(cluster):
+    await cluster.start(container(POLITE, resources={"limits": {"nvidia.com/gpu": 2}}), name="hog")
+    await cluster.printed("up", "hog")
+    await cluster.start(container("true", resources=ONE_GPU), nodeName="local")
+    await cluster.until(lambda pod: "startTime" in pod["status"])
+
+    await cluster.delete()
+    await cluster.until(lambda pod: pod is None)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from muster.local.node import kubelet
+from muster.local.node.machine import Machine
 from muster.local.node.sandboxes.privilege import gain_privilege
 
 OPEN_FILES = 65536
@@ -19,14 +20,18 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path, required=True, help="where containers start")
     arguments = parser.parse_args()
     _allow_many_files()
-    asyncio.run(_run(arguments.folder.resolve(), arguments.workdir.resolve(), gain_privilege()))
+    cluster = arguments.folder.resolve()
+    # nvidia-smi may load the driver through a setuid program, which a user namespace rules out.
+    machine = Machine(cluster / "node", arguments.workdir.resolve())
+    why_shared = gain_privilege()
+    asyncio.run(_run(cluster, machine, why_shared))
 
 
-async def _run(cluster: Path, workdir: Path, no_isolation: str) -> None:
+async def _run(cluster: Path, machine: Machine, why_shared: str) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await kubelet.run(cluster, workdir, no_isolation, stop)
+    await kubelet.run(cluster, machine, why_shared, stop)
 
 
 def _allow_many_files() -> None:

@@ -1,70 +1,81 @@
-"""The machine's NVIDIA GPUs, lent to one pod at a time."""
+"""The machine's GPUs, each lent to one pod at a time."""
 
 import asyncio
-import os
-import subprocess
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import cache
-from itertools import islice
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Self
 
+from muster.local.node.nvidia import VISIBLE_DEVICES, DriverError, chosen_from, find_devices
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
 from muster.local.node.quantity import amount
 
 RESOURCE = "nvidia.com/gpu"
-VARIABLE = "CUDA_VISIBLE_DEVICES"
 
 
-@cache
-def devices() -> tuple[str, ...]:
-    """Those that the user has kept to, or else all that the driver lists."""
-    if VARIABLE in os.environ:
-        return tuple(
-            dict.fromkeys(
-                e
-                for each in os.environ[VARIABLE].split(",")
-                if (e := each.strip()) not in ("", "-1")
-            )
-        )
-    with suppress(OSError, subprocess.SubprocessError):
-        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=20, check=True)
-        count = sum(line.startswith(b"GPU ") for line in listed.stdout.splitlines())
-        return tuple(map(str, range(count)))
-    return ()
+@dataclass(frozen=True)
+class Loan:
+    by_container: Mapping[str, Sequence[str]]
+    """Empty on a machine with no GPU, where there is nothing to hide."""
+
+    def variables(self, container: Container, declared: Mapping[str, str]) -> dict[str, str]:
+        """As on a real node, a container's own value of the variable picks among its own GPUs."""
+        if (devices := self.by_container.get(container.name)) is None:
+            return {}
+        if VISIBLE_DEVICES in declared:
+            devices = chosen_from(devices, declared[VISIBLE_DEVICES])
+        return {VISIBLE_DEVICES: ",".join(devices)}
 
 
 class Gpus:
-    def __init__(self) -> None:
+    def __init__(self, devices: Sequence[str], notice: str = "") -> None:
+        self.devices = devices
+        self.notices = {"gpus": notice} if notice else {}
         self._lent: set[str] = set()
         self._returned = asyncio.Condition()
 
-    @asynccontextmanager
-    async def lend(self, pod: Pod) -> AsyncIterator[dict[str, dict[str, str]]]:
-        """The variables of each container. With no GPU on the machine, there are none."""
-        spec = pod.spec
-        together = [
-            each for each in spec.all_containers if each in spec.containers or each.is_sidecar
-        ]
-        needed = max(sum(map(_wanted, together)), *map(_wanted, spec.all_containers))
-        if needed > len(devices()):
-            raise OSError(f"the pod asks for {needed} GPUs, and this machine has {len(devices())}")
-        # The scheduler stops counting a pod that is force-deleted a moment before it has died.
-        async with self._returned:
-            await self._returned.wait_for(lambda: len(devices()) - len(self._lent) >= needed)
-            own = [each for each in devices() if each not in self._lent][:needed]
-            self._lent.update(own)
-        shares, unshared = {}, iter(own)
-        for each in spec.all_containers if devices() else ():
-            source = unshared if each in together else iter(own)
-            shares[each.name] = {VARIABLE: ",".join(islice(source, _wanted(each)))}
+    @classmethod
+    def of_this_machine(cls) -> Self:
         try:
-            yield shares
+            return cls(find_devices())
+        except DriverError as error:
+            advice = f"Mend the driver, or name them in {VISIBLE_DEVICES}."
+            return cls([], f"No GPUs are offered: nvidia-smi {error}. {advice}")
+
+    @asynccontextmanager
+    async def lend(self, pod: Pod) -> AsyncIterator[Loan]:
+        shares = _shares(pod)
+        own = await self._take(max(share.stop for share in shares.values()))
+        try:
+            yield Loan({name: own[share] for name, share in shares.items()} if self.devices else {})
         finally:
             self._lent.difference_update(own)
             async with self._returned:
                 self._returned.notify_all()
 
+    async def _take(self, count: int) -> list[str]:
+        if count > len(self.devices):
+            raise OSError(
+                f"the pod asks for {count} GPUs, and this machine has {len(self.devices)}"
+            )
+        # The scheduler stops counting a pod that is force-deleted a moment before it has died.
+        async with self._returned:
+            await self._returned.wait_for(lambda: len(self._free()) >= count)
+            taken = self._free()[:count]
+            self._lent.update(taken)
+        return taken
 
-def _wanted(container: Container) -> int:
-    return int(amount(container.resources.limits.get(RESOURCE, "0")))
+    def _free(self) -> list[str]:
+        return [device for device in self.devices if device not in self._lent]
+
+
+def _shares(pod: Pod) -> dict[str, slice]:
+    """Each container's part of the pod's GPUs. An init container leaves its part to the next."""
+    shares, kept = {}, 0
+    for container in pod.spec.all_containers:
+        wanted = int(amount(container.resources.limits.get(RESOURCE, "0")))
+        shares[container.name] = slice(kept, kept + wanted)
+        if container in pod.spec.lasting_containers:
+            kept += wanted
+    return shares

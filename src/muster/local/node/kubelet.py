@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,12 +27,11 @@ from muster.local.node.server import serving
 LAST_WRITES_SECONDS = 1
 
 
-async def run(cluster: Path, workdir: Path, no_isolation: str, stop: asyncio.Event) -> None:
-    """Be the cluster's node until `stop`. `no_isolation` says why namespaces are off, if so."""
-    machine = Machine(cluster / "node", workdir)
+async def run(cluster: Path, machine: Machine, why_shared: str, stop: asyncio.Event) -> None:
+    """Be the cluster's node until `stop`. `why_shared` is empty unless namespaces are off."""
     (machine.folder / "pods").mkdir(parents=True, exist_ok=True)
     async with Client(kubeconfig.load(cluster / "kubeconfig")) as client:
-        await Kubelet(client, machine).run(cluster / "pki", no_isolation, stop)
+        await Kubelet(client, machine).run(cluster / "pki", why_shared, stop)
 
 
 class Kubelet:
@@ -47,13 +45,13 @@ class Kubelet:
         )
         self._lives: dict[str, PodLife] = {}
 
-    async def run(self, pki: Path, no_isolation: str, stop: asyncio.Event) -> None:
+    async def run(self, pki: Path, why_shared: str, stop: asyncio.Event) -> None:
         async with (
             meanwhile(self._pods.run(), self._services.run()),
-            open_sandboxes(Names(self._pods, self._services), no_isolation) as sandboxes,
+            open_sandboxes(Names(self._pods, self._services), why_shared) as sandboxes,
             serving(pki, self._find) as port,
         ):
-            notices = {"images": self._notice(), **sandboxes.notices}
+            notices = {**self._machine.notices, **sandboxes.notices}
             registration = Registration(self._client, self._machine, port, notices)
             provisioner = Provisioner(self._client, self._machine.folder / "claims")
             async with asyncio.TaskGroup() as lives:
@@ -107,9 +105,3 @@ class Kubelet:
                     await life.settled.wait()
         for life in lives:
             life.leave()
-
-    def _notice(self) -> str:
-        return (
-            f"Images are not pulled: pods run as processes with the Python of {sys.prefix}, "
-            f"in {self._machine.workdir}."
-        )

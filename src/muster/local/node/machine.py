@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from muster.local.node.gpus import RESOURCE, Gpus, devices
+from muster.local.node.gpus import RESOURCE, Gpus
 
 NODE_NAME = "local"
 NODE_ADDRESS = "127.0.0.1"
@@ -18,7 +19,7 @@ class Machine:
     """The node's own files."""
     workdir: Path
     """The user's folder, where containers start."""
-    gpus: Gpus = field(default_factory=Gpus, compare=False)
+    gpus: Gpus = field(default_factory=Gpus.of_this_machine, compare=False)
 
     @property
     def capacity(self) -> dict[str, str]:
@@ -28,5 +29,13 @@ class Machine:
             "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') // 1024}Ki",
             "ephemeral-storage": f"{shutil.disk_usage(self.folder).total // 1024}Ki",
             "pods": str(MOST_PODS),
-            RESOURCE: str(len(devices())),
+            RESOURCE: str(len(self.gpus.devices)),
         }
+
+    @property
+    def notices(self) -> dict[str, str]:
+        images = (
+            f"Images are not pulled: pods run as processes with the Python of {sys.prefix}, "
+            f"in {self.workdir}."
+        )
+        return {"images": images, **self.gpus.notices}

@@ -35,6 +35,11 @@ class PodSpec(Fields, frozen=True):
     def all_containers(self) -> list[Container]:
         return [*self.init_containers, *self.containers]
 
+    @property
+    def lasting_containers(self) -> list[Container]:
+        """Those that run side by side once the pod is initialized."""
+        return [*(each for each in self.init_containers if each.is_sidecar), *self.containers]
+
 
 class Pod(Fields, frozen=True):
     metadata: Metadata

@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import sys
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from muster.kube.client import Client, Json
 from muster.kube.errors import KubeError
 from muster.kube.resources import Resource
 from muster.local.node.errors import MissingError, UnsupportedError
+from muster.local.node.gpus import Loan
 from muster.local.node.machine import Machine
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
@@ -32,13 +32,13 @@ class Launcher:
         sandbox: Sandbox,
         client: Client,
         machine: Machine,
-        gpus: Mapping[str, Mapping[str, str]],
+        gpus: Loan,
     ) -> None:
-        self._gpus = gpus
         self.sandbox = sandbox
         self._pod = pod
         self._folder = folder
         self._client = client
+        self._gpus = gpus
         self._workdir = machine.workdir
         self._data = Data(self._fetch)
         self._downward = Downward(pod, sandbox.address_in_variables, machine.capacity)
@@ -57,11 +57,7 @@ class Launcher:
         except (KubeError, OSError, ValueError) as error:
             raise MissingError(f"cannot prepare the container: {error}") from None
         argv = [expand(word, launch.variables) for word in launch.argv]
-        return replace(
-            launch,
-            argv=argv,
-            variables=self._completed(launch) | {**self._gpus.get(container.name, {})},
-        )
+        return replace(launch, argv=argv, variables=self._all_variables(container, launch))
 
     async def clean_up(self, launch: Launch) -> None:
         if launch.confinement:
@@ -87,7 +83,7 @@ class Launcher:
         hidden = [str(folder) for folder in needed if covers.intersection(folder.parents)]
         return [Mount(folder, folder, ours=False) for folder in hidden]
 
-    def _completed(self, launch: Launch) -> dict[str, str]:
+    def _all_variables(self, container: Container, launch: Launch) -> dict[str, str]:
         """The user's variables take the place of the image's."""
         variables = {
             **self.sandbox.inherited,
@@ -96,6 +92,7 @@ class Launcher:
             # Or the output of a script would reach its log only when it ends.
             "PYTHONUNBUFFERED": "1",
             **launch.variables,
+            **self._gpus.variables(container, launch.variables),
         }
         path = [str(Path(sys.executable).parent), variables.get("PATH", os.defpath)]
         return {**variables, "PATH": os.pathsep.join(path)}

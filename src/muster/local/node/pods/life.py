@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -110,10 +111,11 @@ class PodLife:
         await _remove(running)
 
     async def _run_in_sandbox(self, folder: Path) -> None:
-        async with (
-            self._machine.gpus.lend(self._pod) as gpus,
-            self._sandboxes.open(self._pod, folder) as sandbox,
-        ):
+        async with AsyncExitStack() as held:
+            borrowing = held.enter_async_context(self._machine.gpus.lend(self._pod))
+            if (gpus := await unless(self._ending, borrowing)) is None:
+                return
+            sandbox = await held.enter_async_context(self._sandboxes.open(self._pod, folder))
             self._note(address=sandbox.address)
             await self._run_containers(
                 Launcher(self._pod, folder, sandbox, self._client, self._machine, gpus)

@@ -150,11 +150,9 @@ def _conditions(
 def _containers_ready(pod: Pod, statuses: Statuses, phase: str) -> Condition:
     if reason := {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase):
         return Condition("ContainersReady", "False", reason)
-    lasting = [
-        *(each for each in pod.spec.init_containers if each.is_sidecar),
-        *pod.spec.containers,
-    ]
-    if names := [each.name for each in lasting if not statuses[each.name].ready]:
+    if names := [
+        each.name for each in pod.spec.lasting_containers if not statuses[each.name].ready
+    ]:
         return _lacking("ContainersReady", "ContainersNotReady", "unready", names)
     return Condition("ContainersReady", "True")
 

@@ -9,14 +9,14 @@ from muster.local.node.sandboxes.shared import SharedSandboxes
 
 
 @asynccontextmanager
-async def open_sandboxes(names: Names, no_isolation: str) -> AsyncIterator[Sandboxes]:
-    async with AsyncExitStack() as stack:
-        if no_isolation:
-            yield SharedSandboxes(names, no_isolation)
-            return
-        # Imported here because it needs pyroute2, which exists only on Linux.
-        from muster.local.node.sandboxes.isolated import isolated_sandboxes
+async def open_sandboxes(names: Names, why_shared: str) -> AsyncIterator[Sandboxes]:
+    if why_shared:
+        yield SharedSandboxes(names, why_shared)
+        return
+    # Imported here because it needs pyroute2, which exists only on Linux.
+    from muster.local.node.sandboxes.isolated import isolated_sandboxes
 
+    async with AsyncExitStack() as stack:
         try:
             sandboxes: Sandboxes = await stack.enter_async_context(isolated_sandboxes(names))
         except OSError as error:
