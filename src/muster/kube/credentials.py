@@ -3,7 +3,6 @@
 import asyncio
 import math
 import os
-import re
 import ssl
 import tempfile
 import time
@@ -76,7 +75,8 @@ class Credentials:
             key = issued.client_key_data.encode() or key
             if issued.expiration_timestamp:
                 expires = issued.expiration_timestamp.timestamp()
-        if not re.fullmatch("[ -~]*", token := token.strip()):
+        token = token.strip()
+        if not (token.isascii() and token.isprintable()):
             raise ConfigError("the cluster's token is not one line of plain text")
         if (certificate, key) not in self._tls:
             self._tls = {(certificate, key): _tls_context(self._config.cluster, certificate, key)}

@@ -45,7 +45,7 @@ class Lease:
         self._timing = timing
         self._record: Json | None = None
         # Other machines' clocks are not to be trusted, so expiry goes by when we saw a change.
-        self._changed = 0.0
+        self._changed_at = 0.0
         self._held_until = -math.inf
 
     def is_held(self) -> bool:
@@ -61,7 +61,7 @@ class Lease:
                 began, pause = time.monotonic(), self._timing.retry
                 if await self._try(self._timing.renew):
                     break
-                if (expiry := self._anothers_until()) > began:
+                if (expiry := self._rival_expiry()) > began:
                     pause = min(pause, expiry - time.monotonic())
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), pause)
@@ -90,11 +90,13 @@ class Lease:
         return self._held_until - time.monotonic()
 
     async def _watch(self, news: asyncio.Event) -> None:
-        scope = LEASES, self._namespace, "", f"metadata.name={self._name}"
+        ours = f"metadata.name={self._name}"
         failures, warned = 0, False
         while True:
             # With no version, a watch begins with the record as it is, so a gap hides nothing.
-            events = self._client.watch(*scope, since="", seconds=WATCH_SECONDS)
+            events = self._client.watch(
+                LEASES, self._namespace, fields=ours, since="", seconds=WATCH_SECONDS
+            )
             try:
                 async with aclosing(events):
                     async for _ in events:
@@ -119,8 +121,8 @@ class Lease:
             async with asyncio.timeout(seconds):
                 record = await self._client.get(LEASES, self._namespace, self._name)
                 if record != self._record:
-                    self._record, self._changed = record, time.monotonic()
-                if time.monotonic() < self._anothers_until():
+                    self._record, self._changed_at = record, time.monotonic()
+                if time.monotonic() < self._rival_expiry():
                     self._held_until = -math.inf
                     return False
                 await self._write()
@@ -132,18 +134,20 @@ class Lease:
         self._held_until = began + self._timing.renew
         return self.is_held()
 
-    def _anothers_until(self) -> float:
+    def _rival_expiry(self) -> float:
+        """When the hold of another candidate runs out. Long ago, if none holds the lease."""
         spec = (self._record or {}).get("spec", {})
         if spec.get("holderIdentity") in (None, "", self._identity):
             return -math.inf
-        return self._changed + float(spec.get("leaseDurationSeconds", self._timing.lease))
+        return self._changed_at + float(spec.get("leaseDurationSeconds", self._timing.lease))
 
     async def _write(self) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         record = self._record or {"metadata": {"name": self._name}}
         spec = dict(record.get("spec", {}))
         if spec.get("holderIdentity") != self._identity:
-            spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+            spec["acquireTime"] = now
+            spec["leaseTransitions"] = spec.get("leaseTransitions", -1) + 1  # The first is 0.
         spec |= {
             "holderIdentity": self._identity,
             "leaseDurationSeconds": math.ceil(self._timing.lease),

@@ -1,6 +1,5 @@
 """A whole cluster in a folder: the control plane, the node and their companions."""
 
-import os
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -13,12 +12,11 @@ from muster.kube.errors import KubeError
 from muster.kube.resources import NODES
 from muster.local.control_plane import ControlPlane, Objects, control_plane, true_condition
 from muster.local.errors import LocalError
-from muster.local.home import home
+from muster.local.home import child_environment
+from muster.local.node.machine import NODE_NAME, NOTICE_PREFIX
 from muster.local.parts import Parts
 from muster.local.process import Part
 
-NODE_NAME = "local"
-NOTICE_PREFIX = "muster.dev/notice."
 NODE_GRACE_SECONDS = 5
 
 
@@ -50,7 +48,7 @@ class Cluster:
 async def assemble(folder: Path, setup: Setup, *, durable: bool) -> AsyncIterator[Cluster]:
     async with control_plane(folder, objects=setup.objects, durable=durable) as plane:
         for name, command in setup.companions.items():
-            environment = _environment(KUBECONFIG=str(plane.kubeconfig))
+            environment = child_environment() | {"KUBECONFIG": str(plane.kubeconfig)}
             plane.parts.start(Part(name, command, folder, environment))
         notices = await _start_node(plane, folder, setup.workdir) if setup.node else {}
         yield Cluster(plane.kubeconfig, plane.programs, notices, plane.parts)
@@ -73,7 +71,7 @@ async def _start_node(plane: ControlPlane, folder: Path, workdir: Path) -> dict[
             node = await client.get(NODES, None, NODE_NAME)
             return true_condition(node, "Ready") not in (None, stale)
 
-        plane.parts.start(Part("node", command, folder, _environment(), NODE_GRACE_SECONDS))
+        plane.parts.start(Part("node", command, folder, child_environment(), NODE_GRACE_SECONDS))
         await plane.parts.until("node", ready)
     return _notices(node or {})
 
@@ -84,8 +82,3 @@ def _notices(node: Json) -> dict[str, str]:
         for key, text in node["metadata"].get("annotations", {}).items()
         if key.startswith(NOTICE_PREFIX)
     }
-
-
-def _environment(**extra: str) -> dict[str, str]:
-    # Parts run in the cluster's folder, where a relative MUSTER_HOME would mean another place.
-    return {**os.environ, "MUSTER_HOME": str(home()), **extra}

@@ -19,7 +19,7 @@ from muster.local import programs
 from muster.local.assembly import Cluster, Setup, assemble
 from muster.local.components import API_SERVER
 from muster.local.errors import LocalError, trying_to
-from muster.local.home import home
+from muster.local.home import child_environment, home
 from muster.local.locks import locked
 from muster.local.parts import POLL_SECONDS
 from muster.local.process import open_log
@@ -65,9 +65,14 @@ async def up(setup: Setup) -> Status:
 async def status() -> Status:
     stored = _stored()
     if report := stored.read_report():
-        problems = await _check_api(stored.kubeconfig) | report.problems
-        places = Path(report.programs), Path(report.workdir)
-        return Status("up", stored.kubeconfig, *places, report.notices, problems)
+        return Status(
+            "up",
+            stored.kubeconfig,
+            programs=Path(report.programs),
+            workdir=Path(report.workdir),
+            notices=report.notices,
+            problems=await _check_api(stored.kubeconfig) | report.problems,
+        )
     if stored.keeper_is_alive():
         return Status("changing", stored.kubeconfig)
     return Status("down" if stored.folder.exists() else "absent", stored.kubeconfig)
@@ -112,7 +117,7 @@ def _keeper(stored: StoredCluster, setup: Setup) -> Iterator[None]:
         keeper = subprocess.Popen(
             [sys.executable, "-m", "muster.local.keeper", stored.folder, str(pipe.fileno())],
             cwd=stored.folder,
-            env={**os.environ, "MUSTER_HOME": str(home())},
+            env=child_environment(),
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -12,10 +12,14 @@ from muster.local.errors import LocalError
 
 def home() -> Path:
     """MUSTER_HOME, or Muster's place in the user's cache folder. It may not exist yet."""
-    chosen = os.environ.get("MUSTER_HOME")
-    return (
-        Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("muster")
-    )
+    if chosen := os.environ.get("MUSTER_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_cache_path("muster")
+
+
+def child_environment() -> dict[str, str]:
+    """For a process in another folder, where a relative MUSTER_HOME would mean another place."""
+    return {**os.environ, "MUSTER_HOME": str(home())}
 
 
 def make_private(folder: Path) -> Path:

@@ -44,7 +44,8 @@ def ensure_pki(folder: Path, addresses: Sequence[str] = ()) -> None:
     numbers = [x509.IPAddress(ipaddress.ip_address(each)) for each in ("127.0.0.1", *addresses)]
     hosts = x509.SubjectAlternativeName([*numbers, x509.DNSName("localhost")])
     for name, (subject, usage) in HOLDERS.items():
-        key, purposes = _new_key(), (usage, hosts) if usage is SERVER else (usage,)
+        key = _new_key()
+        purposes = (usage, hosts) if usage is SERVER else (usage,)
         _write(partial / f"{name}.key", _pem(key))
         _write(partial / f"{name}.crt", authority.certify(subject, key, purposes))
     _write(partial / "service-accounts.key", _pem(_new_key()))

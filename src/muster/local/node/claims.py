@@ -100,13 +100,19 @@ class Provisioner:
     async def _catch_up(self) -> None:
         self._changed.clear()
         for claim in [claim for claim in self._claims if claim.wants_volume]:
-            name = f"pvc-{claim.metadata.uid}"
-            if not self._volumes.get("", name):
-                (self._folder / name).mkdir(parents=True, exist_ok=True)
-                await self._client.apply(PERSISTENT_VOLUMES, None, name, self._volume(name, claim))
-        for gone in [volume.metadata for volume in self._volumes if volume.wants_deleting]:
-            await asyncio.to_thread(shutil.rmtree, self._folder / gone.name, ignore_errors=True)
-            await self._client.delete(PERSISTENT_VOLUMES, None, gone.name, uid=gone.uid)
+            await self._provide(claim)
+        for volume in [volume for volume in self._volumes if volume.wants_deleting]:
+            await self._delete(volume.metadata)
+
+    async def _provide(self, claim: Claim) -> None:
+        name = f"pvc-{claim.metadata.uid}"
+        if not self._volumes.get("", name):
+            (self._folder / name).mkdir(parents=True, exist_ok=True)
+            await self._client.apply(PERSISTENT_VOLUMES, None, name, self._volume(name, claim))
+
+    async def _delete(self, volume: Metadata) -> None:
+        await asyncio.to_thread(shutil.rmtree, self._folder / volume.name, ignore_errors=True)
+        await self._client.delete(PERSISTENT_VOLUMES, None, volume.name, uid=volume.uid)
 
     def _volume(self, name: str, claim: Claim) -> Json:
         its = claim.metadata

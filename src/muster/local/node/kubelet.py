@@ -39,7 +39,8 @@ class Kubelet:
         self._client = client
         self._machine = machine
         self._changes: asyncio.Queue[tuple[Pod, bool]] = asyncio.Queue()
-        self._pods = Informer(client, PODS, msgspec.json.Decoder(Pod).decode, self._note)
+        """Each pod as it was last seen, and whether it has vanished."""
+        self._pods = Informer(client, PODS, msgspec.json.Decoder(Pod).decode, self._queue_change)
         self._services = Informer(
             client, SERVICES, msgspec.json.Decoder(Service).decode, lambda *_: None
         )
@@ -59,7 +60,7 @@ class Kubelet:
                     await unless(stop, self._follow_pods(lives, sandboxes))
                 await self._shut_down(registration)
 
-    def _note(self, old: Pod | None, new: Pod | None) -> None:
+    def _queue_change(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) and pod.spec.node_name == NODE_NAME:
             self._changes.put_nowait((pod, new is None))
 

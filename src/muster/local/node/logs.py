@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from muster.local.node.clock import now
 
+FULL, PARTIAL = b"F", b"P"
 LONGEST_RECORD = 16 * 1024
 LARGEST_FILE = 256 * 1024 * 1024
 BLOCK = 64 * 1024
@@ -44,7 +45,7 @@ class Log:
 
     def write(self, output: bytes) -> None:
         *lines, self._unfinished = (self._unfinished + output).split(b"\n")
-        self._append(b"F", lines)
+        self._append(FULL, lines)
         if len(self._unfinished) >= LONGEST_RECORD:
             self._append_unfinished()
 
@@ -63,8 +64,10 @@ class Log:
             async for records in blocks:
                 text = b"".join(map(render, records))[:room]
                 yield text
-                if room is not None and not (room := room - len(text)):
-                    return
+                if room is not None:
+                    room -= len(text)
+                    if room == 0:
+                        return
                 await asyncio.sleep(0)  # A long log must not hold up the node.
 
     async def _stored(self, lines: int | None) -> AsyncGenerator[list[bytes], None]:
@@ -83,7 +86,7 @@ class Log:
                     if records := file.readlines(BLOCK):
                         yield records
                     elif not os.fstat(file.fileno()).st_nlink:
-                        break
+                        break  # It was full, and a new file has its name.
                     elif self._file:
                         await self._grown.wait()
                     else:
@@ -91,7 +94,7 @@ class Log:
             lines = None
 
     def _append_unfinished(self) -> None:
-        self._append(b"P", [self._unfinished] if self._unfinished else [])
+        self._append(PARTIAL, [self._unfinished] if self._unfinished else [])
         self._unfinished = b""
 
     def _append(self, tag: bytes, texts: list[bytes]) -> None:
@@ -125,11 +128,12 @@ class _Renderer:
 
     def __call__(self, record: bytes) -> bytes:
         stamp, _, rest = record.partition(b" ")
+        tag, _, line = rest.partition(b" ")
         if stamp < self._since:
             return b""
         prefix = stamp + b" " if self._timestamps and self._at_line_start else b""
-        self._at_line_start = rest.startswith(b"F")
-        return prefix + (rest[2:] if self._at_line_start else rest[2:-1])
+        self._at_line_start = tag == FULL
+        return prefix + (line if tag == FULL else line.removesuffix(b"\n"))
 
 
 def _stamp(moment: datetime) -> bytes:
@@ -140,12 +144,14 @@ def _stamp(moment: datetime) -> bytes:
 def _seek_to_last(records: int | None, file: BinaryIO) -> int:
     if records is None:
         return 0
-    newlines = records + 1
+    newlines = records + 1  # Theirs, and the one that ends the record before them.
     end = file.seek(0, os.SEEK_END)
     while end:
         start = file.seek(max(end - BLOCK, 0))
         block = file.read(end - start)
         if block.count(b"\n") >= newlines:
-            return file.seek(start + len(block.rsplit(b"\n", newlines)[0]) + 1)
-        newlines, end = newlines - block.count(b"\n"), start
+            unwanted = block.rsplit(b"\n", newlines)[0]
+            return file.seek(start + len(unwanted) + 1)
+        newlines -= block.count(b"\n")
+        end = start
     return file.seek(0)

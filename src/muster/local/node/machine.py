@@ -11,6 +11,8 @@ from muster.local.node.gpus import RESOURCE, Gpus
 NODE_NAME = "local"
 NODE_ADDRESS = "127.0.0.1"
 MOST_PODS = 250
+NOTICE_PREFIX = "muster.dev/notice."
+"""Of the annotations in which the node tells its user what to know."""
 
 
 @dataclass(frozen=True)

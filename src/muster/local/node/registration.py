@@ -11,11 +11,10 @@ from muster.kube.client import Client, Json
 from muster.kube.errors import KubeError
 from muster.kube.resources import LEASES, NODES
 from muster.local.node.clock import now
-from muster.local.node.machine import NODE_ADDRESS, NODE_NAME, Machine
+from muster.local.node.machine import NODE_ADDRESS, NODE_NAME, NOTICE_PREFIX, Machine
 
 log = structlog.get_logger()
 
-NOTICE_PREFIX = "muster.dev/notice."
 HEARTBEAT_SECONDS = 10
 ABSENCE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())

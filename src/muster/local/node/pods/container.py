@@ -24,7 +24,7 @@ from muster.local.node.sandboxes.sandbox import Launch
 
 BLOCKED_RETRY_SECONDS = 1
 # The kubelet waits from 10 s to 5 min, which nobody at a terminal wants to sit through.
-BACK_OFF_SECONDS = (0, 1, 2, 4, 8, 16, 30)
+BACK_OFF_SECONDS = (0, 0, 1, 2, 4, 8, 16, 30)
 MESSAGE_BYTES = 4096
 LOG_TAIL_LINES, LOG_TAIL_BYTES = 80, 2048
 
@@ -60,8 +60,7 @@ class ContainerLife:
                 return
             end = await self._run_once(launcher, launch, attempt)
             self._set(state=State(terminated=end), ready=False, started=False)
-            again = restart_policy == "Always" or (restart_policy == "OnFailure" and end.exit_code)
-            if self._stopping.is_set() or not again:
+            if self._stopping.is_set() or not _runs_again(restart_policy, end):
                 return
 
     def stop(self) -> None:
@@ -78,12 +77,12 @@ class ContainerLife:
         if waiting and not ran_before:
             raise NoLogError(f"is waiting to start: {waiting.reason}")
         # While it waits to restart, its last run is both the current one and the previous one.
-        return (
-            self._log_of(self.status.restart_count - 1) if previous and not waiting else self._log
-        )
+        if previous and not waiting:
+            return self._log_of(self.status.restart_count - 1)
+        return self._log
 
     async def _prepare(self, launcher: Launcher, attempt: int) -> Launch:
-        if attempt and (pause := BACK_OFF_SECONDS[min(attempt, len(BACK_OFF_SECONDS)) - 1]):
+        if pause := _back_off(attempt):
             which = f"container={self.spec.name} pod={self._pod.metadata.name}"
             self._wait_because("CrashLoopBackOff", f"back-off {pause}s restarting failed {which}")
             await asyncio.sleep(pause)
@@ -180,6 +179,15 @@ class ContainerLife:
     def _set(self, **changes: object) -> None:
         self.status = replace(self.status, **changes)
         self._on_change()
+
+
+def _runs_again(restart_policy: str, end: Terminated) -> bool:
+    return restart_policy == "Always" or (restart_policy == "OnFailure" and end.exit_code != 0)
+
+
+def _back_off(attempt: int) -> int:
+    """The seconds before a run, of which the first is number 0."""
+    return BACK_OFF_SECONDS[min(attempt, len(BACK_OFF_SECONDS) - 1)]
 
 
 def _end_of(file: Path) -> bytes:

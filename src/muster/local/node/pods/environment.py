@@ -9,12 +9,17 @@ from muster.local.node.objects.container import Container, ValueSource
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 
-_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
+_REFERENCE = re.compile(r"\$\$|\$\((?P<name>[^)]*)\)")
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
     """Replace `$(NAME)` where the name is known, and `$$` with `$`."""
-    return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)
+
+    def value(reference: re.Match[str]) -> str:
+        written = reference[0]
+        return "$" if written == "$$" else variables.get(reference["name"], written)
+
+    return _REFERENCE.sub(value, text)
 
 
 async def declared_variables(

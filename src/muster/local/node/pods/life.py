@@ -44,9 +44,12 @@ class PodLife:
         self._progress = Progress(pod.status.start_time or now(), pod.status.pod_ip)
         self._changed = asyncio.Event()
         self._ending = asyncio.Event()
+        """Nothing more may start."""
         self._deleted = asyncio.Event()
+        """The API server holds the pod only until we confirm its end."""
         self._vanished = False
         self._left = asyncio.Event()
+        """The node has stopped looking after the pod."""
         self._deadline_seconds: int | None = None
         self._sidecars: dict[ContainerLife, asyncio.Task[None]] = {}
         self._timers: list[asyncio.TimerHandle] = []

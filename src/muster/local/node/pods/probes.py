@@ -29,7 +29,8 @@ class Prober:
                 passed = await asyncio.wait_for(self.perform(probe), probe.timeout_seconds)
             except TimeoutError:
                 passed = False
-            last, streak = passed, streak + 1 if passed == last else 1
+            streak = streak + 1 if passed == last else 1
+            last = passed
             if streak >= (probe.success_threshold if passed else probe.failure_threshold):
                 yield passed
             await asyncio.sleep(probe.period_seconds)

@@ -60,7 +60,7 @@ def pod_status(
     """`before` is the status that we last wrote, from which conditions keep their times."""
     statuses = {**statuses, **_readiness_of_init_steps(pod, statuses)}
     if progress.over:
-        statuses = {**statuses, **{s.name: _ended(s, now) for s in _reached(pod, statuses)}}
+        statuses |= {each.name: _ended(each, now) for each in _reached(pod, statuses)}
     phase = _phase(pod, statuses, progress)
     failure = progress.failure if progress.over else None
     since = {(each.type, each.status): each.last_transition_time for each in before.conditions}
@@ -135,7 +135,8 @@ def _conditions(
 ) -> Iterator[Condition]:
     if progress.over and progress.failure == SHUTDOWN:
         yield Condition("DisruptionTarget", "True", "TerminationByKubelet", SHUTDOWN.message)
-    yield Condition("PodReadyToStartContainers", str(bool(progress.address) and not progress.over))
+    has_sandbox = progress.address and not progress.over
+    yield Condition("PodReadyToStartContainers", "True" if has_sandbox else "False")
     if names := _uninitialized(pod, statuses):
         yield _lacking("Initialized", "ContainersNotInitialized", "incomplete", names)
     else:

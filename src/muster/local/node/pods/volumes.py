@@ -74,10 +74,9 @@ class Volumes:
     async def _volume(self, name: str) -> _Volume:
         async with self._making:
             if name not in self._made:
-                [(kind, source)] = [
-                    item for item in self._declared[name].items() if item[0] != "name"
-                ]
-                self._made[name] = await self._make(kind, source, self._folder / name)
+                declared = self._declared[name]
+                [kind] = declared.keys() - {"name"}
+                self._made[name] = await self._make(kind, declared[kind], self._folder / name)
             return self._made[name]
 
     async def _make(self, kind: str, source: Json, folder: Path) -> _Volume:
@@ -128,8 +127,9 @@ class Volumes:
 
 def _require_on_host(path: Path, purpose: str, mounts: list[Mount], workdir: Path) -> None:
     """No folder is ever made on the host, and a shadow would swallow what is written there."""
-    users = [Mount(str(workdir), str(workdir), ours=False)] if workdir.parents else []
-    around = [m for m in [*mounts, *users] if Path(m.target) in path.parents]
+    if workdir != Path("/"):
+        mounts = [*mounts, Mount(str(workdir), str(workdir), ours=False)]
+    around = [mount for mount in mounts if Path(mount.target) in path.parents]
     outer = max(around, key=lambda mount: len(mount.target), default=None)
     if outer and not (outer.ours or outer.read_only):
         point = outer.source / path.relative_to(outer.target)

@@ -45,7 +45,9 @@ async def respond(query: bytes, lookup: Lookup) -> bytes | None:
         code = 0 if addresses else NO_SUCH_NAME
     except OSError:
         addresses, code = [], SERVER_FAILURE
-    room = max(LARGEST_PACKET - end, 0) // RECORD.size if kind == TYPE_A else 0
+    if kind != TYPE_A:
+        addresses = []  # The name may exist, but has no record of that type.
+    room = max(LARGEST_PACKET - end, 0) // RECORD.size
     records = [
         RECORD.pack(SAME_NAME_AS_QUESTION, TYPE_A, CLASS_INTERNET, TTL_SECONDS, 4, address.packed)
         for address in addresses[:room]

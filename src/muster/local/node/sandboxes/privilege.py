@@ -38,14 +38,18 @@ def _rehearse() -> bool:
     It tries what pods will need: AppArmor grants the namespace, and then denies its privileges.
     """
     if child := os.fork():
-        return os.waitpid(child, 0)[1] == 0
+        return _succeeds(child)
     try:
         _enter_user_namespace()
         linux.unshare(linux.NEW_NET | linux.NEW_UTS | linux.NEW_IPC | linux.NEW_PID)
         socket.sethostname("rehearsal")
         if first := os.fork():
-            os._exit(os.waitpid(first, 0)[1] != 0)
+            os._exit(0 if _succeeds(first) else 1)
         linux.mount("proc", "/proc", linux.INERT, "proc")
         os._exit(0)
     finally:
         os._exit(1)
+
+
+def _succeeds(child: int) -> bool:
+    return os.waitpid(child, 0)[1] == 0

@@ -35,9 +35,8 @@ class Resolver:
             return [GATEWAY]
         if name.endswith(f".svc.{DOMAIN}"):
             return [self._addresses.of(pod) for pod in self._names.pods_behind(name)]
-        if name.endswith(".arpa") or (
-            self._names.is_inside(name) and name not in self._short_names
-        ):
+        is_ours = self._names.is_inside(name) and name not in self._short_names
+        if is_ours or name.endswith(".arpa"):
             return []
         return [GATEWAY if each.is_loopback else each for each in await self._outside(name)]
 
@@ -72,11 +71,12 @@ def files_for(pod: Pod, address: IPv4Address) -> dict[str, str]:
         *([alias.ip, *alias.hostnames] for alias in pod.spec.host_aliases),
     ]
     # The host's own switch may send lookups to a daemon, which knows nothing of the cluster.
-    switch = [line for line in _host_file("nsswitch.conf").splitlines() if line[:6] != "hosts:"]
+    switch = _host_file("nsswitch.conf").splitlines()
+    other_databases = [line for line in switch if not line.startswith("hosts:")]
     files = {
         "hostname": [pod.hostname],
         "hosts": ["\t".join(entry) for entry in hosts],
-        "nsswitch.conf": [*switch, "hosts: files dns"],
+        "nsswitch.conf": [*other_databases, "hosts: files dns"],
         "resolv.conf": [
             f"search {namespace}.svc.{DOMAIN} svc.{DOMAIN} {DOMAIN}",
             f"nameserver {GATEWAY}",

@@ -10,6 +10,7 @@ _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _ADDRESS = re.compile(
     rf"(?<![-\w.])(?P<host>{_LABEL}(?:\.{_LABEL})*)(?::(?P<port>\d{{1,5}}))?(?![-\w])"
 )
+_SHORT = re.compile(rf"(?P<first>{_LABEL})(\.{_LABEL})?")
 _QUALIFIED = re.compile(r"(?P<first>[^.]+)(\.[^.]+)?\.(?P<namespace>[^.]+)\.svc(\.cluster\.local)?")
 _HOST_VARIABLE = re.compile(r"(?P<prefix>.+_)(ADDR|ADDRESS|HOST|URI)S?")
 
@@ -55,7 +56,6 @@ class Rewriter:
     def _peer(self, host: str) -> Peer | None:
         if qualified := _QUALIFIED.fullmatch(host):
             return qualified["namespace"], qualified["first"]
-        is_one_name = re.fullmatch(rf"{_LABEL}(\.{_LABEL})?", host)
-        return (
-            (self.namespace, host.partition(".")[0]) if is_one_name and self.is_peer(host) else None
-        )
+        if (short := _SHORT.fullmatch(host)) and self.is_peer(host):
+            return self.namespace, short["first"]
+        return None

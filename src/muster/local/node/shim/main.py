@@ -19,8 +19,8 @@ from typing import Any, NoReturn
 from . import linux
 from .view import View, hold
 
-NODE = 0
-MAIN = 0
+NODE = 0  # The file descriptor of its socket.
+MAIN = 0  # The id of the container's own command.
 FORWARDED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 Message = dict[str, Any]
@@ -120,11 +120,9 @@ class Commands:
                 for number in set(os.read(self._signals, 256)).intersection(FORWARDED):
                     self._signal(MAIN, number)
                 self._reap()
-            for order in inbox.read() if NODE in ready else []:
-                if "run" in order:
-                    self.start(order["id"], order["run"])
-                else:
-                    self._signal(order["id"], order["signal"])
+            if NODE in ready:
+                for order in inbox.read():
+                    self._obey(order)
 
     def kill_all(self) -> None:
         if os.getpid() == 1:
@@ -137,10 +135,17 @@ class Commands:
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
 
+    def _obey(self, order: Message) -> None:
+        if "run" in order:
+            self.start(order["id"], order["run"])
+        else:
+            self._signal(order["id"], order["signal"])
+
     def _signal(self, command: int, number: int) -> None:
         if pid := self._pids.get(command):
             with suppress(ProcessLookupError, PermissionError):
-                (os.killpg if number == signal.SIGKILL else os.kill)(pid, number)
+                send = os.killpg if number == signal.SIGKILL else os.kill
+                send(pid, number)
 
     def _reap(self) -> None:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
