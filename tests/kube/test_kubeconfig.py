@@ -122,3 +122,10 @@ def test_a_broken_file_is_one_line_that_names_it_and_no_secret(write, old, new, 
 def test_a_file_that_cannot_be_read_says_why(tmp_path):
     with pytest.raises(ConfigError, match=r"cannot read the kubeconfig .*absent: No such file"):
         load(tmp_path / "absent")
+
+
+def test_a_listed_file_that_cannot_be_looked_at_is_not_passed_over(write, monkeypatch):
+    # A closed folder is the usual cause, but none is closed to root.
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(["x" * 300, str(write(SAMPLE))]))
+    with pytest.raises(ConfigError, match=r"cannot read the kubeconfig x+: File name too long"):
+        load()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,7 +81,7 @@ def load(path: Path | None = None, context: str | None = None) -> Config:
     if path is not None:
         return _Files([path]).select(context)
     listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-    if paths := [Path(name) for name in listed.split(os.pathsep) if Path(name).is_file()]:
+    if paths := [path for path in map(Path, listed.split(os.pathsep)) if _is_file(path)]:
         return _Files(paths).select(context)
     if "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists():
         return in_cluster(SERVICE_ACCOUNT)
@@ -162,11 +163,25 @@ class _Files:
         raise ConfigError(f"{self._where}: there is no {what} named {name!r}")
 
 
+def _is_file(path: Path) -> bool:
+    """One that we may not look at is not passed over: the next may name another cluster."""
+    try:
+        return stat.S_ISREG(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def _unreadable(path: Path, error: OSError) -> ConfigError:
+    return ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}")
+
+
 def _read(path: Path) -> _File:
     try:
         return msgspec.convert(_parse(path.read_bytes()) or {}, _File)
     except OSError as error:
-        raise ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+        raise _unreadable(path, error) from None
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may be a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{path}:{line}: this is not valid YAML: {error.problem}") from None
