@@ -206,6 +206,21 @@ def test_a_schedule_is_not_taken_for_a_job_nor_a_job_for_a_schedule(real, cli, p
         cluster.job("batchjob/s").trigger()
 
 
+def test_rerun_finds_the_chains_of_jobs_in_several_namespaces(real, plane):
+    real.submit(after("b", "a"))
+    end(real, real.submit(after("a")), code=1)
+    real.create({"kind": "Namespace", "metadata": {"name": (other := f"{real.namespace}-other")}})
+    failed = {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
+    with (
+        connect(plane.kubeconfig, namespace=other) as there,
+        connect(plane.kubeconfig, namespace=real.namespace) as here,
+    ):
+        first = there.submit(after("a"))
+        real.call(real.client.patch(*first.read().place, failed, subresource="status"))
+        copies = here.rerun(first, here.job("a"))
+    assert sorted(each.name for each in copies) == ["a-r1", "a-r1", "b-r1"]
+
+
 def test_rerun_takes_a_chain_from_its_failed_step(real, cli):
     real.submit(after("evaluate", "train"))
     real.submit(after("alarm", {"name": "evaluate", "when": "Failed"}))
@@ -303,10 +318,12 @@ def test_the_zsh_script_hooks_itself_in_when_it_is_sourced(capsys):
     assert "\ncompdef _muster muster" in script
 
 
-def test_completion_offers_the_names_of_jobs_and_is_silent_about_trouble(real, plane, capsys):
+def test_completion_offers_the_names_of_jobs_or_is_silent(real, plane, capsys, monkeypatch):
     def offered(*words):
         capsys.readouterr()
-        app(["__complete", *words, ""])
+        monkeypatch.setattr(sys, "argv", ["muster", "__complete", *words, ""])
+        with pytest.raises(SystemExit):
+            main()
         out, err = capsys.readouterr()
         return sorted(out.partition("begin")[2].split()), err
 
@@ -314,7 +331,7 @@ def test_completion_offers_the_names_of_jobs_and_is_silent_about_trouble(real, p
         real.submit(each)
     there = "-n", real.namespace, "--kubeconfig", str(plane.kubeconfig)
     names = ["batchjob/train", "report", "tfjob/train"]
-    assert offered("why", *there) == offered("delete", *there, "report") == (names, "")
+    assert offered("why", *there) == offered(*there, "delete", "report") == (names, "")
     assert offered("why", "--kubeconfig", f"{plane.kubeconfig}.absent") == ([], "")
 
 

@@ -121,7 +121,7 @@ def test_a_job_that_cannot_work_ends_with_the_reason(bad_run, job, words):
 @pytest.mark.parametrize(
     ("objects", "words"),
     [
-        ([tf_job(Worker=script("true"), suspend=True)], r"jobs.yaml:\d+: .*suspend is true"),
+        ([tf_job(Worker=script("true"), suspend=True)], r"jobs.yaml:\d+: .*suspend is true.*--fit"),
         ([tf_job(Worker={"replica": 1, **script("true")})], "did you mean replicas"),
         ([{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}}], "no job to run"),
         (

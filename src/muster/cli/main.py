@@ -31,7 +31,11 @@ app = App(
 
 # Cyclopts' script is for $fpath alone, and offers no files. The last line is for when it is there.
 _ZSH_HOOK = """
-_muster() { _cyclopts_muster "$@"; (( compstate[nmatches] )) || _files }
+_muster() {
+  local insert=$compstate[insert]
+  _cyclopts_muster "$@"
+  (( compstate[nmatches] )) || { compstate[insert]=$insert; _files }
+}
 compdef _muster muster
 if [[ $funcstack[1] == _*muster ]]; then _muster "$@"; fi"""
 
@@ -107,11 +111,13 @@ def main() -> None:
 
 def _command_first(arguments: list[str]) -> list[str]:
     """kubectl takes the flags that choose a cluster before the command too."""
+    if arguments[:1] == ["__complete"]:  # The shell's question, about the words that follow.
+        return [arguments[0], *_command_first(arguments[1:])]
     early: list[str] = []
     while len(arguments) > 1 and arguments[0].partition("=")[0] in _CONNECTION_FLAGS:
         length = 1 if "=" in arguments[0] else 2
         early, arguments = early + arguments[:length], arguments[length:]
-    return arguments + early
+    return arguments[:1] + early + arguments[1:]
 
 
 def _report(error: BaseException) -> int:

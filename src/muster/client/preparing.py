@@ -46,7 +46,8 @@ def _obstacles(manifest: Manifest) -> Iterator[Problem]:
         yield Problem(("kind",), f"{kind.name} cannot run locally: {kind.needs_real_node}")
     for holder, place in ((spec, ("spec",)), (policy, path)):
         if holder.get("suspend"):
-            yield Problem((*place, "suspend"), "is true, and nothing here would resume the job")
+            complaint = "is true, and nothing here would resume the job; --fit drops it"
+            yield Problem((*place, "suspend"), complaint)
     if spec.get("parallelism") == 0:
         yield Problem(("spec", "parallelism"), "is 0, and nothing here would raise it")
     if policy.get("managedBy", "") not in ("", MANAGED_HERE):
