@@ -34,11 +34,14 @@ async def best_floor_width() -> int:
 async def main(args: argparse.Namespace) -> None:
     samples: report.Samples = defaultdict(list)
     floor_width = args.floor_width or await best_floor_width()
-    for name in args.work or WORK:
-        work = WORK[name]
-        peers = args.peer_command if work.suits_a_peer else []
-        for _ in range(args.long_rounds if work.is_long else args.rounds):
-            for contender in [*work.contenders, *peers]:
+    # A shared machine's speed drifts, so what is compared is run close together.
+    for number in range(max(args.rounds, args.long_rounds)):
+        for name, work in WORK.items():
+            rounds = args.long_rounds if work.is_long else args.rounds
+            if name not in (args.work or WORK) or number >= rounds:
+                continue
+            contenders = [*work.contenders, *(args.peer_command if work.suits_a_peer else [])]
+            for contender in reversed(contenders) if number % 2 else contenders:
                 for figure, value in (await one_turn(name, contender, floor_width)).items():
                     samples[name, figure, contender].append(value)
     print(f"The floor had {floor_width} requests in flight.")
@@ -46,6 +49,7 @@ async def main(args: argparse.Namespace) -> None:
         print(f"\n## {contender}\n\n{report.table(samples, contender)}")
         if writes := report.writes(samples, "many", contender):
             print(f"\nWrites for each of the 200 jobs: {writes}.")
+    print(f"\n## CPU seconds while the clock ran\n\n{report.costs(samples)}")
     if args.chart:
         args.chart.write_text(report.chart(samples))
 

@@ -20,8 +20,15 @@ class Line:
     theirs: list[float]
 
     @property
+    def ratios(self) -> list[float]:
+        """Round by round."""
+        if not self.theirs:
+            return self.ours
+        return [ours / theirs for ours, theirs in zip(self.ours, self.theirs, strict=False)]
+
+    @property
     def ratio(self) -> float:
-        return median(self.ours) / (median(self.theirs) if self.theirs else 1)
+        return median(self.ratios)
 
     @property
     def is_met(self) -> bool:
@@ -40,15 +47,27 @@ def lines(samples: Samples, contender: str) -> Iterator[Line]:
 
 
 def table(samples: Samples, contender: str) -> str:
-    text = ["| Work | Median (range) | Against | Ratio | Target | |", "|---|---|---|---|---|---|"]
+    rows = []
     for line in lines(samples, contender):
         unit, row = _UNITS[line.row.figure.split(": ")[1]], line.row
-        ratio = f"{line.ratio:.2f}" if line.theirs else ""
-        cells = row.title, _spread(line.ours, unit), _spread(line.theirs, unit), ratio
-        text.append(
-            f"| {' | '.join(cells)} | {row.most:g} | {'met' if line.is_met else '**missed**'} |"
-        )
-    return "\n".join(text)
+        figures = _spread(line.ours, unit), _spread(line.theirs, unit)
+        ratio = _spread(line.ratios, "", ".2f") if line.theirs else ""
+        verdict = "Met" if line.is_met else "**Missed**"
+        rows.append([row.title, *figures, ratio, f"{row.most:g}", verdict])
+    return _markdown(["Work", "Median (range)", "Against", "Ratio", "Target", ""], rows)
+
+
+def costs(samples: Samples) -> str:
+    rows = []
+    for work, figure, who in samples:
+        if figure == "plane cpu":
+            medians = (median(samples[work, each, who]) for each in (figure, "clients' cpu"))
+            rows.append([work, who, *(f"{seconds:.3g}" for seconds in medians)])
+    return _markdown(["Work", "Contender", "API server and etcd", "Clients"], rows)
+
+
+def _markdown(head: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, ["---"] * len(head), *rows])
 
 
 def writes(samples: Samples, work: str, contender: str) -> str:
@@ -59,11 +78,11 @@ def writes(samples: Samples, work: str, contender: str) -> str:
     )
 
 
-def _spread(values: list[float], unit: str) -> str:
+def _spread(values: list[float], unit: str, form: str = ".3g") -> str:
     if not values:
         return ""
-    span = f" ({min(values):.3g}-{max(values):.3g})" if min(values) < max(values) else ""
-    return f"{median(values):.3g}{unit}{span}"
+    least, middle, most = (format(each(values), form) for each in (min, median, max))
+    return f"{middle}{unit}" + (f" ({least}-{most})" if least != most else "")
 
 
 def chart(samples: Samples) -> str:

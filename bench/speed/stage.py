@@ -79,9 +79,19 @@ class Stage:
             before = now
             await asyncio.sleep(1.2)
 
+    async def until_plane_is_quiet(self) -> None:
+        """A server that is still starting would slow down whoever went first."""
+        before = -1.0
+        while (now := self.plane_cpu_seconds()) - before > 0.08:
+            before = now
+            await asyncio.sleep(0.5)
+
     def cpu_seconds(self) -> float:
-        fields = self._proc("stat").rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return _cpu_seconds(self._proc("stat"))
+
+    def plane_cpu_seconds(self) -> float:
+        stats = (Path(f"/proc/{part.pid}/stat").read_text() for part in self.plane.parts)
+        return sum(map(_cpu_seconds, stats))
 
     def peak_megabytes(self) -> float:
         return int(self._proc("status").partition("VmHWM:")[2].split()[0]) / 1024
@@ -124,6 +134,11 @@ class Stage:
             return await self.count(PODS) >= pods and await self.count(SERVICES) >= services
 
         await until(all_there, at_most_every=0.04)
+
+
+def _cpu_seconds(stat: str) -> float:
+    user, system = stat.rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 async def until(condition: Callable[[], Awaitable[object]], at_most_every: float = 0.005) -> None:

@@ -17,12 +17,12 @@ class Work:
 
 
 WORK = {
-    "many": Work(partial(work.many, count=200), ("muster", "floor", "job")),
     "shared": Work(partial(work.many, count=200, serviceScope="Group"), suits_a_peer=False),
+    "many": Work(partial(work.many, count=200), ("floor", "muster", "job")),
+    "tenfold": Work(partial(work.many, count=2000), ("muster", "job"), is_long=True),
     "tensorflow": Work(partial(work.wide, kind="TFJob", replicas=1000), ("muster", "floor")),
     "pytorch": Work(partial(work.wide, kind="PyTorchJob", replicas=1000), ("muster", "floor")),
     "restart": Work(partial(work.group_restart, replicas=256), ("muster", "floor"), False, False),
-    "tenfold": Work(partial(work.many, count=2000), ("muster", "job"), is_long=True),
     "strangers": Work(partial(work.among_strangers, pods=10_000), is_long=True),
     "finished": Work(partial(work.among_finished, count=10_000), is_long=True),
     "batch": Work(

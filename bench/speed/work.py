@@ -33,11 +33,16 @@ class Turn:
     @asynccontextmanager
     async def measured(self, figures: Figures) -> AsyncIterator[None]:
         stage, has_process = self.stage, self.contender != "floor"
-        writes, cpu = await stage.writes(), stage.cpu_seconds() if has_process else 0
-        began = time.monotonic()
+        writes = await stage.writes()
+        await stage.until_plane_is_quiet()
+        cpu = stage.cpu_seconds() if has_process else 0
+        began, by_plane, own = time.monotonic(), stage.plane_cpu_seconds(), time.process_time()
         yield
         figures["seconds"] = time.monotonic() - began
+        figures["plane cpu"] = stage.plane_cpu_seconds() - by_plane
+        figures["clients' cpu"] = time.process_time() - own
         if has_process:
+            figures["clients' cpu"] += stage.cpu_seconds() - cpu
             await stage.until_idle()
             figures |= {"cpu": stage.cpu_seconds() - cpu, "memory": stage.peak_megabytes()}
             made = await stage.writes() - writes

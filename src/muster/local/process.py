@@ -55,6 +55,10 @@ class Process:
         threading.Thread(target=self._watch, name=part.name, daemon=True).start()
 
     @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
     def running(self) -> bool:
         return not self._end.done()
 
