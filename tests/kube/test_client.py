@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muster.kube import transport
-from muster.kube.client import DEEPEST, Client, decode, lines
+from muster.kube.client import Client, lines
+from muster.kube.decoding import DEEPEST, decode
 from muster.kube.discovery import find_resource
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from muster.kube.kubeconfig import Cluster

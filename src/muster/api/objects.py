@@ -5,6 +5,7 @@ from datetime import datetime
 import msgspec
 
 from muster.api.fields import Json
+from muster.api.labels import FINALIZER
 
 
 def is_plausible(time: datetime) -> bool:
@@ -54,6 +55,12 @@ class Metadata(View, frozen=True):
     @property
     def deleting(self) -> bool:
         return self.deletion_timestamp is not None
+
+
+def without_finalizer(seen: Metadata) -> Json:
+    """A merge patch that takes ours off, if the object is still as we saw it."""
+    others = [name for name in seen.finalizers if name != FINALIZER]
+    return {"metadata": {"finalizers": others, "resourceVersion": seen.resource_version}}
 
 
 class Object(View, frozen=True):

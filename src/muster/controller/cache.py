@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from muster.api import labels
-from muster.api.fields import Json
 from muster.api.objects import Companion, Object, StoredJob
 from muster.api.pods import Pod
 from muster.controller.keys import JobKey, key_of, schedule_of
@@ -22,7 +21,10 @@ from muster.kube.resources import JOBS, PODS, SERVICES, Resource
 from muster.plan.seen import Hearing, Ref, Refusal
 
 # These carry our labels, so the server can select them. The rest are sifted as they arrive.
-_LABELLED: dict[Resource, type[Object]] = {PODS: Pod, SERVICES: Object}
+_LABELLED = (PODS, SERVICES)
+_VIEWS: dict[str, type[Object]] = {"Pod": Pod, "Service": Object} | dict.fromkeys(
+    [*SERVED, JOBS.kind], StoredJob
+)
 
 JobListener = Callable[[str, StoredJob | None, StoredJob | None], None]
 
@@ -129,12 +131,12 @@ class Cache:
         pods: Iterable[Pod] = self.informers.get("Pod", ())
         return filter(None, (key_of(pod) for pod in pods if pod.spec.node_name == node))
 
-    def take_in(self, kind: str, answer: Json) -> Object:
+    def take_in(self, kind: str, answer: msgspec.Raw) -> Object:
         """Keep what the server has answered with, so that no pass is older than our own writes."""
-        informer, raw = self.informers[kind], msgspec.Raw(msgspec.json.encode(answer))
-        found = msgspec.json.decode(raw, type=_LABELLED.get(informer.resource, Companion))
+        informer = self.informers[kind]
+        found = msgspec.json.decode(answer, type=_VIEWS.get(kind, Companion))
         if informer.resource not in _LABELLED or self.is_selected(found):
-            informer.assume(raw)
+            informer.assume(answer)
         return found
 
     def note_if_stray(self, pod: Object) -> None:
@@ -198,7 +200,7 @@ def decode_result(raw: msgspec.Raw) -> StoredJob:
 
 def _decode_owned(resource: Resource, raw: msgspec.Raw) -> Object | None:
     if resource in _LABELLED:
-        return msgspec.json.decode(raw, type=_LABELLED[resource])
+        return msgspec.json.decode(raw, type=_VIEWS[resource.kind])
     if key_of(msgspec.json.decode(raw, type=Object)):
         return msgspec.json.decode(raw, type=Companion)
     return None

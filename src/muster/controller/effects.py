@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import assert_never
 
 from muster.api.fields import Json
@@ -14,9 +15,9 @@ from muster.controller.clock import Clock
 from muster.controller.keys import JobKey
 from muster.controller.metrics import Metrics
 from muster.controller.subjects import Subjects
+from muster.controller.writes import Writes
 from muster.kube.client import Client, PatchStyle
 from muster.kube.errors import ApiError, KubeError
-from muster.kube.resources import Resource
 from muster.plan.actions import (
     Action,
     AnnotateJob,
@@ -49,6 +50,10 @@ class Effects:
     key: JobKey
     job: StoredJob | None
 
+    @cached_property
+    def writes(self) -> Writes:
+        return Writes(self.client, self.cache)
+
     async def carry_out(self, plan: Plan) -> bool:
         """Returns whether something was learnt that calls for another pass at once.
 
@@ -67,11 +72,11 @@ class Effects:
             Release,
             Listen | DeleteJob | AnnotateJob,
         ):
-            actions = [action for action in plan.actions if isinstance(action, stage)]
-            errors += await _all(self._do, actions, until_failure=False)
+            if actions := [action for action in plan.actions if isinstance(action, stage)]:
+                errors += await _all(self._do, actions, until_failure=False)
         creates = [each for each in plan.actions if isinstance(each, Create)]
         # The first few go ahead, so that a bad template costs a few calls and not a thousand.
-        for batch in (creates[:1], creates[1:3], creates[3:]):
+        for batch in filter(None, (creates[:1], creates[1:3], creates[3:])):
             if failed := await _all(self._do, batch, until_failure=True):
                 errors += [] if self._refused(*failed[0]) else failed
                 break
@@ -113,8 +118,7 @@ class Effects:
         # Noted first: a write whose answer is lost may have landed, and at a full quota even a
         # name that is taken is refused as if it were free.
         dossier.doubts.add(action.ref)
-        answer = await self.client.create(self._resource(kind), self.key.namespace, action.body)
-        self.cache.take_in(kind, answer)
+        await self.writes.create(action.body)
         dossier.doubts.discard(action.ref)
         if dossier.refusal and dossier.refusal.ref == action.ref:
             dossier.refusal = None
@@ -138,17 +142,7 @@ class Effects:
         metadata: Json,
         style: PatchStyle = "strategic-merge",
     ) -> None:
-        body = fields | {"metadata": metadata}
-        try:
-            answer = await self.client.patch(
-                self._resource(kind), target.namespace, target.name, body, style=style
-            )
-        except ApiError as error:
-            if not error.not_found:
-                raise
-            self._forget(kind, target)
-        else:
-            self.cache.take_in(kind, answer)
+        await self.writes.patch(kind, target, fields | {"metadata": metadata}, style)
 
     async def _stop(self, pod: Metadata) -> None:
         try:
@@ -160,21 +154,11 @@ class Effects:
 
     async def _delete(self, kind: str, target: Metadata, force: bool = False) -> None:
         try:
-            answer = await self.client.delete(
-                self._resource(kind),
-                target.namespace,
-                target.name,
-                uid=target.uid,
-                grace_seconds=0 if force else None,
-            )
+            deleted = await self.writes.delete(kind, target, force)
         except ApiError as error:
             self._tell(f"FailedDelete{kind}", str(error), warning=True)
             raise
-        if answer and "deletionTimestamp" in answer.get("metadata", {}):
-            self.cache.take_in(kind, answer)
-        else:
-            self._forget(kind, target)
-        if answer:
+        if deleted:
             self._tell_of_success("Delete", kind, target.name)
 
     async def _delete_job(self) -> None:
@@ -182,7 +166,7 @@ class Effects:
         kind, job = self.key.kind, self.job.metadata
         try:
             deleted = await self.client.delete(
-                self._resource(kind),
+                self.cache.informers[kind].resource,
                 job.namespace,
                 job.name,
                 uid=job.uid,
@@ -194,12 +178,6 @@ class Effects:
         if deleted:
             self._tell_of_success("Delete", "Job", job.name)
             self.metrics.job_expired(self.key)
-
-    def _forget(self, kind: str, target: Metadata) -> None:
-        self.cache.informers[kind].forget(target.namespace, target.name, target.uid)
-
-    def _resource(self, kind: str) -> Resource:
-        return self.cache.informers[kind].resource
 
     def _tell_of_success(self, verb: str, kind: str, name: str) -> None:
         if kind in _ANNOUNCED:

@@ -80,7 +80,8 @@ class Passes:
         dossier, outsiders = self.cache.dossier(key), {}
         for ref in sorted(dossier.doubts):
             kind, name = ref
-            answer = await self.client.get(self.cache.informers[kind].resource, key.namespace, name)
+            resource = self.cache.informers[kind].resource
+            answer = await self.client.raw.get(resource, key.namespace, name)
             found = self.cache.take_in(kind, answer) if answer else None
             if found is None or ref in dossier:
                 dossier.doubts.discard(ref)

@@ -8,6 +8,7 @@ import structlog
 
 from muster.api import labels
 from muster.api.fields import Json
+from muster.api.objects import without_finalizer
 from muster.api.pods import Pod
 from muster.controller.cache import Cache
 from muster.controller.clock import Clock
@@ -15,13 +16,14 @@ from muster.controller.keys import JobKey
 from muster.controller.run_jobs import RunJobs
 from muster.controller.subjects import Subjects
 from muster.controller.upstream import Upstream
+from muster.controller.writes import Writes
 from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled.checks import SOME_TICK
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resources import PODS, Resource
-from muster.plan.schedule.draft import Plan, RunJob, Seen, fault_of, is_checked
+from muster.plan.schedule.draft import Plan, Seen, fault_of, is_checked
 from muster.plan.schedule.life import plan
 from muster.plan.seen import Refusal
 
@@ -83,7 +85,8 @@ class Schedules:
             return None
         for body in schedule.jobs(schedule.run_at(SOME_TICK), SOME_TICK):
             try:
-                await self._create(body, _STRICT | {"dryRun": "All"})
+                resource, namespace = self._resource(body["kind"]), schedule.metadata.namespace
+                await self.client.create(resource, namespace, body, _STRICT | {"dryRun": "All"})
             except ApiError as error:
                 return _refusal(body, error, self.now())
         return None
@@ -111,41 +114,18 @@ class Schedules:
 
     async def _carry_out(self, key: JobKey, decided: Plan) -> bool:
         """Returns False if a job was refused, which the next pass has to deal with."""
+        writes = Writes(self.client, self.cache)
         for job in decided.releases:
-            await self._release(job)
+            await writes.patch(job.kind, job.metadata, without_finalizer(job.metadata), "merge")
         for job in decided.deletes:
-            await self._delete(job)
+            await writes.delete(job.kind, job.metadata)
         for body in decided.creates:
             try:
-                self.cache.take_in(body["kind"], await self._create(body, _STRICT))
+                await writes.create(body, _STRICT)
             except ApiError as error:
                 self._refusals[key] = _refusal(body, error, self.now(), self._refusals.get(key))
                 return False
         return True
-
-    async def _create(self, body: Json, query: dict[str, str]) -> Json:
-        namespace = body["metadata"]["namespace"]
-        return await self.client.create(self._resource(body["kind"]), namespace, body, query)
-
-    async def _delete(self, job: RunJob) -> None:
-        namespace, name, uid = job.metadata.namespace, job.metadata.name, job.metadata.uid
-        answer = await self.client.delete(self._resource(job.kind), namespace, name, uid=uid)
-        if answer and "deletionTimestamp" in answer.get("metadata", {}):
-            self.cache.take_in(job.kind, answer)
-        else:
-            self.cache.informers[job.kind].forget(namespace, name, uid)
-
-    async def _release(self, job: RunJob) -> None:
-        seen, resource = job.metadata, self._resource(job.kind)
-        others = [name for name in seen.finalizers if name != labels.FINALIZER]
-        body = {"metadata": {"finalizers": others, "resourceVersion": seen.resource_version}}
-        try:
-            answer = await self.client.patch(resource, seen.namespace, seen.name, body)
-        except ApiError as error:
-            if not error.not_found:
-                raise
-        else:
-            self.cache.take_in(job.kind, answer)
 
     def _resource(self, kind: str) -> Resource:
         return self.cache.informers[kind].resource

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from muster.api.fields import Json
-from muster.api.objects import Metadata, StoredJob
+from muster.api.objects import Metadata, Object, StoredJob
 from muster.controller.cache import Cache
 from muster.controller.discovery import INSTALL
 from muster.controller.keys import JobKey
@@ -33,30 +33,35 @@ class Subjects:
             "status": status,
         }
         try:
-            answer = await self.client.replace(resource, key.namespace, key.name, body, "status")
+            answer = await self.client.raw.replace(
+                resource, key.namespace, key.name, body, "status"
+            )
         except ApiError as error:
             if error.conflict or error.not_found:
                 raise OutOfDateError from None
             raise
-        if status.keys() - answer.get("status", {}).keys():
+        stored = msgspec.json.decode(answer, type=StoredJob)
+        if status.keys() - msgspec.json.decode(stored.status, type=dict[str, msgspec.Raw]).keys():
             raise KubeError(f"the CRD dropped Muster's fields from the status; {INSTALL}")
         self.cache.take_in(key.kind, answer)
-        return msgspec.convert({"metadata": answer["metadata"]}, StoredJob)
+        return stored
 
     async def confirm(self, key: JobKey, planned_for: StoredJob | None) -> None:
         """Without this, a stale cache would start a finished job again."""
         informer = self.cache.informers[key.kind]
         cached = self.cache.job(key)
-        live = await self.client.get(informer.resource, key.namespace, key.name)
-        if live:
-            self.cache.take_in(key.kind, live)
-        elif cached:
+        answer = await self.client.raw.get(informer.resource, key.namespace, key.name)
+        live = self.cache.take_in(key.kind, answer) if answer else None
+        if cached and not live:
             informer.forget(key.namespace, key.name, cached.metadata.uid)
-        expected = planned_for.metadata.resource_version if planned_for else None
-        if (live["metadata"]["resourceVersion"] if live else None) != expected:
+        if _version(live) != _version(planned_for):
             raise OutOfDateError
 
     def tell(self, key: JobKey, uid: str, reason: str, message: str, warning: bool) -> None:
         resource = self.cache.informers[key.kind].resource
         subject = Subject(resource, key.namespace, key.name, uid, key.controller)
         self.recorder.record(subject, reason, message, warning)
+
+
+def _version(job: Object | None) -> str | None:
+    return job.metadata.resource_version if job else None

@@ -84,9 +84,8 @@ class Upstream:
             if not job or job.metadata.uid != bound.uid:
                 last = waiter.departed.get(bound.uid)
                 return last[0] if last else structs.replace(bound, result="Deleted")
-            if (
-                now := sighting(bound.cluster, informer.resource, job)
-            ).result or not search.trouble:
+            now = sighting(bound.cluster, informer.resource, job)
+            if now.result or not search.trouble:
                 return now
         return search.trouble
 
@@ -139,8 +138,8 @@ class Upstream:
         return search
 
     async def _read(self, resource: Resource, namespace: str, name: str) -> StoredJob | None:
-        answer = await self._client.get(resource, namespace, name)
-        return msgspec.json.decode(msgspec.json.encode(answer), type=StoredJob) if answer else None
+        answer = await self._client.raw.get(resource, namespace, name)
+        return msgspec.json.decode(answer, type=StoredJob) if answer else None
 
     def _job_changed(self, kind: str, old: StoredJob | None, new: StoredJob | None) -> None:
         job = new or old

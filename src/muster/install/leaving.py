@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from muster.api.labels import FINALIZER
-from muster.api.objects import Metadata, Object, StoredJob
+from muster.api.objects import Metadata, Object, StoredJob, without_finalizer
 from muster.api.policy import MovablePolicy
 from muster.api.settings import Settings
 from muster.install import rivals
@@ -79,10 +79,8 @@ def _needs(resource: Resource, stored: StoredJob) -> str:
 async def _release(client: Client, resource: Resource, seen: Metadata | None) -> None:
     while seen and FINALIZER in seen.finalizers:
         place = resource, seen.namespace, seen.name
-        others = [name for name in seen.finalizers if name != FINALIZER]
-        change = {"finalizers": others, "resourceVersion": seen.resource_version}
         try:
-            await client.patch(*place, {"metadata": change})
+            await client.patch(*place, without_finalizer(seen))
             return
         except ApiError as error:
             if not (error.conflict or error.not_found):

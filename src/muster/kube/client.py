@@ -1,18 +1,17 @@
 """The verbs of the Kubernetes API.
 
-Objects go in as anything that msgspec can encode, and come back as plain JSON values. Lists and
-watches leave each object undecoded, so that the caller reads only the fields that it needs.
+Objects go in as anything that msgspec can encode, and come back as plain JSON values. Lists,
+watches and `Client.raw` leave each object undecoded, so that the caller reads only what it needs.
 """
 
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from itertools import accumulate
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 import msgspec
 
-from muster.kube.errors import ApiError, UnreachableError
+from muster.kube.decoding import decode
+from muster.kube.errors import ApiError
 from muster.kube.kubeconfig import Config
 from muster.kube.pacing import RateLimit
 from muster.kube.resources import PODS, Resource
@@ -20,16 +19,10 @@ from muster.kube.transport import Query, Transport
 
 Json = dict[str, Any]
 PatchStyle = Literal["merge", "strategic-merge", "json"]
-T = TypeVar("T")
+Answer = TypeVar("Answer")
 
 PAGE_SIZE = 500
 WATCH_SLACK_SECONDS = 5
-DEEPEST = 200
-
-_STRING_OR_BRACKET = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}]')
-_ESCAPE = re.compile(rb"\\.")
-_NEITHER_QUOTE_NOR_BRACKET = bytes(set(range(256)) - set(b'"[]{}'))
-_UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
 class ListMeta(msgspec.Struct, rename="camel"):
@@ -47,22 +40,14 @@ class WatchEvent(msgspec.Struct):
     object: msgspec.Raw
 
 
-class Client:
-    """A connection to one cluster. Use it as an async context manager."""
+class Verbs(Generic[Answer]):
+    """Requests about one object."""
 
-    def __init__(
-        self, config: Config, *, in_flight: int = 32, rate_limit: RateLimit | None = None
-    ) -> None:
-        self.namespace = config.namespace
-        self.transport = Transport(config, in_flight, rate_limit)
+    def __init__(self, transport: Transport, shape: type[Answer]) -> None:
+        self.transport = transport
+        self._shape = shape
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.transport.close()
-
-    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Answer | None:
         """Read one object, as it is now. None if there is none."""
         try:
             return await self._call("GET", resource.path(namespace, name))
@@ -70,6 +55,99 @@ class Client:
             if error.not_found:
                 return None
             raise
+
+    async def create(
+        self, resource: Resource, namespace: str | None, body: object, query: Query | None = None
+    ) -> Answer:
+        return await self._call("POST", resource.path(namespace), body, query)
+
+    async def replace(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        body: object,
+        subresource: str = "",
+    ) -> Answer:
+        """Write a whole object. It is a `conflict` unless the body's resourceVersion is current."""
+        return await self._call("PUT", resource.path(namespace, name, subresource), body)
+
+    async def patch(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        body: object,
+        subresource: str = "",
+        style: PatchStyle = "merge",
+    ) -> Answer:
+        path = resource.path(namespace, name, subresource)
+        return await self._call("PATCH", path, body, None, f"application/{style}-patch+json")
+
+    async def apply(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        body: object,
+        query: Query | None = None,
+    ) -> Answer:
+        """Create or update by server-side apply, taking over any field that others manage."""
+        path = resource.path(namespace, name)
+        query = {"fieldManager": "muster", "force": "true", **(query or {})}
+        return await self._call("PATCH", path, body, query, "application/apply-patch+yaml")
+
+    async def delete(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        *,
+        uid: str,
+        version: str | None = None,
+        grace_seconds: int | None = None,
+    ) -> Answer | None:
+        """Delete exactly this object. None if it is gone, or is not the one that we mean."""
+        options = {
+            "preconditions": {"uid": uid, "resourceVersion": version},
+            "propagationPolicy": "Background",
+            "gracePeriodSeconds": grace_seconds,
+        }
+        try:
+            return await self._call("DELETE", resource.path(namespace, name), options)
+        except ApiError as error:
+            if error.not_found or error.conflict:
+                return None
+            raise
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Query | None = None,
+        content_type: str = "application/json",
+    ) -> Answer:
+        data = None if body is None else msgspec.json.encode(body)
+        answer = await self.transport.request(method, path, query, data, content_type)
+        return decode(answer, self._shape)
+
+
+class Client(Verbs[Json]):
+    """A connection to one cluster. Use it as an async context manager."""
+
+    def __init__(
+        self, config: Config, *, in_flight: int = 32, rate_limit: RateLimit | None = None
+    ) -> None:
+        super().__init__(Transport(config, in_flight, rate_limit), dict)
+        self.raw = Verbs(self.transport, msgspec.Raw)
+        self.namespace = config.namespace
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.transport.close()
 
     async def list_all(
         self, resource: Resource, namespace: str | None = None, labels: str = "", fields: str = ""
@@ -119,84 +197,9 @@ class Client:
                     raise ApiError.from_body(bytes(event.object))
                 yield event
 
-    async def create(
-        self, resource: Resource, namespace: str | None, body: object, query: Query | None = None
-    ) -> Json:
-        return await self._call("POST", resource.path(namespace), body, query)
-
-    async def replace(
-        self,
-        resource: Resource,
-        namespace: str | None,
-        name: str,
-        body: object,
-        subresource: str = "",
-    ) -> Json:
-        """Write a whole object. It is a `conflict` unless the body's resourceVersion is current."""
-        return await self._call("PUT", resource.path(namespace, name, subresource), body)
-
-    async def patch(
-        self,
-        resource: Resource,
-        namespace: str | None,
-        name: str,
-        body: object,
-        subresource: str = "",
-        style: PatchStyle = "merge",
-    ) -> Json:
-        path = resource.path(namespace, name, subresource)
-        return await self._call("PATCH", path, body, None, f"application/{style}-patch+json")
-
-    async def apply(
-        self,
-        resource: Resource,
-        namespace: str | None,
-        name: str,
-        body: object,
-        query: Query | None = None,
-    ) -> Json:
-        """Create or update by server-side apply, taking over any field that others manage."""
-        path = resource.path(namespace, name)
-        query = {"fieldManager": "muster", "force": "true", **(query or {})}
-        return await self._call("PATCH", path, body, query, "application/apply-patch+yaml")
-
-    async def delete(
-        self,
-        resource: Resource,
-        namespace: str | None,
-        name: str,
-        *,
-        uid: str,
-        version: str | None = None,
-        grace_seconds: int | None = None,
-    ) -> Json | None:
-        """Delete exactly this object. None if it is gone, or is not the one that we mean."""
-        options = {
-            "preconditions": {"uid": uid, "resourceVersion": version},
-            "propagationPolicy": "Background",
-            "gracePeriodSeconds": grace_seconds,
-        }
-        try:
-            return await self._call("DELETE", resource.path(namespace, name), options)
-        except ApiError as error:
-            if error.not_found or error.conflict:
-                return None
-            raise
-
     def log(self, namespace: str, pod: str, query: Query) -> AsyncGenerator[bytes, None]:
         """A container's output, in pieces as it comes. The caller sets any time limit."""
         return self.transport.stream(PODS.path(namespace, pod, "log"), query, seconds=None)
-
-    async def _call(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        query: Query | None = None,
-        content_type: str = "application/json",
-    ) -> Json:
-        data = None if body is None else msgspec.json.encode(body)
-        return decode(await self.transport.request(method, path, query, data, content_type), dict)
 
 
 async def lines(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
@@ -210,44 +213,6 @@ async def lines(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
         pending.append(rest)
     if last := b"".join(pending):
         yield last
-
-
-def decode(body: bytes, shape: type[T]) -> T:
-    """Whatever is nested `DEEPEST` levels down becomes null.
-
-    The server stores 10,000 levels. Python cannot read that many, and what it can only just read
-    would overflow the stack of whoever looks at it next.
-    """
-    if _is_too_deep(body):
-        body = b"null".join(_shallow_parts(body))
-    try:
-        return msgspec.json.decode(body, type=shape)
-    except msgspec.MsgspecError as error:
-        raise UnreachableError(f"the answer is not a Kubernetes API server's: {error}") from None
-
-
-def _is_too_deep(body: bytes) -> bool:
-    """Every answer is asked this, so no step of it is a loop in Python."""
-    if body.count(b"{") + body.count(b"[") < DEEPEST:
-        return False
-    marks = _ESCAPE.sub(b"", body).translate(None, _NEITHER_QUOTE_NOR_BRACKET).replace(b'""', b"")
-    outside_strings = b"".join(marks.split(b'"')[::2])
-    steps = memoryview(outside_strings.translate(_UP_OR_DOWN)).cast("b")
-    return max(accumulate(steps), default=0) >= DEEPEST
-
-
-def _shallow_parts(body: bytes) -> Iterator[bytes]:
-    depth = start = 0
-    for token in _STRING_OR_BRACKET.finditer(body):
-        if token[0] in b"[{":
-            depth += 1
-            if depth == DEEPEST:
-                yield body[start : token.start()]
-        elif token[0] in b"]}":
-            if depth == DEEPEST:
-                start = token.end()
-            depth -= 1
-    yield body[start:]
 
 
 def _selectors(labels: str, fields: str) -> dict[str, str | int]:

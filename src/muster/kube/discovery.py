@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from muster.kube.client import Client, decode
+from muster.kube.client import Client
+from muster.kube.decoding import decode
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.resources import Resource
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import structlog
 
@@ -21,8 +22,7 @@ MOST_QUOTED = 5
 LONGEST_MESSAGE = 1024
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     resource: Resource
     namespace: str
     name: str
@@ -62,9 +62,10 @@ class Recorder:
 
     def record(self, subject: Subject, reason: str, message: str, warning: bool = False) -> None:
         topic = (subject, reason, warning)
-        if topic not in self._pending and len(self._pending) >= MOST_PENDING:
-            return
-        burst = self._pending.setdefault(topic, _Burst())
+        if (burst := self._pending.get(topic)) is None:
+            if len(self._pending) >= MOST_PENDING:
+                return
+            burst = self._pending[topic] = _Burst()
         burst.count += 1
         if len(burst.messages) < MOST_QUOTED and message not in burst.messages:
             burst.messages.append(message)

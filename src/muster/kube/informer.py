@@ -174,7 +174,7 @@ class Informer(Generic[T]):
                 self._position = metadata.resource_version
                 if event.type == "DELETED":
                     self._hear(metadata.key, self._position, None, last=self._read(event.object))
-                elif event.type != "BOOKMARK":
+                elif event.type != "BOOKMARK" and not self._has_heard(metadata.key, self._position):
                     self._hear(metadata.key, self._position, self._read(event.object))
 
     def _hear(self, key: Key, version: str, new: T | None, last: T | None = None) -> None:
@@ -186,6 +186,10 @@ class Informer(Generic[T]):
         if new is None:
             del self._versions[key]
         self._store(key, new, last)
+
+    def _has_heard(self, key: Key, version: str) -> bool:
+        """Most events only echo an answer to our own write, and need not be decoded."""
+        return self._versions.get(key) == version and key in self._objects
 
     def _store(self, key: Key, new: T | None, last: T | None = None) -> None:
         old = self._objects.get(key)
