@@ -122,9 +122,10 @@ def _policy(kind: Kind[Any]) -> Iterator[Rule]:
         f".all(need, {roles}.exists(r, r.lowerAscii() == need.role.lowerAscii() && "
         f"{replicas(roles, 'r')} >= (has(need.count) ? need.count : 1)))",
     )
-    known = f"name{'.lowerAscii()' * kind.loose_roles} in " + str(
-        [role.name.lower() if kind.loose_roles else role.name for role in kind.roles]
-    )
+    names = [role.name for role in kind.roles]
+    known = f"name in {names}"
+    if kind.loose_roles:
+        known = f"name.lowerAscii() in {[name.lower() for name in names]}"
     yield when_set(
         "failureRules",
         "must name roles of this job",

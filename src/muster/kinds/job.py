@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
 
+import msgspec
+
 from muster.api.fields import Json
 from muster.api.objects import Metadata
 from muster.api.policy import MANAGED_HERE, RunPolicy
@@ -18,8 +20,7 @@ from muster.kinds.pool import Pool
 from muster.kinds.reactions import Reaction, of_policy
 
 
-@dataclass(frozen=True, slots=True)
-class Replica:
+class Replica(msgspec.Struct, frozen=True, gc=False):
     role: str
     index: int
     name: str
@@ -101,9 +102,8 @@ class Job(Generic[S]):
         return self.roles[role].count if role in self.roles else 0
 
     def main_container(self, role: str) -> str:
-        names = (
-            [each.get("name") for each in self.roles[role].containers] if role in self.roles else []
-        )
+        containers = self.roles[role].containers if role in self.roles else []
+        names = [each.get("name") for each in containers]
         return str(names[0]) if names and self.kind.container not in names else self.kind.container
 
     def role_named(self, written: str) -> JobRole | None:
@@ -115,10 +115,12 @@ class Job(Generic[S]):
         return {name.lower(): role for name, role in self.roles.items()}
 
     def replica(self, role: str, index: int) -> Replica:
-        traits = self.roles[role].traits
-        name = self.name + f"-{role.lower()}" * traits.named + f"-{index}" * traits.indexed
+        of = self.roles[role]
+        name = f"{self.name}-{role.lower()}" if of.traits.named else self.name
+        if of.traits.indexed:
+            name += f"-{index}"
         host = f"{name}.{self.name}" if self.shares_service else name
-        return Replica(role, index, name, host, self.roles[role].port)
+        return Replica(role, index, name, host, of.port)
 
     def pod_name(self, replica: Replica, incarnation: int) -> str:
         reused = self.roles[replica.role].traits.named or not incarnation
@@ -170,7 +172,12 @@ class Job(Generic[S]):
 
     @property
     def elastic(self) -> bool:
-        return bool(self.pool) or self.kind.elastic(self)
+        return self.kind.elastic(self)
+
+    @property
+    def needs_everyone(self) -> bool:
+        """None of its replicas can work until all have started."""
+        return not (self.pool or self.elastic)
 
     @property
     def gang_scheduler(self) -> str:
@@ -182,7 +189,7 @@ class Job(Generic[S]):
     def restarts_together(self) -> bool:
         return self.policy.restart_scope == "Group"
 
-    @property
+    @cached_property
     def shares_service(self) -> bool:
         reachable = self.kind.port is not None or self.kind.addressable(self)
         return self.policy.service_scope == "Group" and reachable

@@ -111,7 +111,7 @@ def _is_blank(written: Json, path: Path) -> bool:
 
 def _suited(defaults: RunPolicy, job: Job[Any]) -> RunPolicy:
     """The administrator's defaults, less any that would make this job invalid."""
-    if job.elastic:
+    if not job.needs_everyone:
         defaults = msgspec.structs.replace(defaults, restart_scope=None)
     if job.pool:
         return msgspec.structs.replace(defaults, service_scope=None, success_rules=None)

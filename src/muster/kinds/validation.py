@@ -90,7 +90,7 @@ def _policy(job: Job[Any]) -> Iterator[Problem]:
     path, written = ("spec", "runPolicy"), job.spec.run_policy
     if written.managed_by not in ("", *MANAGERS):
         yield Problem((*path, "managedBy"), f"must be {' or '.join(MANAGERS)}")
-    if written.restart_scope == "Group" and job.kind.elastic(job):
+    if written.restart_scope == "Group" and job.elastic:
         yield Problem(
             (*path, "restartScope"), "cannot be Group in an elastic job, which regroups by itself"
         )

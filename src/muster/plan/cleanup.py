@@ -43,7 +43,7 @@ def _stop_survivors(draft: Draft) -> None:
     stop_all = stop_all or (draft.job.kind.counts_like_a_job and status.ending == "Succeeded")
     for member in draft.members:
         # An elastic worker that came too late would wait at the rendezvous for good.
-        late = draft.job.elastic and bool(status.reason) and not member.pod.started
+        late = not draft.job.needs_everyone and bool(status.reason) and not member.pod.started
         done = not draft.ledger.is_open(member) or sidecars.grace_is_over(draft, member)
         if stop_all or late or done:
             draft.stop(member.pod)

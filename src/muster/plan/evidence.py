@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from muster.api import labels
-from muster.api.pods import Pod
 from muster.api.status import Failure
 from muster.plan.actions import Delete, Release, SaveLog
 from muster.plan.draft import Draft
@@ -59,13 +57,12 @@ def _tell(draft: Draft, failure: Failure) -> None:
 def _mark_for_saving(draft: Draft, member: Member, failure: Failure) -> None:
     has_log = failure.reason != "NodeLost" and (failure.started or failure.container)
     if has_log and draft.job.settings.capture_logs:
-        failure.saved_log = _place(draft, member.pod)
+        failure.saved_log = _place(draft, member)
 
 
-def _place(draft: Draft, pod: Pod) -> str:
+def _place(draft: Draft, member: Member) -> str:
     config_map = f"{draft.job.name}-{draft.job.kind.name.lower()}-logs"
-    numbers = f"{pod.stamp(labels.ATTEMPT)}.{pod.stamp(labels.INCARNATION)}"
-    return f"{config_map}/{pod.metadata.name}.{numbers}.log"
+    return f"{config_map}/{member.pod.metadata.name}.{member.attempt}.{member.incarnation}.log"
 
 
 def save_logs(draft: Draft) -> None:
@@ -74,7 +71,7 @@ def save_logs(draft: Draft) -> None:
     leaving = {each.target.uid for each in draft.actions if isinstance(each, Delete | Release)}
     keys = frozenset(place.partition("/")[2] for place in failures)
     for member in draft.members if failures else ():
-        pod, place = member.pod, _place(draft, member.pod)
+        pod, place = member.pod, _place(draft, member)
         if place in failures and pod.tracked and pod.metadata.uid in leaving:
             name, _, key = place.partition("/")
             container = failures[place].container or member.main_container

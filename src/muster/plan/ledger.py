@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from muster.api import labels
 from muster.api.indexes import Indexes
 from muster.api.status import RoleRecord, Tracking
 from muster.kinds.goal import Goal, Need
@@ -25,7 +24,10 @@ class _Counts:
         self._sets = {int(count): Indexes.parse(text) for count, text in (written or {}).items()}
 
     def __getitem__(self, index: int) -> int:
-        return next((count for count, indexes in self._sets.items() if index in indexes), 0)
+        for count, indexes in self._sets.items():
+            if index in indexes:
+                return count
+        return 0
 
     def __setitem__(self, index: int, count: int) -> None:
         if before := self[index]:
@@ -98,15 +100,16 @@ class Ledger:
         return self._role(role).failed
 
     def is_of_past_attempt(self, member: Member) -> bool:
-        return member.pod.stamp(labels.ATTEMPT) < self._tracking.attempt
+        return member.attempt < self._tracking.attempt
 
     def is_open(self, member: Member) -> bool:
         """What happens to this pod still counts."""
+        role, index = self._role(member.role), member.index
         return not (
             self.is_of_past_attempt(member)
-            or member.index in self.succeeded(member.role)
-            or (self._pooled and member.index in self.failed(member.role))
-            or member.pod.stamp(labels.INCARNATION) < self.incarnation(member.role, member.index)
+            or index in role.succeeded
+            or (self._pooled and index in role.failed)
+            or member.incarnation < role.incarnations[index]
         )
 
     def is_last_word(self, member: Member) -> bool:
@@ -137,7 +140,7 @@ class Ledger:
     def dismiss(self, member: Member) -> None:
         """Nothing that happens to this pod from now on counts, and its replica needs another."""
         counts = self._role(member.role).incarnations
-        counts[member.index] = max(counts[member.index], member.pod.stamp(labels.INCARNATION) + 1)
+        counts[member.index] = max(counts[member.index], member.incarnation + 1)
         self._keep_restarts(member)
 
     def open_next_attempt(self, members: Iterable[Member]) -> None:
@@ -145,7 +148,7 @@ class Ledger:
         tracking.attempt_time = tracking.ended_by = None
         tracking.whole = tracking.started = False
         if not self._pooled:
-            stamps = (member.pod.stamp(labels.ATTEMPT) for member in members)
+            stamps = (member.attempt for member in members)
             tracking.attempt = max(tracking.attempt, max(stamps, default=0)) + 1
             self._roles.clear()
 

@@ -1,8 +1,9 @@
 """Which replica a pod stands for."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from muster.api import labels
 from muster.api.fields import MOST_REPLICAS
@@ -12,14 +13,16 @@ from muster.kinds.job import Job
 _UNNAMED = re.compile(r"([0-9]+)(-r[0-9]+)?")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Member:
+class Member(msgspec.Struct, frozen=True, eq=False, gc=False):
     pod: Pod
     role: str
     index: int
     main_container: str
     wanted: bool
     """The spec still has this replica."""
+    attempt: int
+    incarnation: int
+    """How many pods its replica had before it, in that attempt."""
 
     @property
     def name(self) -> str:
@@ -59,6 +62,12 @@ def identify(job: Job[Any], pod: Pod) -> Member | None:
     role, index = job.role_named(label), int(number)
     names = [container.name for container in pod.spec.containers]
     main = job.kind.container if job.kind.container in names or not names else names[0]
-    if role is None:
-        return Member(pod, label, index, main, wanted=False)
-    return Member(pod, role.name, index, main, wanted=index < role.count)
+    return Member(
+        pod,
+        role.name if role else label,
+        index,
+        main,
+        wanted=role is not None and index < role.count,
+        attempt=pod.stamp(labels.ATTEMPT),
+        incarnation=pod.stamp(labels.INCARNATION),
+    )

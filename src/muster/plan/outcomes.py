@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from muster.api import labels
-from muster.api.pods import Terminated
+from muster.api.pods import Pod, Terminated
 from muster.api.policy import FailureReason
 from muster.api.status import Failure
 from muster.plan import disruptions, nodes, sidecars
@@ -23,39 +22,55 @@ class Success:
 
 def outcome(draft: Draft, member: Member) -> Success | Failure | None:
     """None while it is too early to say."""
-    pod, end = member.pod, member.exit
-    lost = nodes.is_lost(draft, pod)
+    pod, lost = member.pod, nodes.is_lost(draft, member.pod)
     disruption = disruptions.find(draft, member)
     if disruption and draft.job.kind.counts_like_a_job:
         if pod.status.phase == "Succeeded":
             disruption = None
-        elif not (
-            pod.ended or pod.force_deleted or lost or draft.job.kind.replaces_early(draft.job)
-        ):
+        elif not (lost or _a_job_would_count(draft, pod)):
             return None
-    if disruption and disruption.spoils_exit and not (lost and not end):
-        return failure(draft, member, "Disrupted", disruption.time, disruption.detail)
+    # A pod that never reported an exit is put down to its lost node, which says more.
+    if disruption and disruption.spoils_exit and (member.exit or not lost):
+        return _disrupted(draft, member, disruption)
 
-    over = pod.ended or pod.metadata.deleting or lost
+    if result := _own_result(draft, member, leaving=bool(disruption or lost)):
+        return result
+    if lost:
+        return failure(draft, member, "NodeLost", draft.seen.unready_nodes[pod.spec.node_name])
+    if not (pod.ended or pod.metadata.deleting):
+        return None
+    return _disrupted(draft, member, disruption) if disruption else _other_failure(draft, member)
+
+
+def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
+    """Until it has ended, such a pod may yet succeed."""
+    return disrupted.ended or disrupted.force_deleted or draft.job.kind.replaces_early(draft.job)
+
+
+def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failure | None:
+    """What the main container's exit settles."""
+    pod, end = member.pod, member.exit
     if pod.status.phase == "Succeeded":
         return Success((end and end.finished_at) or draft.stamp)
     if end and sidecars.main_succeeded(member) and not sidecars.are_part_of_the_work(draft):
-        if disruption or lost or pod.metadata.deleting or sidecars.grace_is_over(draft, member):
+        if leaving or pod.metadata.deleting or sidecars.grace_is_over(draft, member):
             return Success(end.finished_at or draft.stamp)
     elif end and end.exit_code and (pod.ended or pod.spec.restart_policy == "Never"):
         return exit_of(draft, member, member.main_container, end)
+    return None
 
-    if not over:
-        return None
-    if lost:
-        since = draft.seen.unready_nodes[pod.spec.node_name]
-        return failure(draft, member, "NodeLost", since)
-    if disruption:
-        return failure(draft, member, "Disrupted", disruption.time, disruption.detail)
-    for container in pod.all_containers:
-        if (other := container.state.terminated) and other.exit_code:
-            return exit_of(draft, member, container.name, other)
-    return failure(draft, member, "Error", draft.stamp, pod.status.message or pod.status.reason)
+
+def _disrupted(draft: Draft, member: Member, disruption: disruptions.Disruption) -> Failure:
+    return failure(draft, member, "Disrupted", disruption.time, disruption.detail)
+
+
+def _other_failure(draft: Draft, member: Member) -> Failure:
+    """The pod is over, and its main container does not say why."""
+    status = member.pod.status
+    for container in member.pod.all_containers:
+        if (end := container.state.terminated) and end.exit_code:
+            return exit_of(draft, member, container.name, end)
+    return failure(draft, member, "Error", draft.stamp, status.message or status.reason)
 
 
 def crashes(draft: Draft, member: Member) -> list[tuple[Failure, bool]]:
@@ -103,7 +118,7 @@ def failure(
         pod=pod.metadata.name,
         role=member.role,
         index=member.index,
-        attempt=pod.stamp(labels.ATTEMPT),
+        attempt=member.attempt,
         node=pod.spec.node_name,
         reason=reason,
         exit_code=exit_code,

@@ -9,15 +9,13 @@ from muster.plan.members import Member
 from muster.plan.seen import Ref, Refusal
 from muster.plan.wording import clip
 
-LONGEST_PAUSE_SECONDS = 30
-
 
 def may_try(draft: Draft, missing: Sequence[Ref]) -> bool:
     refusal, whole = draft.seen.refusal, draft.tracking.whole
     if refusal is None:
         return True
     # Once its pods are given back, a role that starts after them is no longer among the missing.
-    gives_back = refusal.by_quota and not whole and not draft.job.elastic
+    gives_back = refusal.by_quota and not whole and draft.job.needs_everyone
     if refusal.ref not in missing and not gives_back:
         return True
     message = clip(refusal.message)
@@ -53,6 +51,6 @@ def _live(draft: Draft) -> list[Member]:
 
 
 def _pause(draft: Draft, refusal: Refusal) -> float:
-    """Doubles, with a jitter that differs from job to job, so that rivals do not collide again."""
+    """With a jitter that differs from job to job, so that rivals do not collide again."""
     jitter = zlib.crc32(f"{refusal.times} {draft.job.metadata.uid}".encode()) / 2**32
-    return min(2.0 ** min(refusal.times - 1, 16), LONGEST_PAUSE_SECONDS) * (0.5 + jitter)
+    return refusal.pause_seconds * (0.5 + jitter)

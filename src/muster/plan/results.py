@@ -13,6 +13,9 @@ from muster.plan.verdicts import blame, is_false_start
 from muster.plan.wording import some_of
 
 _ALREADY = datetime.min.replace(tzinfo=UTC)
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+Outcomes = dict[Member, Success | Failure | None]
 
 
 def record(draft: Draft) -> None:
@@ -26,34 +29,68 @@ def record(draft: Draft) -> None:
     outcomes = {member: outcome(draft, member) for member in members if member.wanted}
     for member in outcomes:
         draft.ledger.forget_failure(member)
-    crashes = retries.count_in_place(draft, outcomes)
-    successes = {m: o.time for m, o in outcomes.items() if isinstance(o, Success)}
-    # A sidecar that is still reporting does not make the work any less done.
-    lingering = {m: sidecars.done_since(draft, m) for m, o in outcomes.items() if o is None}
-    won = _time_of_success(draft, successes | {m: time for m, time in lingering.items() if time})
-    for member in successes:
-        draft.ledger.record_success(member)
-        _tell_of_exit(draft, member, 0)
-    if successes and draft.job.pool:
-        retries.end_streak(draft)
 
-    casualties = [Casualty(m, o) for m, o in outcomes.items() if isinstance(o, Failure)]
-    casualties = [c for c in casualties if won is None or nodes.counts_from(draft, c.failure) < won]
+    past_limit = retries.count_in_place(draft, outcomes)
+    won = _time_of_success(draft, outcomes)
+    _record_successes(draft, outcomes)
+    casualties = _casualties(draft, outcomes, before=won)
+    if past_limit and past_limit[0].failure.time < won:
+        retries.give_up(draft, past_limit[:1], "BackoffLimitExceeded")
+    elif casualties:
+        _answer(draft, casualties)
+
+    if not draft.finished and not draft.tracking.ended_by:
+        _judge_goal(draft)
+
+
+def _time_of_success(draft: Draft, outcomes: Outcomes) -> datetime:
+    """When the job's goal was reached, if these outcomes make it so."""
+    times = {}
+    for member, result in outcomes.items():
+        if isinstance(result, Success):
+            times[member] = result.time
+        elif result is None and (done := sidecars.done_since(draft, member)):
+            times[member] = done  # A sidecar that still reports does not make the work less done.
+    goal, in_order = draft.job.goal, sorted(times, key=times.__getitem__)
+    if goal.drains or not draft.ledger.reaches(goal, also=in_order):
+        return _NEVER
+    needed = bisect_left(
+        range(len(in_order)), True, key=lambda n: draft.ledger.reaches(goal, also=in_order[:n])
+    )
+    return times[in_order[needed - 1]] if needed else _ALREADY
+
+
+def _record_successes(draft: Draft, outcomes: Outcomes) -> None:
+    for member, result in outcomes.items():
+        if isinstance(result, Success):
+            draft.ledger.record_success(member)
+            _tell_of_exit(draft, member, 0)
+            if draft.job.pool:
+                retries.end_streak(draft)
+
+
+def _casualties(draft: Draft, outcomes: Outcomes, before: datetime) -> list[Casualty]:
+    """The likeliest cause comes first."""
+    casualties = [
+        Casualty(member, result)
+        for member, result in outcomes.items()
+        if isinstance(result, Failure) and nodes.counts_from(draft, result) < before
+    ]
     casualties.sort(key=lambda each: blame(draft.job, each.failure))
     for casualty in casualties:
         _tell_of_exit(draft, casualty.member, casualty.failure.exit_code)
+    return casualties
 
-    if crashes and (won is None or crashes[0].failure.time < won):
-        retries.give_up(draft, crashes[:1], "BackoffLimitExceeded")
-    elif draft.job.restarts_together and (
-        causes := [each for each in casualties if not is_false_start(draft.job, each.failure)]
-    ):
+
+def _answer(draft: Draft, casualties: list[Casualty]) -> None:
+    causes = [each for each in casualties if not is_false_start(draft.job, each.failure)]
+    if draft.job.restarts_together and causes:
         group.end_attempt(draft, causes[0])
-    elif casualties:
+    else:
         retries.retry_or_give_up(draft, casualties)
 
-    if draft.finished or draft.tracking.ended_by:
-        return
+
+def _judge_goal(draft: Draft) -> None:
     goal = draft.job.goal
     if draft.ledger.reaches(goal) and not (goal.drains and draft.open_members()):
         conditions.succeed(draft)
@@ -61,17 +98,6 @@ def record(draft: Draft) -> None:
         pools.give_up_if_hopeless(draft, draft.job.pool)
     else:
         _give_up_if_hopeless(draft)
-
-
-def _time_of_success(draft: Draft, times: dict[Member, datetime]) -> datetime | None:
-    """When the job's goal was reached, if these successes make it so."""
-    goal, in_order = draft.job.goal, sorted(times, key=times.__getitem__)
-    if goal.drains or not draft.ledger.reaches(goal, also=in_order):
-        return None
-    needed = bisect_left(
-        range(len(in_order)), True, key=lambda n: draft.ledger.reaches(goal, also=in_order[:n])
-    )
-    return times[in_order[needed - 1]] if needed else _ALREADY
 
 
 def _tell_of_exit(draft: Draft, member: Member, code: int | None) -> None:

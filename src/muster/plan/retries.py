@@ -44,7 +44,7 @@ def count_in_place(draft: Draft, results: Mapping[Member, object]) -> list[Casua
         for crash, retried in outcomes.crashes(draft, member):
             if retried or not isinstance(result, Failure):  # Or it is part of that failure.
                 crashes.append(Casualty(member, crash))
-                owed += not retried
+                owed += 0 if retried else 1
     crashes.sort(key=lambda each: blame(draft.job, each.failure))
     evidence.remember_crashes(draft, [crash.failure for crash in crashes])
     if limit is None or used + owed <= limit or not crashes:
@@ -120,7 +120,8 @@ def give_up(draft: Draft, casualties: Sequence[Casualty], reason: str) -> None:
     for casualty in casualties:
         if not draft.ledger.is_open(casualty.member):
             continue
-        draft.failed_pods += verdict(draft.job, casualty.failure) is not Verdict.RETRY_FREE
+        if verdict(draft.job, casualty.failure) is not Verdict.RETRY_FREE:
+            draft.failed_pods += 1
         if draft.job.pool and not _is_spent(draft, casualty.failure):
             draft.ledger.dismiss(casualty.member)
         else:
@@ -165,7 +166,7 @@ def lengthen_streak(draft: Draft, casualties: Sequence[Casualty]) -> None:
         if pod.started and ran >= HEALTHY_RUN:
             return 0
         if draft.job.pool:  # Its pod may be older than a success, and is not its index's first.
-            earlier = pod.stamp(labels.INCARNATION)
+            earlier = casualty.member.incarnation
             return min(draft.tracking.streak, pod.stamp(labels.STREAK), earlier)
         return pod.stamp(labels.STREAK)
 

@@ -8,6 +8,8 @@ from muster.api.dependencies import Dependency, Sighting
 from muster.api.objects import Object
 from muster.api.pods import Pod
 
+LONGEST_PAUSE_SECONDS = 30
+
 Ref = tuple[str, str]
 """The kind and name of an object in the job's namespace."""
 
@@ -26,6 +28,11 @@ class Refusal:
     @property
     def by_quota(self) -> bool:
         return "exceeded quota" in self.message
+
+    @property
+    def pause_seconds(self) -> float:
+        """Before asking again. It doubles."""
+        return min(2.0 ** min(self.times - 1, 16), LONGEST_PAUSE_SECONDS)
 
 
 @dataclass(frozen=True)

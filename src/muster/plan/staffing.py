@@ -13,8 +13,8 @@ from muster.plan.draft import Draft
 from muster.plan.pods import Lineage, build_pod
 from muster.plan.seen import Ref
 
-# A wide job takes several passes, so that it starves no other.
-MOST_CREATES = 256
+# A wide job takes several passes, so that an edit or a failure need not wait for all its pods.
+MOST_CREATES = 512
 
 Missing = dict[Ref, Callable[[], Json]]
 """Objects to create, in order. Each is built only if its turn comes in this pass."""

@@ -15,7 +15,7 @@ def detect(draft: Draft) -> None:
     if timeout is None or draft.job.policy.suspend or draft.tracking.ended_by:
         return
     places = [member for _, member in draft.expected()]
-    if not draft.job.elastic and not all(member and member.pod.started for member in places):
+    if draft.job.needs_everyone and not all(member and member.pod.started for member in places):
         return  # Peers are quiet while they wait for it. That is the start-up deadline's matter.
     if sidecars.are_all_that_is_left(draft):
         return

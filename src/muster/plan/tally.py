@@ -38,7 +38,7 @@ def _census(draft: Draft) -> Census:
         active=len(active),
         ready=sum(pod.ready for pod in active),
         terminating=sum(pod.metadata.deleting or pod.stopping for pod in alive),
-        newly_failed=draft.failed_pods + len(unsettled) * (draft.status.ending == "Failed"),
+        newly_failed=draft.failed_pods + (len(unsettled) if draft.status.ending == "Failed" else 0),
         succeeded=draft.ledger.succeeded(role.name) & wanted,
         failed=draft.ledger.failed(role.name) & wanted,
     )

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from muster.api import labels
 from muster.api.fields import Json
 from muster.kinds.chains import dependents_first
-from muster.kinds.scheduled.schedule import layout_of
+from muster.kinds.scheduled.schedule import Step, layout_of
 from muster.kinds.scheduled.spec import SCHEDULED, Run
 from muster.plan.metadata import owner_reference
 from muster.plan.schedule.draft import Draft
@@ -17,7 +17,6 @@ from muster.plan.seen import Refusal
 from muster.plan.wording import clip
 
 LONGEST_FAILURE = 300
-LONGEST_PAUSE_SECONDS = 30
 
 
 def take_results(draft: Draft) -> None:
@@ -67,10 +66,9 @@ def create_jobs(draft: Draft) -> None:
         if run.made or draft.fault or not (missing := _missing(draft, run)):
             continue
         refusal, first = draft.seen.refusal, missing[0]
-        if refusal and refusal.ref != (first["kind"], first["metadata"]["name"]):
+        if refusal and refusal.ref != (first.kind, first.name_in(run.name)):
             refusal = None
         late = run.deadline and draft.now > run.deadline
-        draft.plan.confirm = True
         if refusal and (refusal.permanent or late):
             cancel(run, refusal.message)
         elif late and not draft.jobs_of(run.name):
@@ -78,26 +76,26 @@ def create_jobs(draft: Draft) -> None:
         elif refusal and not _has_paused(draft, refusal):
             return  # One refusal sets the pace for all.
         else:
-            draft.plan.creates += missing
+            draft.plan.creates += (_body(draft, run, step) for step in missing)
+        draft.plan.confirm = True
 
 
-def _missing(draft: Draft, run: Run) -> list[Json]:
-    schedule = draft.schedule
+def _missing(draft: Draft, run: Run) -> list[Step]:
     there = {(job.kind, job.metadata.name) for job in draft.jobs}
-    owner = owner_reference(SCHEDULED, schedule.metadata)
+    steps = dependents_first(draft.schedule.graph)
+    return [step for step in steps if (step.kind, step.name_in(run.name)) not in there]
+
+
+def _body(draft: Draft, run: Run, step: Step) -> Json:
+    owner = owner_reference(SCHEDULED, draft.schedule.metadata)
     ties = {"ownerReferences": [owner], "finalizers": [labels.FINALIZER]}
-    bodies = (
-        schedule.job(step, run.name, run.time)
-        for step in dependents_first(schedule.graph)
-        if (step.kind, step.name_in(run.name)) not in there
-    )
-    return [body | {"metadata": body["metadata"] | ties} for body in bodies]
+    body = draft.schedule.job(step, run.name, run.time)
+    return body | {"metadata": body["metadata"] | ties}
 
 
 def _has_paused(draft: Draft, refusal: Refusal) -> bool:
     draft.held_up("FailedCreate", refusal.message)
-    pause = min(2 ** min(refusal.times - 1, 16), LONGEST_PAUSE_SECONDS)
-    if (due := refusal.time + timedelta(seconds=pause)) > draft.now:
+    if (due := refusal.time + timedelta(seconds=refusal.pause_seconds)) > draft.now:
         draft.wake_at(due)
     return due <= draft.now
 
