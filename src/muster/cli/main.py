@@ -1,5 +1,7 @@
 """The `muster` command: 0 is success, 1 failure, 2 bad usage or input, 130 an interruption."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any, Literal
@@ -97,6 +99,7 @@ _CONNECTION_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collections would be a fifth of the time of --help.
     try:
         arguments = operator.with_go_spelling(_command_first(sys.argv[1:]))
         status = app(arguments, exit_on_error=False, print_error=False)
