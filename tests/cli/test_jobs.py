@@ -12,7 +12,7 @@ from muster import KubeError, connect
 from muster.api import labels
 from muster.api.settings import Settings
 from muster.cli.advice import next_steps
-from muster.cli.explaining import _picture, _silence
+from muster.cli.explaining import _picture, _silence, _state
 from muster.cli.main import app, main
 from muster.client.diagnosis import Diagnosis
 from muster.kinds.reading import read_manifest
@@ -128,6 +128,10 @@ def test_the_picture_of_1000_replicas_fits_and_hides_no_failure():
     *rows, legend = _picture({"Worker": states})
     assert (len(rows), max(map(len, rows)) <= 80, "".join(rows).count("x")) == (6, True, 1)
     assert legend == "# 999 running   x 1 failed"
+
+
+def test_the_answer_does_not_stutter():
+    assert _state("Running", "running nightly-1") == "is running nightly-1"
 
 
 def test_the_longest_silences_come_first():
@@ -333,6 +337,8 @@ def test_completion_offers_the_names_of_jobs_or_is_silent(real, plane, capsys, m
     names = ["batchjob/train", "report", "tfjob/train"]
     assert offered("why", *there) == offered(*there, "delete", "report") == (names, "")
     assert offered("why", "--kubeconfig", f"{plane.kubeconfig}.absent") == ([], "")
+    real.submit(scheduled_job(name="train", schedule="@yearly"))
+    assert offered("trigger", *there) == (["train"], "")
 
 
 def test_help_loads_nothing_that_is_slow():

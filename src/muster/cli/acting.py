@@ -1,11 +1,9 @@
 """The commands that send jobs to a cluster, and act on those that are there."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from muster.cli.choosing import Name, Selector, chosen
+from muster.cli.choosing import Name, ScheduleName, Selector, chosen
 from muster.cli.connection import DEFAULT, Connection
 from muster.cli.offline import File
 from muster.cli.parameters import Switch
@@ -106,12 +104,7 @@ def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAUL
     return 0
 
 
-def trigger(
-    name: Annotated[Name, Parameter(help="The ScheduledJob.")],
-    /,
-    *,
-    connection: Connection = DEFAULT,
-) -> None:
+def trigger(name: ScheduleName, /, *, connection: Connection = DEFAULT) -> None:
     """Run a ScheduledJob now, even if it is suspended, and print the run's name."""
     with connection.connect() as cluster:
         print(cluster.job(f"scheduledjob/{name.rpartition('/')[2]}").trigger())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 COMPLETION_SECONDS = 2
 
 
-def _complete(typed: "CompletionContext") -> list[str]:
+def _complete(typed: "CompletionContext", kind: str = "") -> list[str]:
     """The shell asks at each Tab. Cyclopts keeps any error from being shown."""
     import asyncio
 
@@ -30,12 +31,15 @@ def _complete(typed: "CompletionContext") -> list[str]:
     )
     with connection.connect() as cluster:
         return cluster.call(
-            lambda client: asyncio.wait_for(finding.names(client), COMPLETION_SECONDS)
+            lambda client: asyncio.wait_for(finding.names(client, kind), COMPLETION_SECONDS)
         )
 
 
 Name = Annotated[
     str, Parameter(help="Write kind/NAME where two kinds have the name.", completer=_complete)
+]
+ScheduleName = Annotated[
+    str, Parameter(help="The ScheduledJob.", completer=partial(_complete, kind="ScheduledJob"))
 ]
 Labels = Annotated[str, Parameter(name=["--selector", "-l"], metavar="LABELS", show_default=False)]
 Selector = Annotated[Labels, Parameter(help="In place of names, all that have these labels.")]

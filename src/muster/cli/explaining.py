@@ -74,6 +74,8 @@ def _state(reason: str, message: str) -> str:
     ordinary = reason in ("Running", "Starting", "Restarting", "Suspended", "Waiting")
     state = f"is {reason.lower()}" if ordinary else f"is held up ({reason})"
     detail = plainly(message).removeprefix("the job is suspended").strip("; .")
+    if detail.startswith(f"{reason.lower()} "):
+        return f"is {detail}"
     return f"{state}: {detail}" if detail else state
 
 

@@ -127,9 +127,10 @@ async def select(client: Client, namespace: str | None, labels: str = "") -> lis
     return sorted(found, key=lambda each: (each.body["metadata"]["creationTimestamp"], str(each)))
 
 
-async def names(client: Client) -> list[str]:
-    """For each job and schedule in the namespace, the shortest name that `find` takes."""
+async def names(client: Client, kind: str = "") -> list[str]:
+    """The shortest name that tells each job or schedule from the rest, or each of one kind."""
     found = [each.identity for each in await select(client, client.namespace)]
+    found = [each for each in found if kind in ("", each.resource.kind)]
     uses = Counter(each.name for each in found)
     return [each.name if uses[each.name] == 1 else str(each) for each in found]
 
