@@ -47,6 +47,15 @@ def test_the_earlier_of_two_wake_up_times_wins(run, waits):
     assert run(story()) == ("a", {})
 
 
+async def test_a_key_that_is_taken_is_not_woken_again_for_what_came_before():
+    queue = WorkQueue()
+    queue.add_after("a", 0.001)
+    queue.add_after("b", 0.002)
+    queue.add("a")
+    queue.done(await queue.take())
+    assert await queue.take() == "b"
+
+
 async def test_errors_back_off_for_each_key_until_it_succeeds(monkeypatch):
     failures = []
     monkeypatch.setattr("muster.kube.queue.backoff", lambda n, *_: failures.append(n) or 0)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from muster.api.dependencies import Dependency
 from muster.api.fields import (
@@ -165,3 +165,6 @@ class RunPolicy(MovablePolicy):
         Meta(max_length=MOST_DEPENDENCIES),
         doc("Until these jobs have ended, this one creates nothing and its clocks do not run."),
     ] = []
+
+
+MOVABLE_FIELDS = structs.fields(MovablePolicy)

@@ -93,8 +93,7 @@ class Effects:
             case Claim(kind, target, additions):
                 await self._patch(kind, target, {}, additions | _unchanged(target))
             case Release(target):
-                removal = {"$deleteFromPrimitiveList/finalizers": [FINALIZER], "uid": target.uid}
-                await self._patch("Pod", target, {}, removal)
+                await self._release(target)
             case Stop(target):
                 await self._stop(target)
             case Delete(kind, target, force):
@@ -143,6 +142,14 @@ class Effects:
         style: PatchStyle = "strategic-merge",
     ) -> None:
         await self.writes.patch(kind, target, fields | {"metadata": metadata}, style)
+
+    async def _release(self, pod: Metadata) -> None:
+        changes: Json = {"$deleteFromPrimitiveList/finalizers": [FINALIZER], "uid": pod.uid}
+        if pod.deleting and pod.finalizers == (FINALIZER,):
+            # This clears the record of who wrote which field, which is a quarter of the server's
+            # work on a patch, and of no use in a pod that is going.
+            changes["managedFields"] = [{}]
+        await self._patch("Pod", pod, {}, changes)
 
     async def _stop(self, pod: Metadata) -> None:
         try:

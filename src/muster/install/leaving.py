@@ -6,7 +6,7 @@ import msgspec
 
 from muster.api.labels import FINALIZER
 from muster.api.objects import Metadata, Object, StoredJob, without_finalizer
-from muster.api.policy import MovablePolicy
+from muster.api.policy import MOVABLE_FIELDS
 from muster.api.settings import Settings
 from muster.install import rivals
 from muster.install.installing import refuse_if_helms
@@ -19,7 +19,7 @@ from muster.kube.errors import ApiError, KubeError
 from muster.kube.listing import each_of
 from muster.kube.resources import JOBS, PODS, SERVICE_ACCOUNTS, Resource
 
-_OLD_POLICY = {*MovablePolicy.__struct_encode_fields__, "suspend", "managedBy"}
+_OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "managedBy"}
 _OURS = [Resource(kind.api_version, kind.name, kind.plural) for kind in SERVED.values()]
 
 
@@ -71,8 +71,9 @@ def _needs(resource: Resource, stored: StoredJob) -> str:
     if not job or resource.api_version.startswith("muster.dev/"):
         return "only Muster runs this kind"
     fields = [f"runPolicy.{name}" for name in msgspec.to_builtins(job.policy).keys() - _OLD_POLICY]
-    moved = msgspec.structs.fields(MovablePolicy)
-    fields += (each.encode_name for each in moved if getattr(job.spec, each.name) is not None)
+    fields += (
+        each.encode_name for each in MOVABLE_FIELDS if getattr(job.spec, each.name) is not None
+    )
     return ", ".join(sorted(fields))
 
 

@@ -141,7 +141,11 @@ def _unchanging(name: str) -> Json:
 
 
 def _if(condition: str, rules: Iterable[Rule]) -> list[Rule]:
-    return [replace(rule, holds=f"!({condition}) || {rule.holds}") for rule in rules]
+    """Each field that is read costs the server a copy of its parent's schema, so this comes last.
+
+    In CEL, `||` is true if either side is, even where the other fails on a field that is absent.
+    """
+    return [replace(rule, holds=f"{rule.holds} || !({condition})") for rule in rules]
 
 
 def _enforced(rules: Iterable[Rule]) -> list[Json]:

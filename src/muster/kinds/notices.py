@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from muster.api.labels import KUEUE_QUEUE, RUN_AFTER_GATE
-from muster.api.policy import MovablePolicy
+from muster.api.policy import MOVABLE_FIELDS
 from muster.api.problems import Notice
 from muster.kinds.chains import NEEDS_GATE, gates
 from muster.kinds.environment import overridden
@@ -52,7 +50,7 @@ def _gang(job: Job[Any]) -> Iterator[Notice]:
 
 
 def _moved_fields(job: Job[Any]) -> Iterator[Notice]:
-    for field in msgspec.structs.fields(MovablePolicy):
+    for field in MOVABLE_FIELDS:
         if None not in (getattr(job.spec, field.name), getattr(job.spec.run_policy, field.name)):
             name = field.encode_name
             yield Notice("RunPolicyWins", f"spec.{name} is ignored: spec.runPolicy.{name} is set")

@@ -48,9 +48,14 @@ class WorkQueue(Generic[K]):
         self._timers[key] = loop.call_later(max(seconds, SHORTEST_WAIT_SECONDS), self._wake, key)
 
     async def take(self) -> K:
-        """Wait for a key. The caller must hand it back through `done` or `failed`."""
+        """Wait for a key. The caller must hand it back through `done` or `failed`.
+
+        This spends its wake-up, if it has one: the worker sees what that was for, and sets another.
+        """
         key = await self._ready.get()
         self._working[key] = time.monotonic() - self._due.pop(key)
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
         return key
 
     def waited(self, key: K) -> float:
