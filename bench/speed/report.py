@@ -32,7 +32,7 @@ class Line:
 
     @property
     def is_met(self) -> bool:
-        return self.ratio <= self.row.most
+        return self.row.most is not None and self.ratio <= self.row.most
 
 
 def lines(samples: Samples, contender: str) -> Iterator[Line]:
@@ -53,7 +53,8 @@ def table(samples: Samples, contender: str) -> str:
         figures = _spread(line.ours, unit), _spread(line.theirs, unit)
         ratio = _spread(line.ratios, "", ".2f") if line.theirs else ""
         verdict = "Met" if line.is_met else "**Missed**"
-        rows.append([row.title, *figures, ratio, f"{row.most:g}", verdict])
+        target = ["", ""] if row.most is None else [f"{row.most:g}", verdict]
+        rows.append([row.title, *figures, ratio, *target])
     return _markdown(["Work", "Median (range)", "Against", "Ratio", "Target", ""], rows)
 
 

@@ -17,8 +17,12 @@ class Work:
 
 
 WORK = {
-    "shared": Work(partial(work.many, count=200, serviceScope="Group"), suits_a_peer=False),
-    "many": Work(partial(work.many, count=200), ("floor", "muster", "job")),
+    "shared": Work(
+        partial(work.many, count=200, serviceScope="Group"),
+        ("minimal", "muster"),
+        suits_a_peer=False,
+    ),
+    "many": Work(partial(work.many, count=200), ("muster", "floor", "minimal", "job")),
     "tenfold": Work(partial(work.many, count=2000), ("muster", "job"), is_long=True),
     "tensorflow": Work(partial(work.wide, kind="TFJob", replicas=1000), ("muster", "floor")),
     "pytorch": Work(partial(work.wide, kind="PyTorchJob", replicas=1000), ("muster", "floor")),
@@ -38,7 +42,8 @@ class Row:
     """`work: name`, of the operator that is being judged."""
     against: str
     """The same, or `work: name: contender`. Empty if the target is a plain number."""
-    most: float
+    most: float | None
+    """None for a row that only explains another."""
 
 
 ROWS = [
@@ -53,6 +58,18 @@ ROWS = [
         "shared: seconds",
         "many: seconds: floor",
         1,
+    ),
+    Row(
+        "... the minimal client, to the floor",
+        "many: seconds: minimal",
+        "many: seconds: floor",
+        None,
+    ),
+    Row(
+        "... the same with serviceScope Group",
+        "shared: seconds: minimal",
+        "many: seconds: floor",
+        None,
     ),
     Row("... CPU, to the Job controller's", "many: cpu", "many: cpu: job", 2),
     Row("... peak memory, to the Job controller's", "many: memory", "many: memory: job", 0.8),

@@ -10,7 +10,7 @@ from functools import partial
 
 import msgspec
 
-from bench.speed import jobs
+from bench.speed import jobs, minimal
 from bench.speed.stage import NAMESPACE, RESOURCES, Stage, at_once, until
 from muster.api.fields import Json
 from muster.api.labels import ATTEMPT
@@ -32,7 +32,7 @@ class Turn:
 
     @asynccontextmanager
     async def measured(self, figures: Figures) -> AsyncIterator[None]:
-        stage, has_process = self.stage, self.contender != "floor"
+        stage, has_process = self.stage, self.contender not in ("floor", "minimal")
         writes = await stage.writes()
         await stage.until_plane_is_quiet()
         cpu = stage.cpu_seconds() if has_process else 0
@@ -57,6 +57,11 @@ class Turn:
             posts = stage.posts(objects)
             async with self.measured(figures):
                 await at_once(posts, self.floor_width)
+            return figures
+        if self.contender == "minimal":
+            starts = [minimal.start(stage, manifest) for manifest in manifests]
+            async with minimal.watching(stage, manifests[0]["kind"]), self.measured(figures):
+                await at_once(starts, self.floor_width)
             return figures
         if self.contender == "job":
             size, wanted["Service"] = wanted["Pod"] // len(manifests), 0

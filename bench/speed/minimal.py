@@ -1,0 +1,51 @@
+"""The least that an operator must ask of the API server, asked by a client that decides nothing.
+
+It shows how much of the distance to the floor is the price of having job objects and watches
+at all. Its pods and Services are encoded beforehand, and it does not read its watches' events.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from bench.speed import jobs
+from bench.speed.stage import NAMESPACE, RESOURCES, Stage
+from muster.api.fields import Json
+from muster.kube.resources import PODS, SERVICES, Resource
+
+Call = Callable[[], Awaitable[object]]
+
+_CREATED = {"conditions": [{"type": "Created", "status": "True"}]}
+
+
+@asynccontextmanager
+async def watching(stage: Stage, kind: str) -> AsyncIterator[None]:
+    async def drain(resource: Resource) -> None:
+        page = await anext(stage.client.pages(resource, NAMESPACE))
+        query = {"watch": "true", "resourceVersion": page.metadata.resource_version}
+        async for _ in stage.client.transport.stream(resource.path(NAMESPACE), query, None):
+            pass
+
+    async with asyncio.TaskGroup() as tasks:
+        watches = [tasks.create_task(drain(each)) for each in (PODS, SERVICES, RESOURCES[kind])]
+        yield
+        for watch in watches:
+            watch.cancel()
+
+
+def start(stage: Stage, manifest: Json) -> Call:
+    """Submit a job, write its status once, and post its objects."""
+    resource, name = RESOURCES[manifest["kind"]], manifest["metadata"]["name"]
+    posts = stage.posts(jobs.bare(manifest))
+
+    async def call() -> None:
+        stored = await stage.client.create(resource, NAMESPACE, manifest)
+        seen = {"name": name, "resourceVersion": stored["metadata"]["resourceVersion"]}
+        body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": seen}
+        await stage.client.raw.replace(
+            resource, NAMESPACE, name, body | {"status": _CREATED}, "status"
+        )
+        for post in posts:
+            await post()
+
+    return call
