@@ -347,6 +347,14 @@ def test_help_loads_nothing_that_is_slow():
     assert not {"asyncio", "aiohttp", "msgspec", "yaml"} & set(loaded)
 
 
+def test_the_overview_has_every_command_and_needs_no_parser():
+    command = [sys.executable, "-X", "importtime", "-m", "muster", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    listed = {line.split()[0] for line in shown.stdout.splitlines() if line.startswith("  ")}
+    assert listed - {"muster"} == {name for name in app if not name.startswith(("-", "_"))}
+    assert "cyclopts" not in shown.stderr
+
+
 def test_each_crash_in_place_is_an_attempt_of_its_own(real, cli):
     job = real.submit(tf_job(Worker=role(1, "OnFailure"), backoffLimit=1))
     real.run_all(job)

@@ -1,12 +1,14 @@
-"""The `muster` command: 0 is success, 1 failure, 2 bad usage or input, 130 an interruption."""
+"""Running a command: 0 is success, 1 failure, 2 bad usage or input, 130 an interruption."""
 
 import atexit
 import gc
+import io
 import os
 import sys
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
-from cyclopts import App, CycloptsError, Group
+from cyclopts import App, CycloptsError
 
 from muster.cli import acting, install, local, looking, offline, operator, run
 from muster.cli.terminal import UsageError, complain, printable
@@ -20,11 +22,7 @@ def _version() -> str:
 
 app = App(
     name="muster",
-    help="""Run jobs to completion, on Kubernetes or on this machine.
-
-    muster run job.yaml
-    muster submit job.yaml --follow
-    muster why NAME""",
+    help="Run jobs to completion, on Kubernetes or on this machine.",
     version=_version,
     help_format="plaintext",
     result_action="return_value",
@@ -53,53 +51,41 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     print(script + _ZSH_HOOK if shell == "zsh" else script)
 
 
-_COMMANDS: dict[str, list[Any]] = {
-    "On this machine": [run.run, local.app],
-    "Look at jobs": [looking.list_jobs, looking.why, looking.logs, looking.wait],
-    "Act on jobs": [
-        acting.submit,
-        acting.suspend,
-        acting.resume,
-        acting.restart,
-        acting.rerun,
-        acting.delete,
-        acting.trigger,
-    ],
-    "Without a cluster": [
-        offline.validate,
-        offline.render,
-        offline.convert,
-        offline.schedule,
-        completion,
-    ],
-    "Administer": [
-        install.install,
-        install.uninstall,
-        install.release,
-        install.manifests,
-        operator.operator,
-    ],
-}
-
-
-def _register(title: str, commands: list[Any]) -> None:
-    """The help shows groups, and the commands in each, in the order that they are given here."""
-    group = Group.create_ordered(title)
-    for place, command in enumerate(commands):
-        if not isinstance(command, App):
-            command = App(default_command=command, name=command.__name__.removesuffix("_jobs"))
-        command.group, command.sort_key = group, place
-        app.command(command)
-
-
-for _title, _commands in _COMMANDS.items():
-    _register(_title, _commands)
+_COMMANDS: list[Callable[..., object]] = [
+    run.run,
+    looking.why,
+    looking.logs,
+    looking.wait,
+    acting.submit,
+    acting.suspend,
+    acting.resume,
+    acting.restart,
+    acting.rerun,
+    acting.delete,
+    acting.trigger,
+    offline.validate,
+    offline.render,
+    offline.convert,
+    offline.schedule,
+    completion,
+    install.install,
+    install.uninstall,
+    install.release,
+    install.manifests,
+    operator.operator,
+]
+for _command in _COMMANDS:
+    app.command(_command)
+app.command(looking.list_jobs, name="list")
+app.command(local.app)
 
 _CONNECTION_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
 def main() -> None:
     atexit.register(gc.freeze)  # Python's last collections would be a fifth of the time of --help.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may have only ASCII.
     try:
         arguments = operator.with_go_spelling(_command_first(sys.argv[1:]))
         status = app(arguments, exit_on_error=False, print_error=False)
