@@ -39,6 +39,17 @@ def test_if_one_job_is_refused_none_is_sent(api, there, tmp_path):
     assert (sent.status, list(map(name_of, api.list("BatchJob")))) == (1, ["a"])
 
 
+def test_a_refused_job_leaves_the_config_map_beside_it_as_it_was(api, there, tmp_path):
+    def settings(value):
+        head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}
+        return head | {"data": {"rate": value}}
+
+    api.create(after("a"))
+    api.create(settings("old"))
+    sent = muster("submit", write(tmp_path / "job.yaml", settings("new"), after("a")), *there)
+    assert (sent.status, api.get("ConfigMap", "settings")["data"]) == (1, {"rate": "old"})
+
+
 def test_following_ends_as_the_job_does(real, there, tmp_path):
     with Command("submit", "--follow", write(tmp_path / "a.yaml", after("a")), *there) as command:
         command.until("BatchJob a Starting")

@@ -28,4 +28,3 @@ class Connection:
 
 
 DEFAULT = Connection()
-Cluster = Connection  # As install.py still knows it.

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from muster.cli.connection import DEFAULT, Cluster
+from muster.cli.connection import DEFAULT, Connection
 from muster.cli.offline import Output, print_objects
 from muster.cli.operator import flags_of
 from muster.cli.parameters import Namespace, Switch
-from muster.cli.terminal import UsageError, printable
+from muster.cli.terminal import UsageError, printable, warn
 
 if TYPE_CHECKING:
     from muster.install.objects import Installation
@@ -85,7 +85,7 @@ def install(
     choices: Choices = USUAL,
     dry_run: Switch = False,
     replace_training_operator: Switch = False,
-    cluster: Cluster = DEFAULT,
+    cluster: Connection = DEFAULT,
 ) -> int:
     """Install Muster, or upgrade it. It is safe to repeat. -n defaults to muster-system.
 
@@ -116,7 +116,7 @@ def install(
             _list("Jobs:", await forecast(client, it.watched or None))
         _warn_of_image(it)
         for warning in proposal.warnings:
-            print(f"warning: {warning}", file=sys.stderr)
+            warn(warning)
         for refusal in proposal.refusals:
             print(f"muster: {printable(refusal)}", file=sys.stderr)
         if not dry_run and not proposal.refusals:
@@ -128,7 +128,7 @@ def install(
         return connected.call(run, it)
 
 
-def uninstall(*, dry_run: Switch = False, cluster: Cluster = DEFAULT) -> None:
+def uninstall(*, dry_run: Switch = False, cluster: Connection = DEFAULT) -> None:
     """Remove the operator and release its finalizers. Jobs, pods and CRDs stay.
 
     -n defaults to muster-system.
@@ -150,7 +150,7 @@ def uninstall(*, dry_run: Switch = False, cluster: Cluster = DEFAULT) -> None:
         connected.call(run)
 
 
-def release(*, after_operator_in: Namespace = "", cluster: Cluster = DEFAULT) -> None:
+def release(*, after_operator_in: Namespace = "", cluster: Connection = DEFAULT) -> None:
     """Take Muster's finalizer off pods and jobs, when the operator is gone and they are stuck.
 
     In every namespace, unless -n names one. A deleted pod's result is then lost.
@@ -199,4 +199,4 @@ def _warn_of_image(it: "Installation") -> None:
 
     if it.image == UNPUBLISHED_IMAGE:
         advice = "build the Dockerfile, push it, and pass --image"
-        print(f"warning: no registry has the image {it.image}; {advice}", file=sys.stderr)
+        warn(f"no registry has the image {it.image}; {advice}")

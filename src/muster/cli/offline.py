@@ -12,7 +12,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from muster.cli.parameters import Namespace
-from muster.cli.terminal import UsageError, printable
+from muster.cli.terminal import UsageError, printable, warn
 
 if TYPE_CHECKING:
     from muster.client.manifests import Manifest
@@ -72,7 +72,7 @@ def render(
     _warn(found)
     objects = owned_objects(found, namespace)
     if not objects:
-        print("warning: Muster would create nothing for these files", file=sys.stderr)
+        warn("Muster would create nothing for these files")
     print_objects(objects, output)
 
 
@@ -146,7 +146,7 @@ def _warn(found: Sequence["Manifest"]) -> None:
         if kind := manifest.successor:
             manifest.warn(("kind",), f"is Kubernetes' own; `muster convert` makes it a {kind.name}")
     for warning in chain(*(manifest.warnings for manifest in found), near_misses(found)):
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+        warn(warning)
 
 
 def print_objects(objects: Sequence[dict[str, Any]], output: Output) -> None:

@@ -8,27 +8,32 @@ from muster.client.manifests import Manifest, ManifestError, graph
 from muster.kinds.chains import dependents_first, gated
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
-from muster.kube.discovery import find_resource
+from muster.kube.discovery import UnknownKindError, find_resource
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from muster.kube.resources import JOBS, Resource
 
 _DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]
+_NEEDED_FOR_A_DRY_RUN = ("Namespace", "CustomResourceDefinition")
 
 
 async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Identity]:
-    """Returns the jobs and schedules, in the order of the files. If one is refused, none starts.
+    """Returns the jobs and schedules, in the order of the files.
 
-    All that stands beside them is applied first, and dependents are created before what they need.
+    If one is refused, none starts, and no ConfigMap or claim that stands beside them is changed.
+    Those are applied before the jobs, and dependents are created before what they need.
     """
     graph.place(manifests, client.namespace)
     schedules = [manifest for manifest in manifests if manifest.is_schedule]
     in_order = [*dependents_first(graph.waits_for(manifests)), *schedules]
-    for manifest in manifests:
-        if not manifest.is_job and not manifest.is_schedule:
+    others = [each for each in manifests if not each.is_job and not each.is_schedule]
+    groundwork = [each for each in others if each.body["kind"] in _NEEDED_FOR_A_DRY_RUN]
+    for manifest in groundwork:
+        await _send(client, manifest)
+    for manifest in in_order if len(manifests) > 1 else ():
+        await _send(client, manifest, dry_run=True)
+    for manifest in others:
+        if manifest not in groundwork:
             await _send(client, manifest)
-    if len(in_order) > 1:
-        for manifest in in_order:
-            await _send(client, manifest, dry_run=True)
     sent = {manifest: await _send(client, manifest) for manifest in in_order}
     return [sent[manifest] for manifest in manifests if manifest in sent]
 
@@ -71,7 +76,8 @@ async def _send(client: Client, manifest: Manifest, dry_run: bool = False) -> Id
         raise
     except KubeError as error:
         line = f"{manifest.where()}: {manifest.title}: {with_remedy(error)}"
-        if isinstance(error, ApiError) and not error.invalid:
+        not_installed = isinstance(error, UnknownKindError) and body["kind"] in RESOURCES
+        if not_installed or (isinstance(error, ApiError) and not error.invalid):
             raise KubeError(line) from None
         raise ManifestError([line]) from None
     return Identity(resource, namespace, stored["metadata"]["name"], stored["metadata"]["uid"])

@@ -129,17 +129,21 @@ class Transport:
                     raise refusal
                 await asyncio.sleep(pause)
         except (aiohttp.ClientError, OSError) as error:
-            cause = str(error) or "it did not answer in time"
-            if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(
-                error, aiohttp.ClientSSLError
-            ):
-                reason = error.os_error  # aiohttp's own text has the repr of an SSL context.
-                cause = (
-                    "connection refused"
-                    if isinstance(reason, ConnectionRefusedError)
-                    else reason.strerror or str(reason)
-                )
-            raise UnreachableError(f"cannot reach {self._server}: {cause}") from error
+            raise UnreachableError(f"cannot reach {self._server}: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    """aiohttp's own texts have the repr of an SSL context, or of another error."""
+    match error:
+        case aiohttp.ClientSSLError():
+            return str(error)
+        case aiohttp.ClientConnectorError(os_error=ConnectionRefusedError()):
+            return "connection refused"
+        case aiohttp.ClientConnectorError(os_error=reason):
+            return reason.strerror or str(reason)
+        case aiohttp.ClientPayloadError():
+            return "the connection was cut"
+    return str(error) or "it did not answer in time"
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float | None:

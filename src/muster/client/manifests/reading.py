@@ -31,6 +31,9 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
         if isinstance(given, Mapping):
             manifests += _read_file("<dict>", partial(_as_text, given), errors, converting)
             continue
+        if "\n" in fspath(given):
+            errors.append("a manifest's text was given; give its file's path, or a dict")
+            continue
         try:
             for file in files_in(fspath(given)):
                 name = "<stdin>" if file == STANDARD_INPUT else file
