@@ -5,24 +5,23 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from muster.api.fields import doc
+from muster.api.fields import Word, doc
 
 Result = Literal["", "Succeeded", "Skipped", "Failed", "Deleted"]
 
 _Name = Annotated[str, Meta(max_length=253, pattern="^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
-_Word = Annotated[str, Meta(max_length=63)]
 
 
 class Dependency(Struct, rename="camel", omit_defaults=True, frozen=True):
     name: Annotated[_Name, doc("A job in the same namespace.", required=True)] = ""
-    kind: Annotated[_Word, doc("It may be left out where the name is unique.")] = ""
+    kind: Annotated[Word, doc("It may be left out where the name is unique.")] = ""
     api_version: Annotated[
         Annotated[str, Meta(max_length=253)], doc("Needed only where two groups have the kind.")
     ] = ""
     when: Annotated[
         Literal["Succeeded", "Failed", "Finished"], doc("How it must end. Default: Succeeded.")
     ] = "Succeeded"
-    cluster: Annotated[_Word, doc("One of the operator's --remote-cluster names.")] = ""
+    cluster: Annotated[Word, doc("One of the operator's --remote-cluster names.")] = ""
 
     def admits(self, api_version: str, kind: str) -> bool:
         """An object is the same one under each version of its group."""
@@ -64,6 +63,7 @@ def title(kind: str, name: str, cluster: str = "") -> str:
 
 
 def name_in(title: str) -> str:
+    """`ingest`, from that."""
     return title.partition(" ")[0].rpartition("/")[2]
 
 

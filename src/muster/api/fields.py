@@ -17,6 +17,8 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 Seconds = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 PositiveSeconds = Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
 PortNumber = Annotated[int, msgspec.Meta(ge=1, le=65535)]
+Size = Annotated[int, msgspec.Meta(ge=0, le=MOST_REPLICAS)]
+Word = Annotated[str, msgspec.Meta(max_length=63)]
 
 
 class Fields(msgspec.Struct, rename="camel", omit_defaults=True):

@@ -19,6 +19,7 @@ class Indexes:
     """Written as ranges, `0-3,7`, or as a compressed bitmap where ranges would be too long."""
 
     bits: int = 0
+    """Bit n is set if index n is among them."""
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -53,10 +53,12 @@ class ContainerStatus(View, frozen=True):
 
     @property
     def has_run(self) -> bool:
+        if self.state.running or self.last_state.terminated:
+            return True
+        if (end := self.state.terminated) is None:
+            return False
         # The kubelet also reports a container that it never started as terminated, in this way.
-        end = self.state.terminated
-        unknown = end is None or (end.reason == "ContainerStatusUnknown" and not end.started_at)
-        return bool(self.state.running or self.last_state.terminated or not unknown)
+        return end.reason != "ContainerStatusUnknown" or end.started_at is not None
 
 
 class PodStatus(View, frozen=True):
@@ -105,14 +107,14 @@ class Pod(Object, frozen=True):
     @property
     def started(self) -> bool:
         """The user's program has run, or may have."""
-        if self.status.phase == "Pending" or self.rejected:
-            return any(container.has_run for container in self.status.container_statuses)
-        if self.status.phase == "Failed" and self.status.container_statuses:
-            return any(container.has_run for container in self.status.container_statuses)
-        return bool(self.spec.node_name) or self.status.phase != "Failed"
+        phase, containers = self.status.phase, self.status.container_statuses
+        if phase == "Pending" or self.rejected or (phase == "Failed" and containers):
+            return any(container.has_run for container in containers)
+        return phase != "Failed" or bool(self.spec.node_name)
 
     @property
     def stopping(self) -> bool:
+        """It has been given the deadline by which we end a pod and keep its logs."""
         return self.spec.active_deadline_seconds == 1
 
     @property

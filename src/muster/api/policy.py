@@ -13,6 +13,7 @@ from muster.api.fields import (
     Fields,
     PositiveSeconds,
     Seconds,
+    Word,
     doc,
     kubernetes,
 )
@@ -24,7 +25,6 @@ CleanPodPolicy = Literal["None", "Running", "All"]
 FailureReason = Literal["Error", "OOMKilled", "Disrupted", "NodeLost", "Stalled"]
 FailureAction = Literal["Fail", "Retry", "RetryFree"]
 Scope = Literal["Replica", "Group"]
-RoleName = Annotated[str, Meta(max_length=63)]
 Quantity = Annotated[str | int, kubernetes("Quantity")]
 
 
@@ -54,7 +54,7 @@ class FailureRule(Fields):
         list[FailureReason], doc("Matches a failure with one of these reasons.")
     ] = []
     roles: Annotated[
-        list[RoleName], Meta(max_length=MOST_ROLES), doc("Matches a replica of one of these roles.")
+        list[Word], Meta(max_length=MOST_ROLES), doc("Matches a replica of one of these roles.")
     ] = []
     action: Annotated[
         FailureAction,
@@ -68,7 +68,7 @@ class FailureRule(Fields):
 
 
 class SuccessRule(Fields):
-    role: Annotated[RoleName, doc("A role of this job.", required=True)] = ""
+    role: Annotated[Word, doc("A role of this job.", required=True)] = ""
     count: Annotated[
         Annotated[int, Meta(ge=1, le=2**31 - 1)] | None,
         doc("How many of its replicas must succeed. Default: all of them."),

@@ -33,6 +33,7 @@ def beyond(misfits: Sequence[Problem], found: Iterable[Problem]) -> list[Problem
 
 
 def _follows(problem: Problem, misfit: Problem) -> bool:
+    """The problem may be there only because the misfit, or a misspelling, was left out."""
     *parent, last = misfit.path
     if list(problem.path[: len(parent)]) != parent:
         return False

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field, structs
 
-from muster.api.fields import MOST_REPLICAS, MOST_ROLES, Fields, Json, doc, kubernetes
+from muster.api.fields import MOST_ROLES, Fields, Json, Size, doc, kubernetes
 from muster.api.policy import MovablePolicy, RunPolicy
 
 RestartPolicy = Literal["Always", "OnFailure", "Never", "ExitCode"]
@@ -12,7 +12,7 @@ RestartPolicy = Literal["Always", "OnFailure", "Never", "ExitCode"]
 
 class ReplicaSpec(Fields):
     replicas: Annotated[
-        Annotated[int, Meta(ge=0, le=MOST_REPLICAS)] | None,
+        Size | None,
         doc("How many pods this role has. Default: 1, but 0 for an MPIJob's workers."),
     ] = None
     restart_policy: Annotated[
@@ -64,5 +64,6 @@ class JobSpec(RunSpec):
 
 
 def filled(policy: RunPolicy, source: MovablePolicy, names: tuple[str, ...]) -> RunPolicy:
+    """The policy, with each of these fields that it leaves unset taken from `source`."""
     unset = {name: getattr(source, name) for name in names if getattr(policy, name) is None}
     return structs.replace(policy, **unset)

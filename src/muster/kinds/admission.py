@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from muster.kinds.kind import Kind
 
 
+NO_GROUP_RESTART = "cannot be Group in an elastic job, which regroups by itself"
+
+
 @dataclass(frozen=True)
 class Rule:
     field: str
@@ -40,7 +43,7 @@ def staffed(kind: Kind[Any], name: str) -> str:
 def no_group_restart(elastic: str) -> Rule:
     return Rule(
         ".runPolicy.restartScope",
-        "cannot be Group in an elastic job, which regroups by itself",
+        NO_GROUP_RESTART,
         f"!({elastic} && has(self.runPolicy.restartScope) "
         "&& self.runPolicy.restartScope == 'Group')",
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from muster.api.fields import Json
-from muster.kinds.job import Job, JobRole, Replica
+from muster.kinds.job import Job, JobRole, Replica, all_containers
 from muster.kinds.kind import Env, Fallback, FromField, Shared
 
 
@@ -44,7 +44,7 @@ def as_seen(variables: Env) -> dict[str, str]:
 
 def overridden(job: Job[Any], role: JobRole) -> set[str]:
     """The user's variables in this role that lose to ours with another value."""
-    everywhere = [*role.pod_spec.get("initContainers", []), *role.containers]
+    everywhere = all_containers(role.pod_spec)
     names: set[str] = set()
     # A value that is right for the first pod can be wrong for a later one.
     for index, attempt in ((0, 0), (role.count - 1, 1)):
@@ -75,7 +75,7 @@ def _receivers(job: Job[Any], pod_spec: Json) -> list[Json]:
         case "all":
             return containers
         case "init too":
-            return [*pod_spec.get("initContainers", []), *containers]
+            return all_containers(pod_spec)
 
 
 def _entry(name: str, value: str | FromField | Shared) -> Json:

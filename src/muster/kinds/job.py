@@ -20,6 +20,10 @@ from muster.kinds.pool import Pool
 from muster.kinds.reactions import Reaction, of_policy
 
 
+def all_containers(pod_spec: Json) -> list[Json]:
+    return [*pod_spec.get("initContainers", []), *pod_spec.get("containers", [])]
+
+
 class Replica(msgspec.Struct, frozen=True, gc=False):
     role: str
     index: int
@@ -115,12 +119,12 @@ class Job(Generic[S]):
         return {name.lower(): role for name, role in self.roles.items()}
 
     def replica(self, role: str, index: int) -> Replica:
-        of = self.roles[role]
-        name = f"{self.name}-{role.lower()}" if of.traits.named else self.name
-        if of.traits.indexed:
+        traits = self.roles[role].traits
+        name = f"{self.name}-{role.lower()}" if traits.named else self.name
+        if traits.indexed:
             name += f"-{index}"
         host = f"{name}.{self.name}" if self.shares_service else name
-        return Replica(role, index, name, host, of.port)
+        return Replica(role, index, name, host, self.roles[role].port)
 
     def pod_name(self, replica: Replica, incarnation: int) -> str:
         reused = self.roles[replica.role].traits.named or not incarnation

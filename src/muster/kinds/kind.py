@@ -133,7 +133,9 @@ class Kind(Served, Generic[S]):
 
     environment: Callable[[Job[S], Replica], Env]
     environment_in: Literal["all", "main", "first", "init too"] = "all"
+    """Which containers get those variables. `all` leaves out init containers."""
     succeeds: Callable[[Job[S]], Goal] = lambda job: all_of(job, job.lead)
+    """Unless the job has `successRules`."""
     elastic: Callable[[Job[S]], bool] = lambda job: False
     """The job works with fewer replicas than it asks for."""
     tolerates: Callable[[Job[S], str], bool] = lambda job, role: False
@@ -152,19 +154,20 @@ class Kind(Served, Generic[S]):
     equip: Callable[[Job[S], Replica, Json], None] = lambda job, replica, pod_spec: None
     """Add volumes or init containers to a replica's own copy of its pod spec."""
     extras: Callable[[Job[S], Sequence[Replica]], Iterable[Extra]] = lambda job, running: ()
+    """The other objects that the job needs, given which of its replicas are running."""
     extra_kinds: Sequence[str] = ()
     """The kinds of object that `extras` can return, which the operator has to watch."""
     check: Callable[[Job[S]], Iterable[Problem | Notice]] = lambda job: ()
+    """What is wrong or doubtful in a job, beyond what every kind is checked for."""
     rules: Callable[[Kind[S]], Iterable[Rule]] = lambda kind: ()
     """The problems that `check` finds, as the API server can find them."""
 
     @property
     def roles_field(self) -> str:
         """The name of the replica map in its manifests, such as `tfReplicaSpecs`, if it has one."""
-        names = dict(
-            zip(self.spec.__struct_fields__, self.spec.__struct_encode_fields__, strict=True)
-        )
-        return names.get("roles", "")
+        spec = self.spec
+        written = dict(zip(spec.__struct_fields__, spec.__struct_encode_fields__, strict=True))
+        return written.get("roles", "")
 
     def roles_path(self, *steps: str) -> Path:
         """A kind with no replica map has its one template directly under `spec`."""

@@ -1,37 +1,29 @@
 """The border: a stored object goes in, and a `Job` comes out, with every default applied."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import msgspec
 
-from muster.api.conformance import conform, has_shape, salvage
+from muster.api.conformance import conform, has_shape
 from muster.api.fields import Json
-from muster.api.indexes import Indexes
-from muster.api.objects import StoredJob, is_plausible
-from muster.api.pods import STAMP_DIGITS
+from muster.api.objects import StoredJob
 from muster.api.policy import RunPolicy
 from muster.api.problems import Path, Problem
 from muster.api.schema import schema_of
 from muster.api.settings import Settings
 from muster.api.spec import ReplicaSpec, RunSpec, filled
-from muster.api.status import RoleRecord, Status
 from muster.kinds.job import Job, JobRole
 from muster.kinds.kind import Kind, Role, S
+from muster.kinds.stored_status import read_status
 from muster.kinds.validation import LONGEST_NAME
-
-# A count that is stamped on pods must have room to rise, and still be read back from them.
-_LARGEST_COUNT = 10 ** (STAMP_DIGITS - 1)
-_COUNT = re.compile(f"[0-9]{{1,{STAMP_DIGITS - 1}}}")
 
 
 def read_job(kind: Kind[S], stored: StoredJob, settings: Settings) -> Job[S]:
     """Never refuses a job: one that is wrong may have pods, and results, all the same."""
     spec, unreadable = _read_spec(kind, stored.spec)
-    status = _read_status(kind, stored.status)
+    status = read_status(kind.status, stored.status)
 
     def with_policy(policy: RunPolicy) -> Job[S]:
         if policy.backoff_limit is None:
@@ -50,11 +42,14 @@ def read_manifest(kind: Kind[S], manifest: Json, settings: Settings) -> Job[S]:
     """Read a job that no API server has seen."""
     stored = msgspec.json.decode(msgspec.json.encode(manifest), type=StoredJob)
     job = read_job(kind, msgspec.structs.replace(stored, status=msgspec.Raw(b"{}")), settings)
-    name = job.name or manifest["metadata"].get("generateName", "") + "xxxxx"
-    metadata = msgspec.structs.replace(
-        job.metadata, name=name, namespace=job.namespace or "default"
-    )
+    name, namespace = trial_name(manifest["metadata"]), job.namespace or "default"
+    metadata = msgspec.structs.replace(job.metadata, name=name, namespace=namespace)
     return replace(job, metadata=metadata)
+
+
+def trial_name(metadata: Json) -> str:
+    """Its name, or else one as long as the API server would make of its `generateName`."""
+    return str(metadata.get("name") or metadata.get("generateName", "") + "xxxxx")
 
 
 def _read_spec(kind: Kind[S], raw: msgspec.Raw) -> tuple[S, tuple[Problem, ...]]:
@@ -67,38 +62,6 @@ def _read_spec(kind: Kind[S], raw: msgspec.Raw) -> tuple[S, tuple[Problem, ...]]
     if has_shape(fitting, schema):
         problems = [each for each in problems if not _is_blank(written, each.path)]
     return msgspec.convert(fitting or {}, kind.spec), tuple(problems)
-
-
-def _read_status(kind: Kind[Any], raw: msgspec.Raw) -> Status:
-    """Others can write it too. What we cannot have written is taken as unset."""
-    status = salvage(raw, kind.status)
-    tracking = status.tracking
-    for part in (status, tracking):
-        for name in part.__struct_fields__:
-            value = getattr(part, name)
-            if isinstance(value, datetime) and not is_plausible(value):
-                setattr(part, name, None)
-            elif isinstance(value, int) and not 0 <= value < _LARGEST_COUNT:
-                setattr(part, name, 0)
-    if tracking.ended_by and not is_plausible(tracking.ended_by.time):
-        tracking.ended_by = None
-    tracking.roles = {name: _sound(record) for name, record in tracking.roles.items()}
-    return status
-
-
-def _sound(record: RoleRecord) -> RoleRecord:
-    def indexes(text: str) -> str:
-        try:
-            Indexes.parse(text)
-        except ValueError:
-            return ""
-        return text
-
-    def counts(written: dict[str, str]) -> dict[str, str]:
-        return {n: text for n, text in written.items() if _COUNT.fullmatch(n) and indexes(text)}
-
-    results = indexes(record.succeeded), indexes(record.failed)
-    return RoleRecord(*results, counts(record.incarnations), counts(record.charges))
 
 
 def _is_blank(written: Json, path: Path) -> bool:

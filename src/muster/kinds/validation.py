@@ -8,6 +8,7 @@ from typing import Any
 from muster.api.fields import MOST_CONTAINERS, MOST_REPLICAS
 from muster.api.policy import MANAGERS
 from muster.api.problems import Problem, did_you_mean
+from muster.kinds.admission import NO_GROUP_RESTART
 from muster.kinds.environment import as_seen
 from muster.kinds.job import Job, JobRole
 
@@ -22,7 +23,7 @@ ROLE_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?")
 
 
 def problems(job: Job[Any]) -> list[Problem]:
-    found = [*job.unreadable, *_name(job), *_roles(job), *_policy(job)]
+    found = [*job.unreadable, *_name(job), *_role_names(job), *_counts(job), *_policy(job)]
     for role in job.roles.values():
         found += _containers(job, role)
     found += (each for each in job.kind.check(job) if isinstance(each, Problem))
@@ -46,7 +47,7 @@ def _name(job: Job[Any]) -> Iterator[Problem]:
         yield Problem(path, f"is {excess} too long: {longest} would pass {LONGEST_NAME} characters")
 
 
-def _roles(job: Job[Any]) -> Iterator[Problem]:
+def _role_names(job: Job[Any]) -> Iterator[Problem]:
     kind, path, written_roles = job.kind, job.kind.roles_path(), job.spec.replica_specs()
     names = [role.name for role in kind.roles]
     if not written_roles and not job.unreadable:
@@ -63,7 +64,11 @@ def _roles(job: Job[Any]) -> Iterator[Problem]:
             yield Problem((*path, written), "must be letters, digits and hyphens, to name its pods")
         elif seen.setdefault(written.lower(), written) != written:
             yield Problem((*path, written), f"is the same role as {seen[written.lower()]}")
-    for role in kind.roles:
+
+
+def _counts(job: Job[Any]) -> Iterator[Problem]:
+    path, written_roles = job.kind.roles_path(), job.spec.replica_specs()
+    for role in job.kind.roles:
         if role.required and written_roles and not job.count(role.name):
             yield Problem((*path, role.name), "is required, with at least one replica")
         if role.single and job.count(role.name) > 1:
@@ -91,9 +96,7 @@ def _policy(job: Job[Any]) -> Iterator[Problem]:
     if written.managed_by not in ("", *MANAGERS):
         yield Problem((*path, "managedBy"), f"must be {' or '.join(MANAGERS)}")
     if written.restart_scope == "Group" and job.elastic:
-        yield Problem(
-            (*path, "restartScope"), "cannot be Group in an elastic job, which regroups by itself"
-        )
+        yield Problem((*path, "restartScope"), NO_GROUP_RESTART)
     for position, need in enumerate(written.success_rules or ()):
         role = job.role_named(need.role)
         if role is None or not role.count:
@@ -122,10 +125,11 @@ def _variables(job: Job[Any]) -> Iterator[Problem]:
             last = sample.replica(role.name, role.count - 1)
             for name, value in as_seen(job.kind.environment(sample, last)).items():
                 if len(f"{name}={value}".encode()) >= LONGEST_VARIABLE:
-                    complaint = f"has too many replicas: {name} would pass the 128 KiB"
-                    yield Problem(
-                        job.kind.roles_path(), f"{complaint} that Linux allows a variable"
+                    complaint = (
+                        f"has too many replicas: {name} would pass the 128 KiB "
+                        "that Linux allows a variable"
                     )
+                    yield Problem(job.kind.roles_path(), complaint)
                     return
 
 

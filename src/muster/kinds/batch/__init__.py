@@ -39,7 +39,7 @@ def succeeds(job: Job[Spec]) -> Goal:
     if job.spec.is_work_queue:
         return Goal((need(job, ROLE, 1),), drains=True)
     needs = [need(job, ROLE)]
-    for rule in job.spec.success_policy.rules if job.spec.success_policy else ():
+    for rule in job.spec.success_rules:
         among = checks.named_indexes(rule) or Indexes.below(job.size)
         needs.append(Need(ROLE, rule.succeeded_count or len(among), among))
     return Goal(tuple(needs), any_will_do=True)

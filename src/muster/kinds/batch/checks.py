@@ -8,7 +8,7 @@ from muster.api.labels import KUEUE_QUEUE
 from muster.api.problems import Problem, did_you_mean
 from muster.kinds.admission import Rule
 from muster.kinds.batch.spec import Spec, SuccessPolicyRule
-from muster.kinds.job import Job
+from muster.kinds.job import Job, all_containers
 from muster.kinds.kind import Kind
 from muster.kinds.validation import LONGEST_NAME
 
@@ -202,10 +202,7 @@ def check(job: Job[Spec]) -> Iterator[Problem]:
 
 
 def _failure_policy(spec: Spec) -> Iterator[Problem]:
-    pod = spec.template.get("spec", {})
-    names = [
-        c.get("name", "") for c in [*pod.get("initContainers", []), *pod.get("containers", [])]
-    ]
+    names = [each.get("name", "") for each in all_containers(spec.template.get("spec", {}))]
     for position, rule in enumerate(spec.failure_rules):
         path = ("spec", "podFailurePolicy", "rules", position, "onExitCodes")
         if (codes := rule.on_exit_codes) and codes.container_name not in ("", *names):
@@ -216,7 +213,7 @@ def _failure_policy(spec: Spec) -> Iterator[Problem]:
 
 
 def _success_policy(spec: Spec) -> Iterator[Problem]:
-    for position, rule in enumerate(spec.success_policy.rules if spec.success_policy else ()):
+    for position, rule in enumerate(spec.success_rules):
         path, named = ("spec", "successPolicy", "rules", position), named_indexes(rule)
         if rule.succeeded_indexes is None and not rule.succeeded_count:
             yield Problem(path, "needs succeededIndexes, or a succeededCount of at least 1")

@@ -4,21 +4,28 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from muster.api.fields import MOST_REPLICAS, MOST_RULES, Count, Fields, Json, doc, kubernetes
+from muster.api.fields import (
+    MOST_REPLICAS,
+    MOST_RULES,
+    Count,
+    Fields,
+    Json,
+    Size,
+    Word,
+    doc,
+    kubernetes,
+)
 from muster.api.policy import RunPolicy
 from muster.api.spec import ReplicaSpec, RunSpec
 from muster.api.status import Status
 
 ROLE = "Worker"
 
-Size = Annotated[int, Meta(ge=0, le=MOST_REPLICAS)]
 _RANGE = "[0-9]{1,5}(-[0-9]{1,5})?"
 
 
 class OnExitCodes(Fields):
-    container_name: Annotated[
-        Annotated[str, Meta(max_length=63)], doc("Look only at this container. Default: at all.")
-    ] = ""
+    container_name: Annotated[Word, doc("Look only at this container. Default: at all.")] = ""
     operator: Annotated[
         Literal["In", "NotIn"], doc("Whether a code must be among the values.", required=True)
     ] = "In"
@@ -159,6 +166,10 @@ class Spec(RunSpec):
     @property
     def failure_rules(self) -> list[PodFailureRule]:
         return self.pod_failure_policy.rules if self.pod_failure_policy else []
+
+    @property
+    def success_rules(self) -> list[SuccessPolicyRule]:
+        return self.success_policy.rules if self.success_policy else []
 
     def replica_specs(self) -> dict[str, ReplicaSpec]:
         # A Job retries under either restartPolicy, which says only where.

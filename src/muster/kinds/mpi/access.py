@@ -16,8 +16,12 @@ def metadata(job: Job[Any], name: str) -> Json:
     return {"name": name, "labels": {"app": job.name}}
 
 
+def _launcher(job: Job[Any]) -> str:
+    return f"{job.name}-launcher"
+
+
 def account(job: Job[Any]) -> str:
-    return job.roles["Launcher"].pod_spec.get("serviceAccountName") or f"{job.name}-launcher"
+    return job.roles["Launcher"].pod_spec.get("serviceAccountName") or _launcher(job)
 
 
 def kubectl_delivery(job: Job[Any], mounts: list[dict[str, str]]) -> Json:
@@ -48,7 +52,7 @@ def role(job: Job[Any]) -> Json:
     return {
         "apiVersion": f"{_RBAC}/v1",
         "kind": "Role",
-        "metadata": metadata(job, f"{job.name}-launcher"),
+        "metadata": metadata(job, _launcher(job)),
         "rules": rules,
     }
 
@@ -57,7 +61,7 @@ def role_binding(job: Job[Any]) -> Json:
     return {
         "apiVersion": f"{_RBAC}/v1",
         "kind": "RoleBinding",
-        "metadata": metadata(job, f"{job.name}-launcher"),
+        "metadata": metadata(job, _launcher(job)),
         "subjects": [{"kind": "ServiceAccount", "name": account(job), "namespace": job.namespace}],
-        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": f"{job.name}-launcher"},
+        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": _launcher(job)},
     }

@@ -22,9 +22,13 @@ def launcher_computes(job: Job[Any]) -> bool:
     return any("gpu" in resource for limit in limits for resource in limit)
 
 
+def _config_name(job: Job[Any]) -> str:
+    return f"{job.name}-config"
+
+
 def volume(job: Job[Any], *files: str) -> Json:
     items = [{"key": name, "path": name, "mode": FILES[name]} for name in files]
-    return {"name": MOUNT["name"], "configMap": {"name": f"{job.name}-config", "items": items}}
+    return {"name": MOUNT["name"], "configMap": {"name": _config_name(job), "items": items}}
 
 
 def config_map(job: Job[Any], running: Sequence[Replica], slots: int, container: str) -> Json:
@@ -35,7 +39,7 @@ def config_map(job: Job[Any], running: Sequence[Replica], slots: int, container:
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": metadata(job, f"{job.name}-config"),
+        "metadata": metadata(job, _config_name(job)),
         "data": {
             "hostfile": "".join(f"{host} slots={slots}\n" for host in wanted),
             "kubexec.sh": (

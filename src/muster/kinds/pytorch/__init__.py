@@ -32,17 +32,18 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
     policy = job.spec.elastic_policy
     variables: Env = {"PYTHONUNBUFFERED": "1"}
     if job.count("Master"):
-        variables |= _place(job, replica, "Master")
+        variables |= _rank_and_leader(job, replica, "Master")
     elif not policy:  # Such jobs have had to find their own way, so what they set stands.
-        variables |= {name: Fallback(v) for name, v in _place(job, replica, "Worker").items()}
+        offered = _rank_and_leader(job, replica, "Worker")
+        variables |= {name: Fallback(value) for name, value in offered.items()}
     if not policy or policy.n_proc_per_node is None:
         variables["PET_NPROC_PER_NODE"] = job.spec.nproc_per_node or "auto"
-    return variables | (
-        elastic.environment(job, policy) if policy else {"PET_NNODES": str(job.size)}
-    )
+    if policy:
+        return variables | elastic.environment(job, policy)
+    return variables | {"PET_NNODES": str(job.size)}
 
 
-def _place(job: Job[Spec], replica: Replica, leading_role: str) -> dict[str, str]:
+def _rank_and_leader(job: Job[Spec], replica: Replica, leading_role: str) -> dict[str, str]:
     leader, processes = job.replica(leading_role, 0), job.spec.nproc_per_node
     rank = replica.index + (job.count("Master") if replica.role == "Worker" else 0)
     return {

@@ -43,12 +43,16 @@ def notices(schedule: Schedule) -> Iterator[Notice]:
     names = [step.name for step in schedule.steps]
     for step in schedule.steps:
         for each in step.run_after:
-            outside = step.name and not each.cluster and not schedule.sibling(each)
-            if outside and (each.name in names or not each.kind):
+            if not step.name or each.cluster or schedule.sibling(each):
+                continue
+            if each.name in names:
+                hint = "; that template is of another kind"
+            elif not each.kind:
                 hint = did_you_mean(each.name, names) or "; give its kind if that is meant"
-                hint = "; that template is of another kind" if each.name in names else hint
-                message = f"{step.name} runs after {each}, which is not part of the run{hint}"
-                yield Notice("UnknownDependency", message)
+            else:
+                continue
+            message = f"{step.name} runs after {each}, which is not part of the run{hint}"
+            yield Notice("UnknownDependency", message)
 
 
 def _times(schedule: Schedule) -> Iterator[Problem]:
@@ -121,7 +125,8 @@ def _kubernetes_job(spec: Json) -> Iterator[Problem]:
     for name in [name for name in spec if name not in known][:MOST_HINTS]:
         if hint := did_you_mean(name, known):
             yield Problem(("spec", name), f"is not a field{hint}")
-    yield from conform(spec.get("template"), known["template"], ("spec", "template"))[1]
+    _, misfits = conform(spec.get("template"), known["template"], ("spec", "template"))
+    yield from misfits
 
 
 def _cycle(schedule: Schedule) -> Iterator[Problem]:

@@ -20,7 +20,9 @@ from muster.api.schema import schema_of
 from muster.kinds.batch import BATCH
 from muster.kinds.chains import dependents_first, gated
 from muster.kinds.environment import set_variables
+from muster.kinds.job import all_containers
 from muster.kinds.kind import Env
+from muster.kinds.reading import trial_name
 from muster.kinds.registry import API_VERSIONS, KINDS
 from muster.kinds.scheduled.cron import Cron, time_zone
 from muster.kinds.scheduled.spec import ScheduleStatus, Spec, Template
@@ -105,11 +107,7 @@ class Schedule:
         variables: Env = {"MUSTER_RUN": run, "MUSTER_SCHEDULED_TIME": f"{time:%Y-%m-%dT%H:%M:%SZ}"}
         spec, theirs = deepcopy(step.template.spec), step.template.metadata
         for pod in _pod_templates(step.kind, spec):
-            marks = pod.setdefault("metadata", {})
-            marks["labels"] = marks.get("labels", {}) | ours
-            for field in ("initContainers", "containers"):
-                for container in pod.get("spec", {}).get(field, []):
-                    set_variables(container, variables)
+            _mark(pod, ours, variables)
         for position, dependency in enumerate(step.run_after):
             if other := self.sibling(dependency):
                 place = {"name": other.name_in(run), "kind": other.kind}
@@ -144,6 +142,13 @@ def _pod_templates(kind: str, spec: Json) -> list[Json]:
     return [holder["template"] for holder in holders if "template" in holder]
 
 
+def _mark(pod: Json, run_labels: dict[str, str], variables: Env) -> None:
+    metadata = pod.setdefault("metadata", {})
+    metadata["labels"] = metadata.get("labels", {}) | run_labels
+    for container in all_containers(pod.get("spec", {})):
+        set_variables(container, variables)
+
+
 def read_schedule(stored: StoredJob) -> Schedule:
     """Never refuses a spec: a schedule that is wrong may have runs all the same."""
     written = _without_nulls(msgspec.json.decode(stored.spec))
@@ -155,8 +160,10 @@ def read_schedule(stored: StoredJob) -> Schedule:
 def read_schedule_manifest(body: Json) -> Schedule:
     """Read one that no API server has seen."""
     metadata = body.get("metadata", {})
-    named = {"name": metadata.get("name") or metadata.get("generateName", "") + "xxxxx"}
-    written = {"metadata": metadata | named, "spec": body.get("spec") or {}}
+    written = {
+        "metadata": metadata | {"name": trial_name(metadata)},
+        "spec": body.get("spec") or {},
+    }
     return read_schedule(msgspec.json.decode(msgspec.json.encode(written), type=StoredJob))
 
 

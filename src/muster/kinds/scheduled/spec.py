@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from muster.api.fields import MOST_TEMPLATES, Count, Fields, Json, Seconds, doc, kubernetes
+from muster.api.fields import MOST_TEMPLATES, Count, Fields, Json, Seconds, Word, doc, kubernetes
 from muster.kinds.batch.conversion import from_job
 from muster.kinds.kind import Served
 from muster.kinds.versions import Predecessor, Versions
@@ -15,12 +15,10 @@ from muster.kinds.versions import Predecessor, Versions
 # As for a CronJob. A run's name has nine characters more, and is a label's value.
 LONGEST_NAME = 52
 
-_Short = Annotated[str, Meta(max_length=63)]
-
 
 class Template(Fields):
-    api_version: Annotated[_Short, doc("Default: that of the kind.")] = ""
-    kind: Annotated[_Short, doc("A kind that Muster runs, or Job. Default: BatchJob.")] = ""
+    api_version: Annotated[Word, doc("Default: that of the kind.")] = ""
+    kind: Annotated[Word, doc("A kind that Muster runs, or Job. Default: BatchJob.")] = ""
     metadata: Annotated[
         Json,
         kubernetes("ObjectMeta"),
@@ -34,7 +32,7 @@ class Spec(Fields):
         Annotated[str, Meta(max_length=512)],
         doc("Five cron fields, or a name such as @daily.", required=True),
     ] = ""
-    time_zone: Annotated[_Short, doc("Such as Europe/Berlin. Default: UTC.")] = ""
+    time_zone: Annotated[Word, doc("Such as Europe/Berlin. Default: UTC.")] = ""
     concurrency_policy: Annotated[
         Literal["Allow", "Forbid", "Replace"],
         doc("What a tick does while a run is active: start too, wait for it, or delete it first."),

@@ -43,11 +43,13 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
     if job.spec.enable_dynamic_worker:
         return {"TF_CONFIG": _text({"cluster": _sparse_cluster(job, replica), "task": task})}
     cluster = _cluster(job)
-    shared: Env = {SHARED_CLUSTER: cluster} if isinstance(cluster, Shared) else {}
-    written = f"$({SHARED_CLUSTER})" if shared else cluster
-    return shared | {
-        "TF_CONFIG": f'{{"cluster":{written},"task":{_text(task)},"environment":"cloud"}}'
-    }
+    if isinstance(cluster, Shared):
+        return {SHARED_CLUSTER: cluster, "TF_CONFIG": _config(f"$({SHARED_CLUSTER})", task)}
+    return {"TF_CONFIG": _config(cluster, task)}
+
+
+def _config(cluster: str, task: Json) -> str:
+    return f'{{"cluster":{cluster},"task":{_text(task)},"environment":"cloud"}}'
 
 
 def extras(job: Job[Spec], running: Sequence[Replica]) -> Iterator[Extra]:
@@ -59,7 +61,8 @@ def extras(job: Job[Spec], running: Sequence[Replica]) -> Iterator[Extra]:
 @lru_cache(maxsize=4)
 def _cluster(job: Job[Spec]) -> str | Shared:
     """In every pod of a wide job, it would make the job's bytes grow as the square."""
-    text = _text(dict(sorted((r.name.lower(), _addresses(job, r.name)) for r in job.staffed)))
+    addresses = {role.name.lower(): _addresses(job, role.name) for role in job.staffed}
+    text = _text(dict(sorted(addresses.items())))
     if len(text) <= LONGEST_INLINE:
         return text
     # Scaling makes a new one. Pods that are running still need theirs if a container restarts.

@@ -1,0 +1,57 @@
+"""Reading a status that others can write too. What we cannot have written is taken as unset."""
+
+import re
+from datetime import datetime
+
+import msgspec
+
+from muster.api.conformance import salvage
+from muster.api.indexes import Indexes
+from muster.api.objects import is_plausible
+from muster.api.pods import STAMP_DIGITS
+from muster.api.status import RoleRecord, Status, Tracking
+
+# A count that is stamped on pods must have room to rise, and still be read back from them.
+_LARGEST_COUNT = 10 ** (STAMP_DIGITS - 1)
+_COUNT = re.compile(f"[0-9]{{1,{STAMP_DIGITS - 1}}}")
+
+
+def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
+    status = salvage(raw, declared)
+    tracking = status.tracking
+    _unset_implausible(status)
+    _unset_implausible(tracking)
+    if tracking.ended_by and not is_plausible(tracking.ended_by.time):
+        tracking.ended_by = None
+    tracking.roles = {name: _readable(record) for name, record in tracking.roles.items()}
+    return status
+
+
+def _unset_implausible(part: Status | Tracking) -> None:
+    for name in part.__struct_fields__:
+        value = getattr(part, name)
+        if isinstance(value, datetime) and not is_plausible(value):
+            setattr(part, name, None)
+        elif isinstance(value, int) and not 0 <= value < _LARGEST_COUNT:
+            setattr(part, name, 0)
+
+
+def _readable(record: RoleRecord) -> RoleRecord:
+    return RoleRecord(
+        succeeded=_indexes(record.succeeded),
+        failed=_indexes(record.failed),
+        incarnations=_counts(record.incarnations),
+        charges=_counts(record.charges),
+    )
+
+
+def _indexes(text: str) -> str:
+    try:
+        Indexes.parse(text)
+    except ValueError:
+        return ""
+    return text
+
+
+def _counts(written: dict[str, str]) -> dict[str, str]:
+    return {n: text for n, text in written.items() if _COUNT.fullmatch(n) and _indexes(text)}
