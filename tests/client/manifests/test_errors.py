@@ -204,3 +204,8 @@ def test_no_slip_of_the_hand_ends_in_a_traceback(read, text, data):
 
     with contextlib.suppress(ManifestError):
         read(text)
+
+
+def test_text_in_place_of_a_path_is_named_and_not_repeated():
+    with pytest.raises(ManifestError, match=r"^a manifest's text was given; give its [^\n]*$"):
+        read_manifests([JOB])

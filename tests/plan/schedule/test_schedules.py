@@ -292,6 +292,23 @@ def test_two_refused_runs_wait_their_turn(timetable):
     assert [method for method, _ in s.real.writes].count("POST") == 1
 
 
+def test_a_refused_run_asks_nothing_of_the_server_while_it_pauses(timetable):
+    s = timetable(scheduled_job(suspend=True))
+    s.real.submit(after(triggered_run("s", digest("1"))))  # Its name is taken.
+    s.real.patch("ScheduledJob", "s", {"metadata": {"annotations": {labels.TRIGGER: "1"}}})
+    s.real.settle()
+    asked = []
+
+    async def note(method, path, send):
+        asked.append(path)
+        return await send()
+
+    s.real.intercept = note
+    s.wait(seconds=0)
+    assert s.status.reason == "FailedCreate"
+    assert [path for path in asked if "jobs" in path] == []
+
+
 def test_forbid_waits_for_the_workers_of_a_failed_run(timetable):
     s = timetable(scheduled_job(tf_job(Worker=2), concurrencyPolicy="Forbid"))
     s.wait(minutes=1)
