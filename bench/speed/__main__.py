@@ -13,14 +13,22 @@ from bench.speed.targets import WORK
 from bench.speed.work import Figures, Turn
 
 FLOOR_WIDTHS = (16, 32, 64)
+MOST_OF_OTHERS = 0.1
+TRIES = 10
 
 
 async def one_turn(work: str, contender: str, floor_width: int) -> Figures:
-    async with fresh_stage() as stage:
-        figures = await WORK[work].do(Turn(stage, contender, floor_width))
-    shown = ", ".join(f"{name} {value:.3g}" for name, value in figures.items())
-    print(f"{work}, {contender}: {shown}", file=sys.stderr, flush=True)
-    return figures
+    """On a busy machine everyone waits for a core, which hides the difference between them."""
+    for _ in range(TRIES):
+        async with fresh_stage() as stage:
+            figures = await WORK[work].do(Turn(stage, contender, floor_width))
+        shown = ", ".join(f"{name} {value:.3g}" for name, value in figures.items())
+        print(f"{work}, {contender}: {shown}", file=sys.stderr, flush=True)
+        if figures.get("share of others", 0) <= MOST_OF_OTHERS:
+            return figures
+    raise SystemExit(
+        f"other programs keep taking over {MOST_OF_OTHERS:.0%} of the CPU that is used"
+    )
 
 
 async def best_floor_width() -> int:

@@ -10,7 +10,7 @@ from bench.speed.targets import ROWS, Row
 Samples = dict[tuple[str, str, str], list[float]]
 """By work, figure and contender."""
 
-_UNITS = {"seconds": " s", "small": " s", "cpu": " s", "memory": " MB", "writes": ""}
+_UNITS = {"seconds": " s", "small": " s", "cpu": " s", "memory": " MB", "writes": "", "calls": ""}
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,8 @@ RESOURCES = {each.kind: each for each in (PODS, SERVICES, CONFIG_MAPS, JOBS)} | 
 MUSTER = [sys.executable, "-m", "muster", "operator"]
 MUSTER += ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
 
-_WRITES = re.compile(
-    r'^apiserver_request_total\{.*?,resource="(\w+)".*?subresource="(\w*)",'
-    r'verb="(?:POST|PUT|PATCH|DELETE|APPLY)".*\} (\S+)$',
+_REQUESTS = re.compile(
+    r'^apiserver_request_total\{.*?,resource="(\w+)".*?subresource="(\w*)",verb="(\w+)".*\} (\S+)$',
     re.MULTILINE,
 )
 
@@ -105,12 +104,20 @@ class Stage:
 
     async def writes(self) -> Counter[str]:
         """By resource, as the API server counts them, less the benchmark's own."""
+        return await self._requests("POST", "PUT", "PATCH", "DELETE", "APPLY") - self.own_writes
+
+    async def calls(self) -> int:
+        """Writes, and reads of single jobs, pods and Services."""
+        reads = await self._requests("GET")
+        return (await self.writes()).total() + sum(reads[r.plural] for r in RESOURCES.values())
+
+    async def _requests(self, *verbs: str) -> Counter[str]:
         counts = Counter[str]()
         text = (await self.client.transport.request("GET", "/metrics")).decode()
-        for resource, part, count in _WRITES.findall(text):
-            if resource != "leases":
+        for resource, part, verb, count in _REQUESTS.findall(text):
+            if verb in verbs and resource != "leases":
                 counts[f"{resource}/{part}".rstrip("/")] += int(float(count))
-        return counts - self.own_writes
+        return counts
 
     def posts(self, bodies: Iterable[Json]) -> list[Callable[[], Awaitable[None]]]:
         """Encoded beforehand, so that sending them is all that is timed."""
@@ -134,6 +141,13 @@ class Stage:
             return await self.count(PODS) >= pods and await self.count(SERVICES) >= services
 
         await until(all_there, at_most_every=0.04)
+
+
+def machine_cpu_seconds() -> float:
+    """With the time that a hypervisor gave to others."""
+    ticks = [int(each) for each in Path("/proc/stat").read_text().split()[1:9]]
+    idle = ticks[3] + ticks[4]
+    return (sum(ticks) - idle) / os.sysconf("SC_CLK_TCK")
 
 
 def _cpu_seconds(stat: str) -> float:

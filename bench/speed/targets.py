@@ -19,10 +19,10 @@ class Work:
 WORK = {
     "shared": Work(
         partial(work.many, count=200, serviceScope="Group"),
-        ("minimal", "muster"),
+        ("mimic", "muster"),
         suits_a_peer=False,
     ),
-    "many": Work(partial(work.many, count=200), ("muster", "floor", "minimal", "job")),
+    "many": Work(partial(work.many, count=200), ("muster", "floor", "mimic", "job")),
     "tenfold": Work(partial(work.many, count=2000), ("muster", "job"), is_long=True),
     "tensorflow": Work(partial(work.wide, kind="TFJob", replicas=1000), ("muster", "floor")),
     "pytorch": Work(partial(work.wide, kind="PyTorchJob", replicas=1000), ("muster", "floor")),
@@ -60,14 +60,14 @@ ROWS = [
         1,
     ),
     Row(
-        "... the minimal client, to the floor",
-        "many: seconds: minimal",
+        "... the mimic, to the floor",
+        "many: seconds: mimic",
         "many: seconds: floor",
         None,
     ),
     Row(
         "... the same with serviceScope Group",
-        "shared: seconds: minimal",
+        "shared: seconds: mimic",
         "many: seconds: floor",
         None,
     ),
@@ -104,7 +104,7 @@ ROWS = [
         "finished: seconds alone",
         1.5,
     ),
-    Row("... writes for the finished ones", "finished: writes", "", 0),
+    Row("... calls for the finished ones", "finished: calls", "", 0),
     Row(
         "A group restart of 256: time, to the floor's",
         "restart: seconds",

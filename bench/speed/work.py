@@ -10,8 +10,8 @@ from functools import partial
 
 import msgspec
 
-from bench.speed import jobs, minimal
-from bench.speed.stage import NAMESPACE, RESOURCES, Stage, at_once, until
+from bench.speed import jobs, mimic
+from bench.speed.stage import NAMESPACE, RESOURCES, Stage, at_once, machine_cpu_seconds, until
 from muster.api.fields import Json
 from muster.api.labels import ATTEMPT
 from muster.api.objects import Object
@@ -32,17 +32,20 @@ class Turn:
 
     @asynccontextmanager
     async def measured(self, figures: Figures) -> AsyncIterator[None]:
-        stage, has_process = self.stage, self.contender not in ("floor", "minimal")
+        stage, has_process = self.stage, self.contender not in ("floor", "mimic")
         writes = await stage.writes()
         await stage.until_plane_is_quiet()
         cpu = stage.cpu_seconds() if has_process else 0
+        by_all = machine_cpu_seconds()
         began, by_plane, own = time.monotonic(), stage.plane_cpu_seconds(), time.process_time()
         yield
         figures["seconds"] = time.monotonic() - began
         figures["plane cpu"] = stage.plane_cpu_seconds() - by_plane
         figures["clients' cpu"] = time.process_time() - own
+        figures["clients' cpu"] += stage.cpu_seconds() - cpu if has_process else 0
+        ours = figures["plane cpu"] + figures["clients' cpu"]
+        figures["share of others"] = 1 - ours / (machine_cpu_seconds() - by_all)
         if has_process:
-            figures["clients' cpu"] += stage.cpu_seconds() - cpu
             await stage.until_idle()
             figures |= {"cpu": stage.cpu_seconds() - cpu, "memory": stage.peak_megabytes()}
             made = await stage.writes() - writes
@@ -58,9 +61,9 @@ class Turn:
             async with self.measured(figures):
                 await at_once(posts, self.floor_width)
             return figures
-        if self.contender == "minimal":
-            starts = [minimal.start(stage, manifest) for manifest in manifests]
-            async with minimal.watching(stage, manifests[0]["kind"]), self.measured(figures):
+        if self.contender == "mimic":
+            starts = [mimic.start(stage, manifest) for manifest in manifests]
+            async with mimic.watching(stage, manifests[0]["kind"]), self.measured(figures):
                 await at_once(starts, self.floor_width)
             return figures
         if self.contender == "job":
@@ -138,14 +141,14 @@ async def among_finished(turn: Turn, count: int) -> Figures:
         await stage.client.replace(resource, NAMESPACE, f"old-{number}", stored, "status")
 
     await at_once((partial(add_finished, number) for number in range(count)), 32)
-    before = await stage.writes()
+    before = await stage.calls()
     await stage.start(turn.contender)
-    writes = (await stage.writes() - before).total()
+    calls = await stage.calls() - before
     seconds = await turn.usual_time_to_first_pod("late")
     return {
         "seconds": seconds,
         "seconds alone": alone,
-        "writes": writes,
+        "calls": calls,
         "memory": stage.peak_megabytes(),
     }
 

@@ -1,7 +1,7 @@
-"""The least that an operator must ask of the API server, asked by a client that decides nothing.
+"""A client that makes the same requests as Muster, and decides nothing.
 
-It shows how much of the distance to the floor is the price of having job objects and watches
-at all. Its pods and Services are encoded beforehand, and it does not read its watches' events.
+It shows how much of the distance to the floor is the API server's price for job objects, a status
+and watches. Its pods and Services are encoded beforehand, and it does not decode what it watches.
 """
 
 import asyncio
@@ -25,6 +25,7 @@ async def watching(stage: Stage, kind: str) -> AsyncIterator[None]:
         query = {"watch": "true", "resourceVersion": page.metadata.resource_version}
         async for _ in stage.client.transport.stream(resource.path(NAMESPACE), query, None):
             pass
+        raise SystemExit("the server closed a watch, which would make this client look cheaper")
 
     async with asyncio.TaskGroup() as tasks:
         watches = [tasks.create_task(drain(each)) for each in (PODS, SERVICES, RESOURCES[kind])]
