@@ -1,5 +1,7 @@
 """A followed log, over connections that drop."""
 
+import asyncio
+
 import msgspec
 import pytest
 
@@ -31,7 +33,7 @@ class Server:
 
     async def log(self, namespace, name, query):
         self.queries.append(query)
-        for part in self.answers.pop(0):
+        for part in self.answers.pop(0) if self.answers else ():
             if isinstance(part, Exception):
                 raise part
             yield part
@@ -51,7 +53,14 @@ def no_pauses(monkeypatch):
 async def test_each_line_comes_once(end):
     server = Server([A, B, *end], [A, DROP], [A, B, C, D])
     assert await server.heard() == "abcd"
-    assert [each.get("tailLines") for each in server.queries] == ["5", None, None]
+    assert [each.get("tailLines") for each in server.queries] == ["5", None, None, None]
+
+
+async def test_last_words_after_a_stream_was_closed_are_not_lost(monkeypatch):
+    monkeypatch.setattr(streaming, "FIRST_PAUSE_SECONDS", 30)
+    server = Server([A], [A, B])
+    asyncio.get_running_loop().call_soon(server.run.over.set)
+    assert await server.heard() == "ab"
 
 
 async def test_a_run_that_ended_meanwhile_is_read_to_its_end():

@@ -47,13 +47,15 @@ class RunLog:
                 async with aclosing(self._new_lines(restarts != self._number)) as new:
                     async for line in new:
                         yield line
-                if await self._is_over_within(pause):
-                    return
             except KubeError as error:
                 # If the pod has been deleted already, its job's status has its last lines.
-                if last_chance or (isinstance(error, ApiError) and error.code in (401, 403, 404)):
+                if isinstance(error, ApiError) and error.code in (401, 403, 404):
                     return
-                await self._is_over_within(pause)
+            if last_chance:
+                return
+            # Only a read that begins after the run's end is sure to have its last lines.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.over.wait(), pause)
 
     async def _restarts(self) -> int | None:
         """None if the pod has gone, even if another has its name."""
@@ -90,8 +92,3 @@ class RunLog:
     def _note(self, stamp: str) -> None:
         self._with_last_stamp = self._with_last_stamp + 1 if stamp == self._last_stamp else 1
         self._last_stamp = stamp
-
-    async def _is_over_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.over.wait(), seconds)
-        return self.over.is_set()
