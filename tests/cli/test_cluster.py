@@ -50,6 +50,14 @@ def test_a_refused_job_leaves_the_config_map_beside_it_as_it_was(api, there, tmp
     assert (sent.status, api.get("ConfigMap", "settings")["data"]) == (1, {"rate": "old"})
 
 
+def test_a_template_for_another_namespace_is_refused_at_submission(api, there, tmp_path):
+    schedule = scheduled_job()
+    schedule["spec"]["jobTemplate"]["metadata"] = {"namespace": "elsewhere"}
+    sent = muster("submit", write(tmp_path / "s.yaml", schedule), *there)
+    assert (sent.status, api.list("ScheduledJob")) == (2, [])
+    assert "namespace cannot be another than the schedule's" in sent.output
+
+
 def test_following_ends_as_the_job_does(real, there, tmp_path):
     with Command("submit", "--follow", write(tmp_path / "a.yaml", after("a")), *there) as command:
         command.until("BatchJob a Starting")

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from muster.controller.loop import Loop
 from muster.controller.options import Options
-from muster.kube.client import Client
+from muster.kube.client import Client, Verbs
 from tests.simulation.wire import Wire
 
 TAKEOVER_SECONDS = 0.5
@@ -18,7 +18,7 @@ class Operator:
     def __init__(self, wire, kinds, clock):
         self.wire = wire
         client = Client.__new__(Client)  # Its constructor would open an HTTP session.
-        client.transport = wire
+        Verbs.__init__(client, wire, dict)
         self._loop = Loop(client, Options(kinds=kinds, resync_seconds=NO_RESYNC), clock)
         self._tasks = [asyncio.create_task(self._loop.watch())]
 

@@ -63,12 +63,8 @@ def delete_a_job_before_its_dependents_are_known(patch):
 
 
 def let_a_scheduled_job_vanish_unseen(patch):
-    missing = runs._missing
-
-    def unheld(draft, run):
-        return [merge(body, UNHELD) for body in missing(draft, run)]
-
-    patch.setattr(runs, "_missing", unheld)
+    build = runs._body
+    patch.setattr(runs, "_body", lambda *given: merge(build(*given), UNHELD))
 
 
 STALE_STANDBY = {"delays": [(), (0, 20, 20)], "steps": [(15, "crash", 0.5, False)]}

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from muster.client.errors import with_remedy
 from muster.client.finding import RESOURCES, Identity
 from muster.client.manifests import Manifest, ManifestError, graph
-from muster.kinds.chains import dependents_first, gated
+from muster.kinds.chains import dependents_first
+from muster.kinds.gates import gated
 from muster.kinds.registry import KINDS
+from muster.kinds.scheduled import checks
+from muster.kinds.scheduled.schedule import read_schedule_manifest
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError, find_resource
 from muster.kube.errors import ApiError, KubeError, UnreachableError
@@ -24,6 +27,7 @@ async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Identity
     """
     graph.place(manifests, client.namespace)
     schedules = [manifest for manifest in manifests if manifest.is_schedule]
+    _check_in_place(schedules, client.namespace)
     in_order = [*dependents_first(graph.waits_for(manifests)), *schedules]
     others = [each for each in manifests if not each.is_job and not each.is_schedule]
     groundwork = [each for each in others if each.body["kind"] in _NEEDED_FOR_A_DRY_RUN]
@@ -52,6 +56,17 @@ async def unknown_dependencies(client: Client, manifests: Sequence[Manifest]) ->
             hint = graph.suggestion(edge, manifests)
             warnings.append(edge.locate(f"will wait for {wanted}, which does not exist yet{hint}"))
     return warnings
+
+
+def _check_in_place(schedules: Sequence[Manifest], namespace: str) -> None:
+    """Whether a template's namespace is its schedule's shows only once that has one."""
+    errors: list[str] = []
+    for manifest in schedules:
+        metadata = manifest.body["metadata"]
+        metadata["namespace"] = metadata.get("namespace") or namespace
+        errors += map(manifest.locate, checks.problems(read_schedule_manifest(manifest.body)))
+    if errors:
+        raise ManifestError(errors)
 
 
 async def _may_exist(client: Client, resource: Resource, namespace: str, name: str) -> bool:

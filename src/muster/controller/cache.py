@@ -65,7 +65,7 @@ class Cache:
         self.informers: dict[str, Informer[Any]] = {}
         """By kind. It is for the caller to run them."""
         self.served: dict[str, bool] = {}
-        """By kind, once that is known and the informers that it needs have filled."""
+        """By kind: absent at first, then True once its caches are full, or False if skipped."""
         self.job_listeners: list[JobListener] = []
         """Told of each change to a job of ours, and to a schedule's batch/v1 Job."""
         self.sweeps = Sweeps(client, self.informers)

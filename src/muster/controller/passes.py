@@ -48,12 +48,12 @@ class Passes:
         job = read_job(KINDS[key.kind], stored, self.settings) if stored else None
         upstream = await self.upstream.sightings(key, job) if job else {}
         seen = self._seen(key, job, outsiders, upstream)
-        if half_blind and (upstream or seen.awaited):
+        if half_blind and (upstream or seen.awaited):  # Some kind's jobs are yet to be listed.
             self.cache.wake_when_all_jobs_are_known(key)
         decided = plan(job, seen, self.now())
         uid = job.metadata.uid if job else ""
         too_soon = DeleteJob() in decided.actions and not self.cache.sweeps.covers(uid)
-        if too_soon:
+        if too_soon:  # A dependent may exist that its watch has yet to show. Look, and come again.
             decided = plan(job, replace(seen, awaited=True), self.now())
 
         if job and (status := decided.status):

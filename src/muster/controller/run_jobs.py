@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from muster.api.objects import StoredJob
 from muster.controller.keys import JobKey, schedule_of
-from muster.kinds.chains import ending_of
+from muster.kinds.endings import ending_of
 from muster.plan.schedule.draft import RunJob
 from muster.plan.seen import Ref
 

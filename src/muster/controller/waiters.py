@@ -13,7 +13,8 @@ from muster.api.objects import StoredJob, View
 from muster.api.policy import MANAGED_HERE
 from muster.api.status import Status
 from muster.controller.keys import JobKey
-from muster.kinds.chains import cycle_through, ending_of
+from muster.kinds.chains import cycle_through
+from muster.kinds.endings import ending_of
 from muster.kinds.registry import KINDS
 from muster.kube.resources import Resource
 from muster.plan.run_after import has_begun

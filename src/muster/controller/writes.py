@@ -5,12 +5,18 @@ from dataclasses import dataclass
 import msgspec
 
 from muster.api.fields import Json
-from muster.api.objects import Metadata, Object
+from muster.api.objects import Metadata, View
 from muster.controller.cache import Cache
 from muster.kube.client import Client, PatchStyle
 from muster.kube.errors import ApiError
 from muster.kube.resources import Resource
 from muster.kube.transport import Query
+
+
+class _Deleted(View, frozen=True):
+    """The object if it lingers, and otherwise perhaps only a `Status`."""
+
+    metadata: Metadata = Metadata()
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Writes:
             uid=target.uid,
             grace_seconds=0 if force else None,
         )
-        if answer and msgspec.json.decode(answer, type=Object).metadata.deleting:
+        if answer and msgspec.json.decode(answer, type=_Deleted).metadata.deleting:
             self.cache.take_in(kind, answer)
         else:
             self._forget(kind, target)

@@ -12,7 +12,7 @@ from muster.api.spec import RestartPolicy, RunSpec
 from muster.api.status import Status
 from muster.kinds.admission import Rule
 from muster.kinds.goal import Goal, all_of
-from muster.kinds.pool import Census, Pool
+from muster.kinds.pool import PodCounts, Pool
 from muster.kinds.reactions import Reaction
 from muster.kinds.versions import Versions
 
@@ -149,7 +149,7 @@ class Kind(Served, Generic[S]):
     """Though the kind has no port, `serviceScope: Group` gives this job a Service."""
     marks: Callable[[Job[S], Replica, int], Json] = lambda job, replica, charges: {}
     """More `labels` and `annotations` for a replica's pod."""
-    summarise: Callable[[Job[S], Any, Census], None] | None = None
+    summarise: Callable[[Job[S], Any, PodCounts], None] | None = None
     """Fill in what its status has beyond the fields of every kind."""
     equip: Callable[[Job[S], Replica, Json], None] = lambda job, replica, pod_spec: None
     """Add volumes or init containers to a replica's own copy of its pod spec."""

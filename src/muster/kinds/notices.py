@@ -6,8 +6,8 @@ from typing import Any
 from muster.api.labels import KUEUE_QUEUE, RUN_AFTER_GATE
 from muster.api.policy import MOVABLE_FIELDS
 from muster.api.problems import Notice
-from muster.kinds.chains import NEEDS_GATE, gates
 from muster.kinds.environment import overridden
+from muster.kinds.gates import NEEDS_GATE, gates
 from muster.kinds.job import Job
 
 

@@ -17,7 +17,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Census:
+class PodCounts:
     """A job's pods as a batch/v1 Job counts them."""
 
     active: int

@@ -6,6 +6,7 @@ watches and `Client.raw` leave each object undecoded, so that the caller reads o
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from functools import cached_property
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import msgspec
@@ -18,7 +19,7 @@ from muster.kube.resources import PODS, Resource
 from muster.kube.transport import Query, Transport
 
 Json = dict[str, Any]
-PatchStyle = Literal["merge", "strategic-merge", "json"]
+PatchStyle = Literal["merge", "strategic-merge"]
 Answer = TypeVar("Answer")
 
 PAGE_SIZE = 500
@@ -140,8 +141,11 @@ class Client(Verbs[Json]):
         self, config: Config, *, in_flight: int = 32, rate_limit: RateLimit | None = None
     ) -> None:
         super().__init__(Transport(config, in_flight, rate_limit), dict)
-        self.raw = Verbs(self.transport, msgspec.Raw)
         self.namespace = config.namespace
+
+    @cached_property
+    def raw(self) -> Verbs[msgspec.Raw]:
+        return Verbs(self.transport, msgspec.Raw)
 
     async def __aenter__(self) -> Self:
         return self

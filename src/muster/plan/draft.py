@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
+from msgspec import structs
+
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.kinds.job import Job, Replica
@@ -103,8 +105,11 @@ class Draft:
         """Whether that long has gone by. If not, the job is looked at again when it has."""
         due = start + timedelta(seconds=min(seconds, FOREVER_SECONDS))
         if due > self.now:
-            self._wake_time = min(due, self._wake_time or due)
+            self.wake_at(due)
         return due <= self.now
+
+    def wake_at(self, time: datetime) -> None:
+        self._wake_time = min(time, self._wake_time or time)
 
     def held_up(self, reason: str, message: str) -> None:
         self.obstacle = self.obstacle or (reason, message)
@@ -143,8 +148,13 @@ class Draft:
 
     def to_plan(self) -> Plan:
         self.ledger.write()
-        # Pods cannot go unseen, so the pass that changes anything else finds the job whole again.
-        whole, self.tracking.whole = self.tracking.whole, self.job.status.tracking.whole
-        changed = self.status if self.status != self.job.status else None
-        self.tracking.whole = whole
+        changed = self.status if self._is_worth_writing() else None
         return Plan(changed, tuple(self.actions), tuple(self.events), self._wake_time, self.confirm)
+
+    def _is_worth_writing(self) -> bool:
+        """A change of `whole` alone is not, which spares a write for each job.
+
+        No pod can go unseen, so the next pass that has something to write finds it out again.
+        """
+        tracking = structs.replace(self.tracking, whole=self.job.status.tracking.whole)
+        return structs.replace(self.status, tracking=tracking) != self.job.status

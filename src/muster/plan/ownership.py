@@ -1,6 +1,7 @@
 """Which objects are the job's: adopting them, keeping hold of them, and letting them go."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import TypeGuard
 
 from muster.api import labels
@@ -15,7 +16,7 @@ from muster.plan.pods import Lineage
 from muster.plan.seen import Ref, Seen
 
 # Nothing tells us when an object that is not ours goes away.
-LOOK_AGAIN_SECONDS = 2
+LOOK_AGAIN = timedelta(seconds=2)
 
 
 def let_go(seen: Seen) -> Plan:
@@ -120,6 +121,6 @@ def names_are_free(draft: Draft, needed: Sequence[Ref]) -> bool:
             draft.held_up("FailedCreate", message)
             if draft.status.message != message:
                 draft.tell("ErrResourceExists", message, warning=True)
-            draft.has_passed(draft.now, LOOK_AGAIN_SECONDS)
+            draft.wake_at(draft.now + LOOK_AGAIN)
             return False
     return True

@@ -9,7 +9,7 @@ import msgspec
 from muster.api import labels
 from muster.api.fields import Json
 from muster.kinds.environment import engine_variables, set_environment, set_variables
-from muster.kinds.job import Job, JobRole, Replica
+from muster.kinds.job import Job, JobRole, Replica, all_containers
 from muster.plan import gang
 from muster.plan.metadata import owned, pod_labels, with_legacy
 
@@ -39,7 +39,7 @@ def build_pod(job: Job[Any], replica: Replica, lineage: Lineage) -> Json:
     spec: Json = msgspec.json.decode(msgspec.json.encode(role.pod_spec))  # A quick deep copy.
     spec["restartPolicy"] = _kubelet_restart_policy(job, role)
     job.kind.equip(job, replica, spec)
-    for container in [*spec.get("initContainers", []), *spec["containers"]]:
+    for container in all_containers(spec):
         set_variables(container, engine_variables(job, lineage.attempt, lineage.failed_job))
         if job.settings.capture_logs:
             container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")

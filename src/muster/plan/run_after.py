@@ -3,7 +3,8 @@
 from muster.api import labels
 from muster.api.dependencies import Dependency, Sighting, sighting_of
 from muster.api.status import Status
-from muster.kinds.chains import NEEDS_GATE, gates, in_words
+from muster.kinds.chains import in_words
+from muster.kinds.gates import NEEDS_GATE, gates
 from muster.plan import conditions
 from muster.plan.actions import AnnotateJob
 from muster.plan.draft import Draft

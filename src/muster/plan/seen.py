@@ -43,7 +43,7 @@ class Hearing:
     last_line: datetime | None
     """When the job last logged, if it has."""
     complete: bool
-    """Every running replica's log could be read."""
+    """Every running replica's log was read. Listening stops at the first that is not silent."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from muster.api.indexes import Indexes
 from muster.api.status import RoleStatus
-from muster.kinds.pool import Census
+from muster.kinds.pool import PodCounts
 from muster.plan.draft import Draft
 from muster.plan.metadata import selector
 
@@ -25,16 +25,16 @@ def count_replicas(draft: Draft) -> None:
         if status.ending == "Succeeded" and role and not role.traits.counted_at_end:
             status.replica_statuses[name] = RoleStatus()
     if summarise := draft.job.kind.summarise:
-        summarise(draft.job, status, _census(draft))
+        summarise(draft.job, status, _pod_counts(draft))
 
 
-def _census(draft: Draft) -> Census:
+def _pod_counts(draft: Draft) -> PodCounts:
     (role,) = draft.job.roles.values()
     wanted, unsettled = Indexes.below(role.count), draft.open_members()
     pods = [] if draft.finished or draft.tracking.ended_by else [each.pod for each in unsettled]
     active = [pod for pod in pods if not pod.ended and not pod.metadata.deleting]
     alive = [pod for pod in draft.pods if not pod.ended and not pod.force_deleted]
-    return Census(
+    return PodCounts(
         active=len(active),
         ready=sum(pod.ready for pod in active),
         terminating=sum(pod.metadata.deleting or pod.stopping for pod in alive),

@@ -4,22 +4,22 @@ from msgspec import structs
 
 from muster.kinds.batch.spec import BatchStatus, Spec
 from muster.kinds.job import Job
-from muster.kinds.pool import Census
+from muster.kinds.pool import PodCounts
 
 LONGEST_INDEXES = 32 * 1024
 
 
-def summarise(job: Job[Spec], status: BatchStatus, census: Census) -> None:
-    status.active, status.ready = census.active, census.ready
-    status.terminating = census.terminating
+def summarise(job: Job[Spec], status: BatchStatus, pods: PodCounts) -> None:
+    status.active, status.ready = pods.active, pods.ready
+    status.terminating = pods.terminating
     if job.status.ending:
         return
-    status.succeeded = len(census.succeeded)
-    status.failed += census.newly_failed
+    status.succeeded = len(pods.succeeded)
+    status.failed += pods.newly_failed
     if job.spec.indexed:
-        status.completed_indexes = census.succeeded.as_ranges(LONGEST_INDEXES)
+        status.completed_indexes = pods.succeeded.as_ranges(LONGEST_INDEXES)
     if job.spec.backoff_limit_per_index is not None:
-        status.failed_indexes = census.failed.as_ranges(LONGEST_INDEXES)
+        status.failed_indexes = pods.failed.as_ranges(LONGEST_INDEXES)
 
     final = status.conditions[-1]
     if status.ending == "Succeeded":
@@ -27,14 +27,14 @@ def summarise(job: Job[Spec], status: BatchStatus, census: Census) -> None:
         reason = reason if status.reason == "Completed" else status.reason
         status.conditions.insert(-1, structs.replace(final, type="Complete", reason=reason))
     elif status.ending == "Failed":
-        final.reason = _reason(job.spec, status, census)
+        final.reason = _reason(job.spec, status, pods)
 
 
-def _reason(spec: Spec, status: BatchStatus, census: Census) -> str:
+def _reason(spec: Spec, status: BatchStatus, pods: PodCounts) -> str:
     if status.reason == "FailureRule" and "; podFailurePolicy." in status.message:
         return "PodFailurePolicy"
     if status.reason != "ReplicaFailed":
         return status.reason
     most = spec.max_failed_indexes
-    too_many = most is not None and len(census.failed) > most
+    too_many = most is not None and len(pods.failed) > most
     return "MaxFailedIndexesExceeded" if too_many else "FailedIndexes"

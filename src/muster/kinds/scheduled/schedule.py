@@ -18,8 +18,9 @@ from muster.api.objects import Metadata, StoredJob
 from muster.api.problems import Path, Problem
 from muster.api.schema import schema_of
 from muster.kinds.batch import BATCH
-from muster.kinds.chains import dependents_first, gated
+from muster.kinds.chains import dependents_first
 from muster.kinds.environment import set_variables
+from muster.kinds.gates import gated
 from muster.kinds.job import all_containers
 from muster.kinds.kind import Env
 from muster.kinds.reading import trial_name
