@@ -136,6 +136,11 @@ class Stage:
         page = msgspec.json.decode(body)
         return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
 
+    async def until_there_is(self, body: Json) -> None:
+        """Far cheaper for the server than counting, which the floor is spared."""
+        place = RESOURCES[body["kind"]], NAMESPACE, body["metadata"]["name"]
+        await until(partial(self.client.get, *place), at_most_every=0.04)
+
     async def until_there_are(self, pods: int, services: int = 0) -> None:
         async def all_there() -> bool:
             return await self.count(PODS) >= pods and await self.count(SERVICES) >= services

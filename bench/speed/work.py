@@ -73,6 +73,8 @@ class Turn:
         posts, services = stage.posts(manifests), await stage.count(RESOURCES["Service"])
         async with self.measured(figures):
             await at_once(posts, SUBMITTERS)
+            if self.contender != "job":  # Whose pods have random names.
+                await stage.until_there_is(objects[-1])
             await stage.until_there_are(wanted["Pod"], services + wanted["Service"])
         return figures
 
