@@ -1,7 +1,7 @@
 """A job's status: what people read, and all that the operator remembers."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 
@@ -109,7 +109,10 @@ class Status(Fields, omit_defaults=False):
     ] = msgspec.field(default_factory=Tracking)
 
     def condition(self, name: str) -> Condition | None:
-        return next((entry for entry in self.conditions if entry.type == name), None)
+        for entry in self.conditions:  # A pass asks this dozens of times, so no generator.
+            if entry.type == name:
+                return entry
+        return None
 
     def holds(self, name: str) -> bool:
         entry = self.condition(name)
@@ -120,6 +123,10 @@ class Status(Fields, omit_defaults=False):
         if self.holds("Failed"):
             return "Failed"
         return "Succeeded" if self.holds("Succeeded") else None
+
+    def deep_copy(self) -> Self:
+        """Far quicker than `copy.deepcopy`."""
+        return msgspec.json.decode(msgspec.json.encode(self), type=type(self))
 
     def to_json(self) -> Json:
         """Zero counts are written, so that `kubectl get` has no empty column."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, get_args
 
@@ -87,6 +87,8 @@ class Metrics:
             "muster_schedule_events", "What became of ticks", ["job_namespace", "reason"]
         )
 
+        self._requests_of = cache(self._requests.labels)
+
         # A rate misses the first rise of a new series.
         for kind in SERVED.values():
             self._errors.labels(kind.operator_name)
@@ -134,7 +136,7 @@ class Metrics:
         self._errors.labels(controller).inc(result == "error")
 
     def request_answered(self, host: str, method: str, code: int) -> None:
-        self._requests.labels(host, method, code).inc()
+        self._requests_of(host, method, code).inc()
 
     def follow_lease(self, name: str, is_held: Callable[[], bool]) -> None:
         self._leading.labels(name).set_function(is_held)

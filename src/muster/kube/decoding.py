@@ -15,6 +15,7 @@ DEEPEST = 200
 
 _STRING_OR_BRACKET = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}]')
 _ESCAPE = re.compile(rb"\\.")
+_NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 _NEITHER_QUOTE_NOR_BRACKET = bytes(set(range(256)) - set(b'"[]{}'))
 _UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -35,7 +36,7 @@ def decode(body: bytes, shape: type[T]) -> T:
 
 def _is_too_deep(body: bytes) -> bool:
     """Every answer is asked this, so no step of it is a loop in Python."""
-    if body.count(b"{") + body.count(b"[") < DEEPEST:
+    if len(body.translate(None, _NOT_OPENING)) < DEEPEST:
         return False
     marks = _ESCAPE.sub(b"", body).translate(None, _NEITHER_QUOTE_NOR_BRACKET).replace(b'""', b"")
     outside_strings = b"".join(marks.split(b'"')[::2])

@@ -1,6 +1,7 @@
 """Kinds of object, and where the API server keeps them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote
 
 
@@ -24,6 +25,7 @@ class Resource:
         return "/" + "/".join(parts)
 
 
+@lru_cache
 def _segment(name: str) -> str:
     if name in (".", ".."):
         raise ValueError(f"{name!r} cannot be the name of a Kubernetes object")

@@ -5,6 +5,7 @@ import ipaddress
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 
 import aiohttp
 from yarl import URL
@@ -89,7 +90,8 @@ class Transport:
         content_type: str,
         seconds: float | None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = URL(self._server + path, encoded=True).with_query(query)
+        url = URL(self._server + path, encoded=True)
+        url = url.with_query(query) if query else url
         renewed = False
         try:
             for attempt in range(1, ATTEMPTS + 1):
@@ -110,7 +112,7 @@ class Transport:
                     server_hostname=self._cluster.tls_server_name or None,
                     proxy=self._proxy,
                     allow_redirects=False,
-                    timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
+                    timeout=_timeout(seconds),
                 ) as response:
                     self.on_answer(method, response.status)
                     if response.status < 300:
@@ -130,6 +132,11 @@ class Transport:
                 await asyncio.sleep(pause)
         except (aiohttp.ClientError, OSError) as error:
             raise UnreachableError(f"cannot reach {self._server}: {_cause(error)}") from error
+
+
+@lru_cache
+def _timeout(seconds: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS)
 
 
 def _cause(error: Exception) -> str:

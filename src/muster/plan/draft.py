@@ -1,6 +1,5 @@
 """A plan in the making, which each policy reads and adds to."""
 
-import copy
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import islice
@@ -29,7 +28,7 @@ class Draft:
         self.stamp = now.replace(microsecond=0)
         """Now, as Kubernetes writes times."""
 
-        self.status = copy.deepcopy(job.status)
+        self.status = job.status.deep_copy()
         self.tracking = self.status.tracking
         self.ledger = Ledger(self.tracking, pooled=bool(job.pool))
         self.problems = [] if self.finished else problems(job)
