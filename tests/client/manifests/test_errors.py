@@ -123,6 +123,19 @@ def test_all_errors_of_all_files_come_at_once(tmp_path, monkeypatch):
     ]
 
 
+def test_a_cycle_is_told_beside_the_mistakes_of_other_jobs(errors):
+    def waiting(name, other):
+        job = yaml.safe_load(JOB)
+        job["metadata"]["name"] = name
+        job["spec"]["runPolicy"] = {"runAfter": [{"name": other}]}
+        return job
+
+    broken = yaml.safe_load(JOB) | {"spec": 1}
+    mistake, cycle = errors(yaml.safe_dump_all([waiting("a", "b"), waiting("b", "a"), broken]))
+    assert "spec is required" in mistake
+    assert cycle.endswith("makes a cycle: a -> b -> a")
+
+
 def test_a_merge_below_a_key_that_it_sets_is_ambiguous(errors):
     (told,) = errors(OTHER + "a: &a {k: 1}\nb:\n  k: 2\n  <<: *a\n")
     assert told.startswith("job.yaml:6: b.k is also set by the << on line 7")

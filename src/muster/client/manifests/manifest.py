@@ -21,6 +21,8 @@ class Manifest:
     source: Node = field(repr=False)
     kind: Kind[Any] | None = None
     """None for an object that is not one of our jobs, such as a ConfigMap."""
+    is_faulty: bool = False
+    """Its body may then lack any part."""
     warnings: list[str] = field(default_factory=list)
     origin: Callable[[Path], Path] = field(default=lambda path: path, repr=False)
     """From a path in the body to the path in the file, where an old version had another shape."""

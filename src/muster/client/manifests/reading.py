@@ -40,8 +40,8 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
                 manifests += _read_file(name, partial(text_of, file), errors, converting)
         except UnreadableError as error:
             errors.append(error.in_file(fspath(given)))
-    errors += _namesakes(manifests)
-    errors = errors or endless_waits(manifests)
+    sound = [each for each in manifests if not each.is_faulty]
+    errors += list(_namesakes(manifests)) or endless_waits(sound)
     if not manifests and not errors:
         errors.append(f"{', '.join(paths)}: has no objects" if paths else "no file was given")
     if errors:
@@ -74,7 +74,9 @@ def _read_file(
     for manifest in manifests:
         if converting:
             replace_predecessor(manifest)
-        found += [(manifest.line(each.path), manifest.locate(each)) for each in _check(manifest)]
+        problems = _check(manifest)
+        manifest.is_faulty = bool(problems)
+        found += [(manifest.line(each.path), manifest.locate(each)) for each in problems]
     errors += [text for _, text in sorted(found)] + fatal
     return manifests
 
