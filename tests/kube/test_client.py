@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from muster.kube import transport
-from muster.kube.client import Client, lines
+from muster.kube.client import SKIM_PAGE_SIZE, Client, lines
 from muster.kube.decoding import DEEPEST, decode
 from muster.kube.discovery import find_resource
 from muster.kube.errors import ApiError, KubeError, UnreachableError
@@ -39,6 +39,21 @@ def pauses(monkeypatch):
 async def test_what_is_not_there_is_none_whatever_its_name(kube, namespace, name):
     await kube.create(CONFIG_MAPS, namespace, NOTE)
     assert await kube.get(CONFIG_MAPS, namespace, name) is None
+
+
+async def test_a_skim_brings_all_the_metadata_in_small_pages_and_nothing_else(kube, namespace):
+    names = [f"note-{number:03}" for number in range(SKIM_PAGE_SIZE + 1)]
+    for name in names:
+        metadata = {"name": name, "labels": {"sort": "note"}}
+        await kube.create(CONFIG_MAPS, namespace, {"metadata": metadata, "data": {"a": "b"}})
+    await kube.create(CONFIG_MAPS, namespace, NOTE)
+
+    pages = [page.items async for page in kube.skim(CONFIG_MAPS, namespace, "sort=note")]
+
+    assert list(map(len, pages)) == [SKIM_PAGE_SIZE, 1]
+    found = [json.loads(bytes(item)) for page in pages for item in page]
+    assert [each["metadata"]["name"] for each in found] == names
+    assert not any("data" in each for each in found)
 
 
 async def test_a_write_from_an_old_version_is_a_conflict_and_is_not_sent_again(

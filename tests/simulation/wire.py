@@ -54,7 +54,7 @@ class Wire:
         self._expired_before[kind] = self._store.version
         self._news[kind].set()
 
-    async def request(self, method, path, query=None, body=None, content_type=""):
+    async def request(self, method, path, query=None, body=None, content_type="", accept=""):
         sent = msgspec.json.decode(body) if body else {}
         what = method, path, sent.get("metadata", {}).get("name")
         await self._travel(LATENCY_SECONDS, what)

@@ -6,6 +6,7 @@ import threading
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import uvloop
 from msgspec import structs
@@ -183,9 +184,10 @@ class RealWorld(Api, World):
     async def _start(self):
         user = structs.replace(self.config.user, acts_as=OPERATOR)
         self._own_client = Client(replace(self.config, user=user))
-        send = self._own_client.transport.request
+        plain_request = self._own_client.transport.request
 
-        async def request(method, path, *rest):
+        async def request(method, path, *rest, **named):
+            send = partial(plain_request, **named)
             if self.admit_pod and method == "POST" and path.endswith("/pods"):
                 self.admit_pod(pod := json.loads(rest[1]))
                 rest = (rest[0], json.dumps(pod).encode(), *rest[2:])

@@ -125,7 +125,7 @@ class Watches:
         if "Pod" not in self._cache.informers:
             return
         unwatched = self._cache.selector.replace(" in ", " notin ")
-        async for page in self._client.pages(PODS, self._options.namespace, unwatched):
+        async for page in self._client.skim(PODS, self._options.namespace, unwatched):
             for item in page.items:
                 self._cache.note_if_stray(msgspec.json.decode(item, type=Object))
 

@@ -23,7 +23,11 @@ PatchStyle = Literal["merge", "strategic-merge"]
 Answer = TypeVar("Answer")
 
 PAGE_SIZE = 500
+# Memory that a page has needed stays with the process, and metadata alone can be many KiB.
+SKIM_PAGE_SIZE = 100
 WATCH_SLACK_SECONDS = 5
+
+_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
 class ListMeta(msgspec.Struct, rename="camel"):
@@ -159,18 +163,25 @@ class Client(Verbs[Json]):
         pages = self.pages(resource, namespace, labels, fields)
         return [msgspec.json.decode(item) async for page in pages for item in page.items]
 
-    async def pages(
+    def pages(
         self, resource: Resource, namespace: str | None = None, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
         """One consistent list, in pages. If it expires midway, that is an `expired` error."""
-        query: dict[str, str | int] = {"limit": PAGE_SIZE, **_selectors(labels, fields)}
+        query: Query = {"limit": PAGE_SIZE, **_selectors(labels, fields)}
+        return self._pages(resource.path(namespace), query, "application/json")
+
+    def skim(self, resource: Resource, namespace: str | None, labels: str) -> AsyncIterator[Page]:
+        """Like `pages`, for going through many objects of which only the metadata matters."""
+        query: Query = {"limit": SKIM_PAGE_SIZE, **_selectors(labels, "")}
+        return self._pages(resource.path(namespace), query, _ONLY_METADATA)
+
+    async def _pages(self, path: str, query: Query, accept: str) -> AsyncIterator[Page]:
         while True:
-            body = await self.transport.request("GET", resource.path(namespace), query)
-            page = decode(body, Page)
+            page = decode(await self.transport.request("GET", path, query, accept=accept), Page)
             yield page
             if not page.metadata.next_page:
                 return
-            query["continue"] = page.metadata.next_page
+            query = {**query, "continue": page.metadata.next_page}
 
     async def watch(
         self,

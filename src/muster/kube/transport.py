@@ -59,14 +59,14 @@ class Transport:
         query: Query | None = None,
         body: bytes | None = None,
         content_type: str = "application/json",
+        accept: str = "*/*",
     ) -> bytes:
+        media = {"Content-Type": content_type, "Accept": accept}
         self._under_way += 1
         try:
             async with (
                 self._in_flight,
-                self._open(
-                    method, path, query, body, content_type, self.request_seconds
-                ) as response,
+                self._open(method, path, query, body, media, self.request_seconds) as response,
             ):
                 return await response.read()
         finally:
@@ -76,7 +76,7 @@ class Transport:
         self, path: str, query: Query, seconds: float | None
     ) -> AsyncGenerator[bytes, None]:
         """Yield a response as it arrives, and give up on it after `seconds`."""
-        async with self._open("GET", path, query, None, "application/json", seconds) as response:
+        async with self._open("GET", path, query, None, {}, seconds) as response:
             async for chunk in response.content.iter_any():
                 yield chunk
 
@@ -87,7 +87,7 @@ class Transport:
         path: str,
         query: Query | None,
         body: bytes | None,
-        content_type: str,
+        media: Mapping[str, str],
         seconds: float | None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         url = URL(self._server + path, encoded=True)
@@ -100,7 +100,7 @@ class Transport:
                 identity = await self.credentials.current()
                 if method != "GET" and not self.may_write():
                     raise KubeError("this process does not hold the lease")
-                headers = {"Content-Type": content_type}
+                headers = dict(media)
                 if identity.token and url.scheme == "https":  # Like kubectl, never in the clear.
                     headers["Authorization"] = f"Bearer {identity.token}"
                 async with self._session.request(
