@@ -56,6 +56,10 @@ async def test_a_skim_brings_all_the_metadata_in_small_pages_and_nothing_else(ku
     assert not any("data" in each for each in found)
 
 
+async def test_a_skim_that_finds_nothing_is_one_empty_page(kube, namespace):
+    assert [page.items async for page in kube.skim(CONFIG_MAPS, namespace, "sort=note")] == [[]]
+
+
 async def test_a_write_from_an_old_version_is_a_conflict_and_is_not_sent_again(
     proxied, proxy, namespace
 ):

@@ -37,7 +37,12 @@ class ListMeta(msgspec.Struct, rename="camel"):
 
 class Page(msgspec.Struct):
     metadata: ListMeta
-    items: list[msgspec.Raw] = []
+    listed: list[msgspec.Raw] | None = msgspec.field(default=None, name="items")
+    """Null in an empty list of metadata."""
+
+    @property
+    def items(self) -> list[msgspec.Raw]:
+        return self.listed or []
 
 
 class WatchEvent(msgspec.Struct):
