@@ -60,6 +60,24 @@ async def test_a_skim_that_finds_nothing_is_one_empty_page(kube, namespace):
     assert [page.items async for page in kube.skim(CONFIG_MAPS, namespace, "sort=note")] == [[]]
 
 
+async def test_a_skim_that_expires_goes_on_from_where_it_was(
+    proxied, proxy, namespace, monkeypatch
+):
+    monkeypatch.setattr("muster.kube.client.SKIM_PAGE_SIZE", 1)
+    for name in "abc":
+        await proxied.create(CONFIG_MAPS, namespace, {"metadata": {"name": name}})
+
+    async def expire(exchange):
+        told = {"code": 410, "metadata": {"continue": exchange.query["continue"]}}
+        return await reply(json.dumps(told), 410)(exchange)
+
+    proxy.inject("list", expire, when=lambda exchange: "continue" in exchange.query)
+    items = [item async for page in proxied.skim(CONFIG_MAPS, namespace, "") for item in page.items]
+
+    assert [json.loads(bytes(item))["metadata"]["name"] for item in items] == ["a", "b", "c"]
+    assert len(proxy.seen("list")) == 4
+
+
 async def test_a_write_from_an_old_version_is_a_conflict_and_is_not_sent_again(
     proxied, proxy, namespace
 ):

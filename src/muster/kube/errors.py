@@ -28,6 +28,7 @@ class _Status(msgspec.Struct):
     reason: str = ""
     message: str = ""
     details: _Details | None = None
+    metadata: dict[str, object] | None = None
 
 
 class ApiError(KubeError):
@@ -40,6 +41,8 @@ class ApiError(KubeError):
         self.code = code
         self.reason = reason
         self.causes = causes
+        self.next_page = ""
+        """Where a list that has expired can go on, as things are now."""
 
     @classmethod
     def from_body(cls, body: bytes, code: int = 0) -> "ApiError":
@@ -50,7 +53,9 @@ class ApiError(KubeError):
             text = " ".join(body[:200].decode(errors="replace").split())
             return cls(code, message=f"the API server answered {code}: {text}")
         causes = tuple(cause.reason for cause in status.details.causes) if status.details else ()
-        return cls(code or status.code, status.reason, status.message, causes)
+        error = cls(code or status.code, status.reason, status.message, causes)
+        error.next_page = str((status.metadata or {}).get("continue", ""))
+        return error
 
     @property
     def not_found(self) -> bool:
