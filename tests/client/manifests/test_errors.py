@@ -136,6 +136,13 @@ def test_a_cycle_is_told_beside_the_mistakes_of_other_jobs(errors):
     assert cycle.endswith("makes a cycle: a -> b -> a")
 
 
+def test_waiting_for_a_faulty_namesake_is_no_cycle(errors):
+    job = yaml.safe_load(JOB)
+    job["spec"]["runPolicy"] = {"runAfter": [{"name": "mnist"}]}
+    (told,) = errors(yaml.safe_dump_all([job, job | {"kind": "PyTorchJob", "spec": 1}]))
+    assert "spec is required" in told
+
+
 def test_a_merge_below_a_key_that_it_sets_is_ambiguous(errors):
     (told,) = errors(OTHER + "a: &a {k: 1}\nb:\n  k: 2\n  <<: *a\n")
     assert told.startswith("job.yaml:6: b.k is also set by the << on line 7")

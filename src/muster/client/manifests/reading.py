@@ -40,8 +40,7 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
                 manifests += _read_file(name, partial(text_of, file), errors, converting)
         except UnreadableError as error:
             errors.append(error.in_file(fspath(given)))
-    sound = [each for each in manifests if not each.is_faulty]
-    errors += list(_namesakes(manifests)) or endless_waits(sound)
+    errors += list(_namesakes(manifests)) or endless_waits(_beyond_doubt(manifests))
     if not manifests and not errors:
         errors.append(f"{', '.join(paths)}: has no objects" if paths else "no file was given")
     if errors:
@@ -108,6 +107,16 @@ def _check(manifest: Manifest) -> list[Problem]:
         case kind:
             manifest.kind = kind
             return problems + check_job(manifest, kind, problems)
+
+
+def _beyond_doubt(manifests: list[Manifest]) -> list[Manifest]:
+    """A `runAfter` that has a faulty job's name may mean that job, and not its sound namesake."""
+
+    def name(manifest: Manifest) -> str | None:
+        return manifest.body.get("metadata", {}).get("name") or None
+
+    doubtful = {name(each) for each in manifests if each.is_faulty}
+    return [each for each in manifests if name(each) not in doubtful]
 
 
 def _namesakes(manifests: list[Manifest]) -> Iterator[str]:
