@@ -5,6 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PINS := requirements/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
+# pip would compile on one core. A few of PyTorch's files are for a later Python, and fail.
+COMPILE := $(BIN)/python -m compileall -qq -j 0 $(VENV)/lib >/dev/null 2>&1 || true
 
 .PHONY: demo test test-all test-cluster bench lint install pins
 
@@ -41,7 +43,8 @@ $(VENV)/.demo: pyproject.toml $(PINS) requirements/demo.txt | $(BIN)/pip
 
 $(VENV)/.test: pyproject.toml $(PINS) requirements/demo.txt requirements/test.txt | $(BIN)/pip
 	@echo "Installing Muster, its tools and the examples' frameworks into $(VENV)."
-	@$(INSTALL) --editable '.[dev]' --requirement requirements/test.txt
+	@$(INSTALL) --no-compile --editable '.[dev]' --requirement requirements/test.txt
+	@$(COMPILE)
 	@touch $@ $(VENV)/.demo
 
 $(BIN)/pip:

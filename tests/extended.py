@@ -3,11 +3,14 @@
 # Stories that CI tells on paper. These files' other tests use the real API server in any case.
 TOLD_ON_PAPER = ("cleanup", "gang", "life", "ownership", "pools", "services", "suspension")
 BY_NAME = {
+    "test_a_chain_of_200_and_a_fan_in_of_200_are_woken_by_events",
     "test_a_cluster_that_stays_serves_kubectl_and_keeps_its_jobs",
     "test_a_job_ends_whatever_someone_writes_into_its_status",
     "test_a_night_on_which_a_step_fails_raises_the_alarm",
     "test_a_trial_in_one_namespace_leaves_the_old_operator_alone",
     "test_jax_where_there_are_no_user_namespaces",
+    "test_pytorch_under_plain_python",
+    "test_pytorch_under_torchrun_forms_one_group_of_two_times_four",
     "test_tensorflow_with_a_parameter_server",
     "test_two_at_once_share_nothing_and_leave_nothing",
 }
