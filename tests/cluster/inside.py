@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from muster.kube import kubeconfig
@@ -32,7 +33,9 @@ async def main(command):
     node.prepare_network()
     ensure_pki(FOLDER / "pki", [node.ADDRESS, node.API_SERVICE_ADDRESS])
     async with control_plane(FOLDER, api_flags=API_FLAGS) as plane:
-        for part in (node.containerd, node.kubelet, node.kube_proxy, node.coredns):
+        plane.parts.start(node.containerd(FOLDER))
+        await plane.parts.until("containerd", partial(node.serves_cri, plane.parts["containerd"]))
+        for part in (node.kubelet, node.kube_proxy, node.coredns):
             plane.parts.start(part(FOLDER))
         async with Client(kubeconfig.load(plane.kubeconfig)) as client:
 

@@ -47,6 +47,12 @@ cni = {{bin_dir = "{CNI_PLUGINS}", conf_dir = "{folder}/cni"}}
     return Part("containerd", ["containerd", "--config=containerd.toml"], folder)
 
 
+async def serves_cri(containerd):
+    """The kubelet asks once, and exits if there is no answer. These are the two last steps."""
+    log = containerd.log.read_text()
+    return "containerd successfully booted" in log and "Start streaming server" in log
+
+
 def kubelet(folder):
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
