@@ -168,37 +168,35 @@ class Client(Verbs[Json]):
         pages = self.pages(resource, namespace, labels, fields)
         return [msgspec.json.decode(item) async for page in pages for item in page.items]
 
-    async def pages(
+    def pages(
         self, resource: Resource, namespace: str | None = None, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
         """One consistent list, in pages. If it expires midway, that is an `expired` error."""
-        query: dict[str, str | int] = {"limit": PAGE_SIZE, **_selectors(labels, fields)}
-        while True:
-            page = await self._page(resource.path(namespace), query, "application/json")
-            yield page
-            if not page.metadata.next_page:
-                return
-            query["continue"] = page.metadata.next_page
+        query: Query = {"limit": PAGE_SIZE, **_selectors(labels, fields)}
+        return self._pages(resource.path(namespace), query, "application/json")
 
     async def skim(
         self, resource: Resource, namespace: str | None, labels: str
     ) -> AsyncIterator[Page]:
         """Only the metadata, of however many objects. The pages may be of different moments."""
-        query: dict[str, str | int] = {"limit": SKIM_PAGE_SIZE, **_selectors(labels, "")}
+        query: Query = {"limit": SKIM_PAGE_SIZE, **_selectors(labels, "")}
         while True:
             try:
-                page = await self._page(resource.path(namespace), query, _ONLY_METADATA)
+                async for page in self._pages(resource.path(namespace), query, _ONLY_METADATA):
+                    yield page
+                return
             except ApiError as error:
                 if not (error.expired and error.next_page):
                     raise
-                page = Page(ListMeta(next_page=error.next_page))
+                query = {**query, "continue": error.next_page}
+
+    async def _pages(self, path: str, query: Query, accept: str) -> AsyncIterator[Page]:
+        while True:
+            page = decode(await self.transport.request("GET", path, query, accept=accept), Page)
             yield page
             if not page.metadata.next_page:
                 return
-            query["continue"] = page.metadata.next_page
-
-    async def _page(self, path: str, query: Query, accept: str) -> Page:
-        return decode(await self.transport.request("GET", path, query, accept=accept), Page)
+            query = {**query, "continue": page.metadata.next_page}
 
     async def watch(
         self,
