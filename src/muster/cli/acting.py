@@ -1,6 +1,7 @@
 """The commands that send jobs to a cluster, and act on those that are there."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from muster.cli.choosing import Name, ScheduleName, Selector, chosen
@@ -10,11 +11,12 @@ from muster.cli.parameters import Switch
 from muster.cli.terminal import complain, warn
 
 if TYPE_CHECKING:
+    from muster.client.acting import Action
     from muster.client.api import Job
 
 
 def submit(*files: File, follow: Switch = False, connection: Connection = DEFAULT) -> int:
-    """Send jobs and schedules to a cluster. If one is refused, none starts.
+    """Send jobs and schedules to a cluster. If one object is refused, nothing is changed.
 
     muster submit job.yaml --follow
 
@@ -57,40 +59,44 @@ def suspend(*names: Name, selector: Selector = "", connection: Connection = DEFA
 
     muster suspend -l team=vision
     """
+    from muster.client import acting
 
     def act(job: "Job") -> str:
         return "suspended" if job.suspend() else "is suspended already"
 
-    return _each(connection, names, selector, act)
+    return _each(connection, names, selector, partial(acting.set_suspended, suspend=True), act)
 
 
 def resume(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Let a suspended job or schedule go on."""
+    from muster.client import acting
 
     def act(job: "Job") -> str:
         return "resumed" if job.resume() else "was not suspended"
 
-    return _each(connection, names, selector, act)
+    return _each(connection, names, selector, partial(acting.set_suspended, suspend=False), act)
 
 
 def restart(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Restart a live job's replicas together, at no charge."""
+    from muster.client import acting
 
     def act(job: "Job") -> str:
         job.restart()
         return "restarting"
 
-    return _each(connection, names, selector, act, schedules=False)
+    return _each(connection, names, selector, acting.restart, act, schedules=False)
 
 
 def delete(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
     """Delete jobs or schedules, with all that they own."""
+    from muster.client import acting
 
     def act(job: "Job") -> str:
         job.delete()
         return "deleted"
 
-    return _each(connection, names, selector, act)
+    return _each(connection, names, selector, acting.delete, act)
 
 
 def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
@@ -114,17 +120,24 @@ def _each(
     connection: Connection,
     names: Sequence[str],
     selector: str,
+    action: "Action",
     act: Callable[["Job"], str],
     *,
     schedules: bool = True,
 ) -> int:
-    """One that is refused keeps no other from its turn. A selector passes over what is not live."""
+    """Have the API server check `action` on every job, then `act` on each and print the outcome.
+
+    A job that has finished keeps no other from its turn, and a selector passes over it.
+    """
+    from muster.client.acting import check_all
     from muster.client.errors import NotLiveError, with_remedy
     from muster.kube.errors import KubeError
 
     status, passed_over = 0, 0
     with connection.connect() as cluster:
         jobs = chosen(cluster, names, selector, schedules=schedules)
+        if len(jobs) > 1:
+            cluster.call(check_all, action, [job.identity for job in jobs])
         for job in jobs:
             try:
                 print(f"{job} {act(job)}")

@@ -1,14 +1,36 @@
 """Suspending, resuming, restarting and deleting."""
 
 import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from muster.api import labels
 from muster.api.fields import Json
-from muster.client.errors import NotLiveError
-from muster.client.finding import Found
+from muster.client.errors import NotFoundError, NotLiveError, with_remedy
+from muster.client.finding import Found, Identity, reread
 from muster.client.kueue import workload_of
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kube.client import Client
+from muster.kube.dry_run import DryRun
+from muster.kube.errors import ApiError, KubeError
+
+Action = Callable[[Client, Found], Awaitable[object]]
+
+
+async def check_all(client: Client, action: Action, jobs: Sequence[Identity]) -> None:
+    """Try an action on each job in a dry run, and raise one error for all that are refused.
+
+    A job that has finished or gone is no refusal: that can happen at any moment.
+    """
+    refusals = []
+    for job in jobs:
+        try:
+            with suppress(NotLiveError, NotFoundError):
+                await action(DryRun(client), await reread(client, job))
+        except ApiError as error:
+            refusals.append(f"{job}: {with_remedy(error)}")
+    if refusals:
+        raise KubeError("\n".join([*refusals, "nothing was changed"]))
 
 
 async def set_suspended(client: Client, found: Found, suspend: bool) -> bool:

@@ -21,7 +21,9 @@ class BadNameError(KubeError):
 def with_remedy(error: BaseException) -> str:
     match error:
         case UnreachableError():
-            return f"{error}; check --context, or start a cluster with `muster local up`"
+            cause, newline, rest = str(error).partition("\n")
+            remedy = "check --context, or start a cluster with `muster local up`"
+            return f"{cause}; {remedy}{newline}{rest}"
         case UnknownKindError() if "muster.dev" in str(error) or "kubeflow.org" in str(error):
             return f"{error}; run `muster install`"
         case ApiError(reason="AlreadyExists"):

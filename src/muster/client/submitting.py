@@ -1,45 +1,107 @@
 """Sending manifests to a cluster."""
 
+import asyncio
 from collections.abc import Sequence
 
-from muster.client.errors import with_remedy
 from muster.client.finding import RESOURCES, Identity
 from muster.client.manifests import Manifest, ManifestError, graph
+from muster.client.manifests.reading import namesakes
+from muster.client.preflight import Preflight
+from muster.client.sending import namespace_of, refusal, send
 from muster.kinds.chains import dependents_first
-from muster.kinds.gates import gated
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import read_schedule_manifest
 from muster.kube.client import Client
-from muster.kube.discovery import UnknownKindError, find_resource
+from muster.kube.discovery import UnknownKindError
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from muster.kube.resources import JOBS, Resource
 
+NEW_CRD_SECONDS = 10
 _DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]
-_NEEDED_FOR_A_DRY_RUN = ("Namespace", "CustomResourceDefinition")
 
 
 async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Identity]:
     """Returns the jobs and schedules, in the order of the files.
 
-    If one is refused, none starts, and no ConfigMap or claim that stands beside them is changed.
-    Those are applied before the jobs, and dependents are created before what they need.
+    The API server checks every object before any is changed. If a write fails all the same, the
+    error lists the writes that were made before it.
     """
     graph.place(manifests, client.namespace)
     schedules = [manifest for manifest in manifests if manifest.is_schedule]
     _check_in_place(schedules, client.namespace)
-    in_order = [*dependents_first(graph.waits_for(manifests)), *schedules]
+    if twice := list(namesakes(manifests, client.namespace)):
+        raise ManifestError(twice)
     others = [each for each in manifests if not each.is_job and not each.is_schedule]
-    groundwork = [each for each in others if each.body["kind"] in _NEEDED_FOR_A_DRY_RUN]
-    for manifest in groundwork:
-        await _send(client, manifest)
-    for manifest in in_order if len(manifests) > 1 else ():
-        await _send(client, manifest, dry_run=True)
-    for manifest in others:
-        if manifest not in groundwork:
-            await _send(client, manifest)
-    sent = {manifest: await _send(client, manifest) for manifest in in_order}
-    return [sent[manifest] for manifest in manifests if manifest in sent]
+    jobs = [*dependents_first(graph.waits_for(manifests)), *schedules]
+
+    submission = _Submission(client)
+    await submission.check(manifests)
+    # A quota can accept each new object alone and refuse their sum, so overwrite nothing till then.
+    others.sort(key=lambda each: not submission.preflight.is_new(each))
+    await submission.write([*others, *jobs])
+    return [submission.written[each] for each in manifests if each not in others]
+
+
+class _Submission:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._changes: list[str] = []
+        self.preflight = Preflight(client)
+        self.written: dict[Manifest, Identity] = {}
+
+    async def check(self, manifests: Sequence[Manifest]) -> None:
+        """Some objects cannot be checked in full until another exists, such as their Namespace.
+
+        Once nothing else is refused, those others are created. No existing object is changed.
+        """
+        await self.preflight.check(manifests)
+        while refused := self.preflight.refused:
+            needs = {each: self._unwritten(self.preflight.prerequisites(each)) for each in refused}
+            if final := {each: error for each, error in refused.items() if not needs[each]}:
+                raise refusal(final, self._changes)
+            await self.write([each for needed in needs.values() for each in needed])
+            await self._check_again()
+
+    async def write(self, manifests: Sequence[Manifest]) -> None:
+        for manifest in manifests:
+            if manifest not in self.written:
+                await self._write(manifest)
+
+    async def _check_again(self) -> None:
+        """The server takes a moment to serve the kind of a new CRD."""
+        refused = self.preflight.refused
+        deadline = asyncio.get_running_loop().time() + NEW_CRD_SECONDS
+        while True:
+            try:
+                await self.preflight.check(list(refused))
+            except KubeError as error:
+                raise type(error)("\n".join([str(error), *self._changes])) from None
+            waiting = any(isinstance(each, UnknownKindError) for each in refused.values())
+            if not waiting or asyncio.get_running_loop().time() > deadline:
+                return
+            await asyncio.sleep(0.1)
+
+    async def _write(self, manifest: Manifest) -> None:
+        accepted = self.preflight.accepted[manifest]
+        try:
+            stored = (await send(self._client, accepted.resource, manifest))["metadata"]
+        except UnreachableError as error:
+            doubt = f"{manifest.where()}: {manifest.title} may or may not have been written"
+            raise UnreachableError("\n".join([str(error), *self._changes, doubt])) from None
+        except KubeError as error:
+            raise refusal({manifest: error}, self._changes) from None
+        namespace = namespace_of(self._client, manifest)
+        self.written[manifest] = Identity(
+            accepted.resource, namespace, stored["name"], stored["uid"]
+        )
+        if stored["resourceVersion"] != accepted.stored_version:
+            verb = "changed" if accepted.stored_version else "created"
+            title = f"{accepted.resource.kind} {stored['name']}"
+            self._changes.append(f"{manifest.where()}: {title} was {verb} before this error")
+
+    def _unwritten(self, manifests: Sequence[Manifest]) -> list[Manifest]:
+        return [each for each in manifests if each not in self.written]
 
 
 async def unknown_dependencies(client: Client, manifests: Sequence[Manifest]) -> list[str]:
@@ -74,25 +136,3 @@ async def _may_exist(client: Client, resource: Resource, namespace: str, name: s
         return await client.get(resource, namespace, name) is not None
     except ApiError:
         return False
-
-
-async def _send(client: Client, manifest: Manifest, dry_run: bool = False) -> Identity:
-    body = gated(manifest.body) if manifest.kind else manifest.body
-    namespace = body["metadata"].get("namespace") or client.namespace
-    name = body["metadata"].get("name")
-    try:
-        resource = await find_resource(client, body["apiVersion"], body["kind"])
-        query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
-        if manifest.is_job or not name:
-            stored = await client.create(resource, namespace, body, query)
-        else:
-            stored = await client.apply(resource, namespace, name, body, query)
-    except UnreachableError:
-        raise
-    except KubeError as error:
-        line = f"{manifest.where()}: {manifest.title}: {with_remedy(error)}"
-        not_installed = isinstance(error, UnknownKindError) and body["kind"] in RESOURCES
-        if not_installed or (isinstance(error, ApiError) and not error.invalid):
-            raise KubeError(line) from None
-        raise ManifestError([line]) from None
-    return Identity(resource, namespace, stored["metadata"]["name"], stored["metadata"]["uid"])

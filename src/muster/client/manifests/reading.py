@@ -40,7 +40,7 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
                 manifests += _read_file(name, partial(text_of, file), errors, converting)
         except UnreadableError as error:
             errors.append(error.in_file(fspath(given)))
-    errors += list(_namesakes(manifests)) or endless_waits(_beyond_doubt(manifests))
+    errors += list(namesakes(manifests)) or endless_waits(_beyond_doubt(manifests))
     if not manifests and not errors:
         errors.append(f"{', '.join(paths)}: has no objects" if paths else "no file was given")
     if errors:
@@ -119,14 +119,17 @@ def _beyond_doubt(manifests: list[Manifest]) -> list[Manifest]:
     return [each for each in manifests if name(each) not in doubtful]
 
 
-def _namesakes(manifests: list[Manifest]) -> Iterator[str]:
-    """The second of two would silently replace the first, or be refused halfway through."""
+def namesakes(manifests: Sequence[Manifest], namespace: str = "") -> Iterator[str]:
+    """An error for each object that would replace an earlier one, or be refused because of it.
+
+    `namespace` is where the objects that name none will go.
+    """
     path, seen = ("metadata", "name"), dict[tuple[str, ...], Manifest]()
     for manifest in manifests:
         kind, metadata = manifest.body.get("kind"), manifest.body.get("metadata", {})
         if not kind or not (name := metadata.get("name")):
             continue
-        first = seen.setdefault((kind, metadata.get("namespace", ""), name), manifest)
+        first = seen.setdefault((kind, metadata.get("namespace") or namespace, name), manifest)
         if first is not manifest:
             complaint = f"{name} is also the name of the {kind} at {first.where(path)}"
             yield manifest.locate(Problem(path, complaint))
