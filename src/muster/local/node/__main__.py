@@ -3,13 +3,13 @@
 import argparse
 import asyncio
 import resource
-import signal
 from contextlib import suppress
 from pathlib import Path
 
 from muster.local.node import kubelet
-from muster.local.node.machine import Machine
+from muster.local.node.machine import NODE_FOLDER, Machine
 from muster.local.node.sandboxes.privilege import gain_privilege
+from muster.local.node.shutdown import Shutdown
 
 OPEN_FILES = 65536
 
@@ -22,16 +22,15 @@ def main() -> None:
     _allow_many_files()
     cluster = arguments.folder.resolve()
     # nvidia-smi may load the driver through a setuid program, which a user namespace rules out.
-    machine = Machine(cluster / "node", arguments.workdir.resolve())
+    machine = Machine(cluster / NODE_FOLDER, arguments.workdir.resolve())
     why_shared = gain_privilege()
     asyncio.run(_run(cluster, machine, why_shared))
 
 
 async def _run(cluster: Path, machine: Machine, why_shared: str) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await kubelet.run(cluster, machine, why_shared, stop)
+    shutdown = Shutdown()
+    shutdown.listen()
+    await kubelet.run(cluster, machine, why_shared, shutdown)
 
 
 def _allow_many_files() -> None:

@@ -20,6 +20,7 @@ log = structlog.get_logger()
 CLASS_NAME = "local"
 PROVISIONER = "muster.dev/local"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+CLAIMS_FOLDER = "claims"
 STORAGE_CLASS = {
     "apiVersion": STORAGE_CLASSES.api_version,
     "kind": STORAGE_CLASSES.kind,
@@ -70,6 +71,14 @@ class Volume(Fields, frozen=True):
         )
 
 
+def name_file(folder: Path) -> Path:
+    """The file that says `namespace/name` of the claim that has this folder.
+
+    It lets the files be kept under the claim's name after the cluster's objects have gone.
+    """
+    return folder.with_suffix(".name")
+
+
 class Provisioner:
     def __init__(self, client: Client, folder: Path) -> None:
         self._client = client
@@ -107,11 +116,15 @@ class Provisioner:
     async def _provide(self, claim: Claim) -> None:
         name = f"pvc-{claim.metadata.uid}"
         if not self._volumes.get("", name):
-            (self._folder / name).mkdir(parents=True, exist_ok=True)
+            folder = self._folder / name
+            folder.mkdir(parents=True, exist_ok=True)
+            name_file(folder).write_text(f"{claim.metadata.namespace}/{claim.metadata.name}")
             await self._client.apply(PERSISTENT_VOLUMES, None, name, self._volume(name, claim))
 
     async def _delete(self, volume: Metadata) -> None:
-        await asyncio.to_thread(shutil.rmtree, self._folder / volume.name, ignore_errors=True)
+        folder = self._folder / volume.name
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        name_file(folder).unlink(missing_ok=True)
         await self._client.delete(PERSISTENT_VOLUMES, None, volume.name, uid=volume.uid)
 
     def _volume(self, name: str, claim: Claim) -> Json:

@@ -12,32 +12,36 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.informer import Informer
 from muster.kube.resources import PODS, SERVICES
-from muster.local.node.claims import Provisioner
+from muster.local.node.claims import CLAIMS_FOLDER, Provisioner
 from muster.local.node.machine import NODE_NAME, Machine
 from muster.local.node.objects.pod import Pod
 from muster.local.node.objects.service import Service
-from muster.local.node.pods.life import SHUTDOWN_GRACE_SECONDS, PodLife
-from muster.local.node.racing import meanwhile, unless
+from muster.local.node.pods.life import PodLife
+from muster.local.node.racing import first_of, meanwhile
 from muster.local.node.registration import Registration
 from muster.local.node.sandboxes.choice import open_sandboxes
 from muster.local.node.sandboxes.names import Names
 from muster.local.node.sandboxes.sandbox import Sandboxes
 from muster.local.node.server import serving
+from muster.local.node.shutdown import Shutdown, StoppingPods
 
-LAST_WRITES_SECONDS = 1
+# The API server may be gone. What it does not hear in this time, it hears when the node is back.
+LAST_WRITES_SECONDS = 2
 
 
-async def run(cluster: Path, machine: Machine, why_shared: str, stop: asyncio.Event) -> None:
-    """Be the cluster's node until `stop`. `why_shared` is empty unless namespaces are off."""
+async def run(cluster: Path, machine: Machine, why_shared: str, shutdown: Shutdown) -> None:
+    """Be the cluster's node until `shutdown`. `why_shared` is empty unless namespaces are off."""
+    StoppingPods(machine.folder).forget()
     (machine.folder / "pods").mkdir(parents=True, exist_ok=True)
     async with Client(kubeconfig.load(cluster / "kubeconfig")) as client:
-        await Kubelet(client, machine).run(cluster / "pki", why_shared, stop)
+        await Kubelet(client, machine, shutdown).run(cluster / "pki", why_shared)
 
 
 class Kubelet:
-    def __init__(self, client: Client, machine: Machine) -> None:
+    def __init__(self, client: Client, machine: Machine, shutdown: Shutdown) -> None:
         self._client = client
         self._machine = machine
+        self._shutdown = shutdown
         self._changes: asyncio.Queue[tuple[Pod, bool]] = asyncio.Queue()
         """Each pod as it was last seen, and whether it has vanished."""
         self._pods = Informer(client, PODS, msgspec.json.Decoder(Pod).decode, self._queue_change)
@@ -46,7 +50,7 @@ class Kubelet:
         )
         self._lives: dict[str, PodLife] = {}
 
-    async def run(self, pki: Path, why_shared: str, stop: asyncio.Event) -> None:
+    async def run(self, pki: Path, why_shared: str) -> None:
         async with (
             meanwhile(self._pods.run(), self._services.run()),
             open_sandboxes(Names(self._pods, self._services), why_shared) as sandboxes,
@@ -54,11 +58,15 @@ class Kubelet:
         ):
             notices = {**self._machine.notices, **sandboxes.notices}
             registration = Registration(self._client, self._machine, port, notices)
-            provisioner = Provisioner(self._client, self._machine.folder / "claims")
+            provisioner = Provisioner(self._client, self._machine.folder / CLAIMS_FOLDER)
             async with asyncio.TaskGroup() as lives:
-                async with meanwhile(registration.keep(), provisioner.run()):
-                    await unless(stop, self._follow_pods(lives, sandboxes))
-                await self._shut_down(registration)
+                # The node stays Ready while its pods stop, or they could be given up for lost.
+                following = self._follow_pods(lives, sandboxes)
+                async with meanwhile(registration.keep(), provisioner.run(), following):
+                    await self._shutdown.stop_pods.wait()
+                    await self._stop_pods()
+                    await self._shutdown.exit.wait()
+                await self._leave(registration)
 
     def _queue_change(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) and pod.spec.node_name == NODE_NAME:
@@ -72,6 +80,8 @@ class Kubelet:
             pod, vanished = await self._changes.get()
             uid = pod.metadata.uid
             if uid not in self._lives:
+                if self._shutdown.stop_pods.is_set():
+                    continue  # The pod starts when the node next does.
                 self._lives[uid] = PodLife(pod, self._client, self._machine, sandboxes)
                 lives.create_task(self._live(uid))
             if vanished:
@@ -94,15 +104,27 @@ class Kubelet:
             if folder.name not in known:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    async def _shut_down(self, registration: Registration) -> None:
-        lives = list(self._lives.values())
+    async def _stop_pods(self) -> None:
+        lives, progress = list(self._lives.values()), StoppingPods(self._machine.folder)
         for life in lives:
             life.shut_down()
-        # The API server may be gone. What it does not hear now, it hears when we are back.
-        with suppress(KubeError, TimeoutError):
-            async with asyncio.timeout(SHUTDOWN_GRACE_SECONDS + LAST_WRITES_SECONDS):
-                await registration.withdraw()
+        async with meanwhile(self._kill_when_told(lives)):
+            while running := [life for life in lives if not life.ended.is_set()]:
+                progress.write([life.as_stopping() for life in running])
+                await first_of(*(life.ended.wait() for life in running))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LAST_WRITES_SECONDS):
                 for life in lives:
                     await life.settled.wait()
+        progress.write([])
+
+    async def _kill_when_told(self, lives: list[PodLife]) -> None:
+        await self._shutdown.kill_pods.wait()
         for life in lives:
+            life.kill()
+
+    async def _leave(self, registration: Registration) -> None:
+        with suppress(KubeError, TimeoutError):
+            await asyncio.wait_for(registration.withdraw(), LAST_WRITES_SECONDS)
+        for life in self._lives.values():
             life.leave()

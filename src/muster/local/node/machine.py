@@ -9,6 +9,8 @@ from pathlib import Path
 from muster.local.node.gpus import RESOURCE, Gpus
 
 NODE_NAME = "local"
+NODE_FOLDER = "node"
+"""Its name in the cluster's folder."""
 NODE_ADDRESS = "127.0.0.1"
 MOST_PODS = 250
 NOTICE_PREFIX = "muster.dev/notice."

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
 from datetime import datetime
 from pathlib import Path
@@ -41,6 +41,7 @@ class ContainerLife:
         status: ContainerStatus,
         logs: Path,
         on_change: Callable[[], None],
+        before_stop: Callable[[Container], Awaitable[None]],
     ) -> None:
         self.spec = spec
         self.status = status
@@ -48,6 +49,7 @@ class ContainerLife:
         self._pod = pod
         self._logs = logs
         self._on_change = on_change
+        self._before_stop = before_stop
         self._log = self._log_of(status.restart_count)
         self._stopping = asyncio.Event()
         self._killing = asyncio.Event()
@@ -126,6 +128,8 @@ class ContainerLife:
     async def _supervise(self, prober: Prober) -> None:
         """Watch over a running container until it has to go, and then see that it does."""
         await unless(self._stopping, self._while_healthy(prober))
+        if self._stopping.is_set():
+            await unless(self._killing, self._before_stop(self.spec))
         # A pod that is ending keeps the time for all of its containers.
         grace = self._pod.spec.termination_grace_period_seconds
         patience = forever() if self._stopping.is_set() else asyncio.sleep(grace)

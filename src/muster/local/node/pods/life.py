@@ -1,7 +1,9 @@
 """The life of a pod on this node."""
 
 import asyncio
+import math
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -16,6 +18,7 @@ from muster.local.node.machine import Machine
 from muster.local.node.objects.pod import Pod
 from muster.local.node.pods import reporting
 from muster.local.node.pods.container import ContainerLife
+from muster.local.node.pods.events import KillingEvents
 from muster.local.node.pods.launching import Launcher
 from muster.local.node.pods.status import (
     DEADLINE,
@@ -28,10 +31,9 @@ from muster.local.node.pods.status import (
 )
 from muster.local.node.racing import forever, unless
 from muster.local.node.sandboxes.sandbox import Sandboxes
+from muster.local.node.shutdown import StoppingPod
 
 log = structlog.get_logger()
-
-SHUTDOWN_GRACE_SECONDS = 2
 
 
 class PodLife:
@@ -53,11 +55,15 @@ class PodLife:
         self._deadline_seconds: int | None = None
         self._sidecars: dict[ContainerLife, asyncio.Task[None]] = {}
         self._timers: list[asyncio.TimerHandle] = []
+        self._kill_time = math.inf
+        self.ended = asyncio.Event()
+        """Nothing of the pod runs, or ever will again."""
         self.settled = asyncio.Event()
         """The pod's last status has been written."""
+        logs, events = self._folder / "logs", KillingEvents(client, pod)
         self.containers = {
             spec.name: ContainerLife(
-                spec, pod, first_status(pod, spec), self._folder / "logs", self._changed.set
+                spec, pod, first_status(pod, spec), logs, self._changed.set, events.record
             )
             for spec in pod.spec.all_containers
         }
@@ -66,6 +72,7 @@ class PodLife:
         """Return when the pod is gone, or when the node leaves it."""
         if not self._pod.status.finished:
             await asyncio.gather(self._live(), unless(self._left, self._report()))
+        self.ended.set()
         self.settled.set()
         await unless(self._left, self._await_deletion())
         if self._vanished:
@@ -89,8 +96,17 @@ class PodLife:
         self.leave()
 
     def shut_down(self) -> None:
-        grace = min(self._pod.spec.termination_grace_period_seconds, SHUTDOWN_GRACE_SECONDS)
-        self._end(grace, SHUTDOWN)
+        """A pod that is already being stopped keeps the grace period that it was given."""
+        if not self._ending.is_set():
+            self._end(self._pod.spec.termination_grace_period_seconds, SHUTDOWN)
+
+    def kill(self) -> None:
+        self._end(0, SHUTDOWN)
+
+    def as_stopping(self) -> StoppingPod:
+        """Call it after `shut_down`, on a pod that has not ended."""
+        pod = self._pod.metadata
+        return StoppingPod(pod.namespace, pod.name, tuple(self.containers), self._kill_time)
 
     def leave(self) -> None:
         """Write no more."""
@@ -164,6 +180,7 @@ class PodLife:
         if not self._ending.is_set():
             self._ending.set()
             self._note(failure=failure)
+        self._kill_time = min(self._kill_time, time.monotonic() + grace)
         for container in self.containers.values():
             if container not in self._sidecars:
                 container.stop()
@@ -175,6 +192,8 @@ class PodLife:
     def _note(self, **changes: Any) -> None:
         self._progress = replace(self._progress, **changes)
         self._changed.set()
+        if self._progress.over:
+            self.ended.set()
 
     async def _report(self) -> None:
         """Keep the status current. Changes that come during a write share the next one."""
