@@ -22,12 +22,22 @@ WANTED = ("PodTemplateSpec", "MetricSpec", "LabelSelector", "Quantity")
 INT32 = {"minimum": -(2**31), "maximum": 2**31 - 1}
 TEXT = {"type": "string"}
 TEXT_MAP = {"type": "object", "additionalProperties": TEXT}
+# A Pod accepts `cpu: 0.5`, but a CRD has no type for "a number or a string". So a quantity has no
+# type, and these keywords refuse the rest: no mapping or list has both one entry and none.
+NUMBER_OR_STRING = {
+    "not": {"enum": [True, False]},
+    "minProperties": 1,
+    "maxProperties": 0,
+    "minItems": 1,
+    "maxItems": 0,
+}
 # The server describes these in ways that a CustomResourceDefinition may not, or need not.
 REPLACED: dict[str, Json] = {
     "IntOrString": {"x-kubernetes-int-or-string": True, **INT32},
     "Quantity": {
-        "x-kubernetes-int-or-string": True,
+        "x-kubernetes-preserve-unknown-fields": True,
         "pattern": r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$",
+        **NUMBER_OR_STRING,
     },
     "ObjectMeta": {
         "type": "object",

@@ -52,7 +52,7 @@ def test_what_fits_is_kept_and_every_problem_is_told():
         (with_container(env=[{"value": "1"}]), "env[0].name is required"),
         (with_container(env=[{"nmae": "A"}]), "nmae is not a field; did you mean name?"),
         (with_container(ports=[{"containerPort": 2**31}]), "must be at most 2,147,483,647"),
-        (with_container(resources={"limits": {"cpu": 0.5}}), "not 0.5; put it in quotes"),
+        (with_container(resources={"limits": {"cpu": True}}), "or 4Gi, not true"),
         (with_container(resources={"limits": {"memory": "4GB"}}), '500m or 4Gi, not "4GB"'),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 from msgspec import Meta
 
 from muster.api.fields import Count, Fields, Json, Seconds, doc, kubernetes
-from muster.api.schema import schema_of
+from muster.api.schema import is_quantity, schema_of
 from muster.api.spec import ReplicaSpec
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.spec import ScheduleStatus, Spec
@@ -39,7 +39,7 @@ def test_each_type_becomes_its_keywords():
     assert fields["begins"] == {"type": "string", "format": "date-time"}
     assert fields["pupils"] == {"type": "array", "items": {"type": "string"}, "maxItems": 30}
     assert fields["marks"] == {"type": "object", "additionalProperties": {"type": "boolean"}}
-    assert fields["fee"]["x-kubernetes-int-or-string"]
+    assert is_quantity(fields["fee"])
     assert fields["fee"]["description"] == "What it costs."
 
 

@@ -36,6 +36,7 @@ VALID = {
     "an empty managedBy": tf(runPolicy={"managedBy": ""}),
     "a variable set twice": main(env=[{"name": "A", "value": "1"}, {"name": "A"}]),
     "quantities": main(resources={"limits": {"cpu": "0.5", "memory": "1e9", "example.com/a": 1}}),
+    "quantities as numbers": main(resources={"limits": {"cpu": 0.5, "memory": 1.5e9}}),
     "a master whose replicas are unsaid": pytorch({"Master": None, "Worker": 0}),
     "an elastic job": pytorch(elasticPolicy={"minReplicas": 1, "maxReplicas": 3}),
     "xgboost": job("XGBoostJob", {"Master": 1}),
@@ -62,8 +63,10 @@ INVALID = [
     (TF_CONTAINERS, main(name="main")),
     (TF_CONTAINERS, main(image="")),
     (f"{TF_CONTAINERS}.0.ports.0.containerPort", main(ports=[{"containerPort": 2**31}])),
-    (f"{TF_CONTAINERS}.0.resources.limits.cpu", main(resources={"limits": {"cpu": 0.5}})),
-    (f"{TF_CONTAINERS}.0.resources.limits.cpu", main(resources={"limits": {"cpu": "half"}})),
+    *(
+        (f"{TF_CONTAINERS}.0.resources.limits.cpu", main(resources={"limits": {"cpu": wrong}}))
+        for wrong in ("half", "", True, {}, {"cores": 1}, [], [1])
+    ),
     (f"{TF_CONTAINERS}.0.comand", main(comand=["python"])),
     ("spec.runPolicy.cleanPodPolicy", tf(runPolicy={"cleanPodPolicy": "Some"})),
     ("spec.runPolicy.managedBy", tf(runPolicy={"managedBy": "example.com/me"})),
@@ -119,9 +122,7 @@ async def test_both_refuse_and_name_the_field(kube, check_offline, field, body):
     with pytest.raises(ManifestError) as offline:
         check_offline(body)
 
-    assert f"{field}: " in dotted(online.value) or f'unknown field "{field}"' in dotted(
-        online.value
-    )
+    assert f"{field}: " in dotted(online.value) or f'"{field}"' in dotted(online.value)
     assert "evaluating rule" not in str(online.value)
     assert f": {field}" in dotted(offline.value)
 

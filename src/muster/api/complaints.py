@@ -9,7 +9,7 @@ import msgspec
 
 from muster.api.fields import Json
 from muster.api.problems import did_you_mean
-from muster.api.schema import INT_OR_STRING, INTEGER_RANGES
+from muster.api.schema import INT_OR_STRING, INTEGER_RANGES, is_quantity
 
 _TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
 _CALLED = {
@@ -24,11 +24,21 @@ _LONGEST_QUOTED = 40
 
 def complaint_about(value: Any, schema: Json) -> str:
     """The first way in which it does not fit. Empty if it does."""
+    if is_quantity(schema):
+        return _wrong_quantity(value, schema)
     return _wrong_type(value, schema) or next(_out_of_bounds(value, schema), "")
 
 
 def types_of(schema: Json) -> tuple[type, ...]:
+    if is_quantity(schema):
+        return (int, float, str)
     return (int, str) if INT_OR_STRING in schema else (_TYPES[schema["type"]],)
+
+
+def _wrong_quantity(value: Any, schema: Json) -> str:
+    if type(value) in types_of(schema) and re.fullmatch(schema["pattern"], str(value)):
+        return ""
+    return f"must be a quantity such as 2, 0.5, 500m or 4Gi, not {_shown(value)}"
 
 
 def _wrong_type(value: Any, schema: Json) -> str:
@@ -69,10 +79,7 @@ def _wrong_text(text: str, schema: Json) -> Iterator[str]:
     if len(text) > schema.get("maxLength", len(text)):
         yield f"has {len(text):,} characters; the limit is {schema['maxLength']:,}"
     if "pattern" in schema and not re.fullmatch(schema["pattern"], text):
-        if INT_OR_STRING in schema:
-            yield f"must be a quantity such as 2, 500m or 4Gi, not {_shown(text)}"
-        else:
-            yield f"must match {schema['pattern']}"
+        yield f"must match {schema['pattern']}"
     if schema.get("format") == "date-time" and not _is_time(text):
         yield f"must be a time such as 2030-01-31T09:00:00Z, not {_shown(text)}"
 

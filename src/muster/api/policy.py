@@ -25,7 +25,7 @@ CleanPodPolicy = Literal["None", "Running", "All"]
 FailureReason = Literal["Error", "OOMKilled", "Disrupted", "NodeLost", "Stalled"]
 FailureAction = Literal["Fail", "Retry", "RetryFree"]
 Scope = Literal["Replica", "Group"]
-Quantity = Annotated[str | int, kubernetes("Quantity")]
+Quantity = Annotated[str | int | float, kubernetes("Quantity")]
 
 
 class SchedulingPolicy(Fields):

@@ -19,6 +19,11 @@ def schema_of(declared: type) -> Json:
     return _cached(declared)
 
 
+def is_quantity(schema: Json) -> bool:
+    """A resource quantity is a number or a string, so its schema is the only one with no type."""
+    return FREE_FORM in schema and "type" not in schema
+
+
 @cache
 def _cached(declared: type) -> Json:
     return _schema(inspect.type_info(declared))

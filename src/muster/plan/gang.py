@@ -48,7 +48,11 @@ def _needs(job: Job[Any], policy: SchedulingPolicy, width: int) -> Json:
     size = width if policy.min_available is None else policy.min_available
     size = min(size, width) if job.pool else size  # Its last pods must be able to start too.
     lead_first = sorted(job.staffed, key=lambda role: role.name != job.lead)
-    given = policy.min_resources
+    # A PodGroup's CRD takes a quantity only as a whole number or a string.
+    given = policy.min_resources and {
+        name: str(amount) if isinstance(amount, float) else amount
+        for name, amount in policy.min_resources.items()
+    }
     # A pod that is made only once the others run cannot be one of those that they wait for.
     latecomers = sum(role.count for role in job.staffed if job.count(role.traits.after or ""))
     return {
