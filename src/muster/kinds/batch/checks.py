@@ -164,7 +164,8 @@ _FIXED = [
     Rule(
         ".completions",
         "can be changed only in an Indexed job",
-        f"{_INDEXED} || self.?completions == oldSelf.?completions",
+        # Before Kubernetes 1.33, comparing two optional values exceeds the CEL cost budget.
+        f"{_INDEXED} || self.?completions.orValue(-1) == oldSelf.?completions.orValue(-1)",
     ),
     Rule(
         ".parallelism",
