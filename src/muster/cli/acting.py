@@ -113,7 +113,7 @@ def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAUL
 def trigger(name: ScheduleName, /, *, connection: Connection = DEFAULT) -> None:
     """Run a ScheduledJob now, even if it is suspended, and print the run's name."""
     with connection.connect() as cluster:
-        print(cluster.job(f"scheduledjob/{name.rpartition('/')[2]}").trigger())
+        print(cluster.job(name if "/" in name else f"scheduledjob/{name}").trigger())
 
 
 def _each(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from muster.cli.connection import Connection
+from muster.cli.parameters import NOT_BLANK
 from muster.cli.terminal import UsageError
 
 if TYPE_CHECKING:
@@ -42,7 +43,9 @@ ScheduleName = Annotated[
     str, Parameter(help="The ScheduledJob.", completer=partial(_complete, kind="ScheduledJob"))
 ]
 Labels = Annotated[str, Parameter(name=["--selector", "-l"], metavar="LABELS", show_default=False)]
-Selector = Annotated[Labels, Parameter(help="In place of names, all that have these labels.")]
+Selector = Annotated[
+    Labels, NOT_BLANK, Parameter(help="In place of names, all that have these labels.")
+]
 
 
 def chosen(

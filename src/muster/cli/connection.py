@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from muster.cli.parameters import Namespace
+from muster.cli.parameters import NOT_BLANK, NamespaceFlag
 
 if TYPE_CHECKING:
     from muster.client import api
@@ -14,17 +14,19 @@ if TYPE_CHECKING:
 @Parameter(name="*", group="Cluster", show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class Connection:
-    kubeconfig: Annotated[str, Parameter(metavar="FILE")] = ""
+    kubeconfig: Annotated[str, NOT_BLANK, Parameter(metavar="FILE")] = ""
     """Default: as kubectl finds one."""
-    context: Annotated[str | None, Parameter(metavar="NAME")] = None
+    context: Annotated[str | None, NOT_BLANK, Parameter(metavar="NAME")] = None
     """The kubeconfig's context to use."""
-    namespace: Annotated[Namespace, Parameter(name=["--namespace", "-n"], metavar="NAME")] = ""
+    namespace: NamespaceFlag = ""
     """Default: the context's."""
 
     def connect(self) -> "api.Cluster":
         from muster.client import api
 
-        return api.connect(self.kubeconfig, context=self.context, namespace=self.namespace)
+        return api.connect(
+            self.kubeconfig or None, context=self.context, namespace=self.namespace or None
+        )
 
 
 DEFAULT = Connection()

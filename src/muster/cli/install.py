@@ -11,7 +11,7 @@ from cyclopts.validators import Number
 from muster.cli.connection import DEFAULT, Connection
 from muster.cli.offline import Output, print_objects
 from muster.cli.operator import flags_of
-from muster.cli.parameters import Namespace, Switch
+from muster.cli.parameters import Namespace, NamespaceFlag, Switch
 from muster.cli.terminal import UsageError, printable, warn
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ USUAL = Choices()
 def manifests(
     *,
     choices: Choices = USUAL,
-    namespace: Annotated[Namespace, Parameter(name=["--namespace", "-n"])] = "",
+    namespace: NamespaceFlag = "",
     output: Output = "yaml",
 ) -> None:
     """Print what a cluster needs in order to run Muster, for kubectl apply --server-side.

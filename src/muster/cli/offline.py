@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from muster.cli.parameters import Namespace
+from muster.cli.parameters import NamespaceFlag
 from muster.cli.terminal import UsageError, printable, warn
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def validate(*files: File) -> None:
 def render(
     *files: File,
     output: Output = "yaml",
-    namespace: Annotated[Namespace, Parameter(name=["--namespace", "-n"], show_default=False)] = "",
+    namespace: NamespaceFlag = "",
 ) -> None:
     """Print the pods, services and other objects that jobs would create.
 

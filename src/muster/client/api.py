@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from muster.api.status import Status
@@ -39,8 +38,7 @@ def connect(
     namespace: str | None = None,
 ) -> "Cluster":
     """The cluster that kubectl would use, or the one that these name. Use it in a `with` block."""
-    config = kubeconfigs.load(Path(kubeconfig) if kubeconfig else None, context)
-    return Cluster(replace(config, namespace=namespace or config.namespace))
+    return Cluster(kubeconfigs.choose(kubeconfig, context, namespace))
 
 
 class Cluster:

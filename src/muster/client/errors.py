@@ -15,7 +15,7 @@ class NotLiveError(KubeError):
 
 
 class BadNameError(KubeError):
-    """It could not be a job's, or is that of several."""
+    """A name or a selector is malformed, or a name belongs to several jobs."""
 
 
 def with_remedy(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """Finding jobs and schedules in a cluster, by name or by label."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from muster.api.pods import Pod
 from muster.api.problems import did_you_mean
 from muster.api.settings import Settings
 from muster.client.errors import NOT_INSTALLED, BadNameError, NotFoundError
+from muster.client.selectors import check_selector
 from muster.kinds.job import Job
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS, SERVED
@@ -90,13 +92,7 @@ class Found:
 async def find(client: Client, given: str) -> Found:
     """`NAME` where that is unique, or `kind/NAME`."""
     namespace = client.namespace
-    written, _, name = given.rpartition("/")
-    word = written.lower().partition(".")[0]
-    resources = [r for r in RESOURCES.values() if word in ("", r.kind.lower(), r.plural)]
-    if not resources:
-        raise BadNameError(f"{written} is not a kind of job{did_you_mean(written, SERVED)}")
-    if not name.strip("."):
-        raise BadNameError("give the name of a job")
+    resources, name = parse_name(given)
 
     async def named(resource: Resource) -> list[Json]:
         body = await client.get(resource, namespace, name)
@@ -111,6 +107,27 @@ async def find(client: Client, given: str) -> Found:
     return found[0]
 
 
+def parse_name(given: str) -> tuple[list[Resource], str]:
+    """The kinds that `NAME` or `kind/NAME` could be of, and the name itself."""
+    written, slash, name = given.rpartition("/")
+    resources = [r for r in RESOURCES.values() if not slash or written.lower() in _spellings(r)]
+    if not resources:
+        kind = written or "the text before the /"
+        raise BadNameError(f"{kind} is not a kind of job{did_you_mean(written, SERVED)}")
+    if not name.strip(". "):
+        raise BadNameError("give the name of a job")
+    if not re.fullmatch(r"[-\w.]+", name, re.ASCII):
+        raise BadNameError(f"{name!r} cannot be the name of a job")
+    return resources, name
+
+
+def _spellings(resource: Resource) -> list[str]:
+    """The ways in which kubectl lets a kind be written, such as `tfjobs.kubeflow.org`."""
+    group, _, version = resource.api_version.partition("/")
+    suffixes = "", f".{group.partition('.')[0]}", f".{group}", f".{version}.{group}"
+    return [word + each for word in (resource.kind.lower(), resource.plural) for each in suffixes]
+
+
 def _hint(name: str, there: set[str]) -> str:
     if any(name.lower() in (each.kind.lower(), each.plural) for each in RESOURCES.values()):
         return f"; write {name}/NAME"
@@ -121,6 +138,7 @@ def _hint(name: str, there: set[str]) -> str:
 
 async def select(client: Client, namespace: str | None, labels: str = "") -> list[Found]:
     """In every namespace if that is None. The oldest come first."""
+    check_selector(labels)
     found = await _of_each(
         list(RESOURCES.values()), lambda r: client.list_all(r, namespace, labels)
     )

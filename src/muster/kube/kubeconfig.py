@@ -4,7 +4,7 @@ import json
 import os
 import stat
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ import yaml
 from yarl import URL
 
 from muster.kube.errors import ConfigError
+from muster.kube.resources import NAMESPACE_NAME
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -76,6 +77,22 @@ class Config:
     namespace: str = "default"
 
 
+def choose(
+    path: str | os.PathLike[str] | None, context: str | None, namespace: str | None
+) -> Config:
+    """Like `load`, for what a user gave. Only None asks for a default: an empty string is most
+    likely an unset variable, and the default may be another cluster or another team's namespace.
+    """
+    for what, given in (("kubeconfig", path), ("context", context), ("namespace", namespace)):
+        if given == "":
+            raise ConfigError(f"the {what} is empty; give one, or None for the default")
+    config = load(None if path is None else Path(path), context)
+    namespace = namespace or config.namespace
+    if not NAMESPACE_NAME.fullmatch(namespace):
+        raise ConfigError(f"{namespace!r} cannot be the name of a namespace")
+    return replace(config, namespace=namespace)
+
+
 def load(path: Path | None = None, context: str | None = None) -> Config:
     """Use `path`, else the files of $KUBECONFIG, else ~/.kube/config, else this pod's account."""
     if path is not None:
@@ -83,7 +100,8 @@ def load(path: Path | None = None, context: str | None = None) -> Config:
     listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
     if paths := [path for path in map(Path, listed.split(os.pathsep)) if _is_file(path)]:
         return _Files(paths).select(context)
-    if "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists():
+    in_a_pod = "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists()
+    if in_a_pod and not context and not os.environ.get("KUBECONFIG"):  # Those name another cluster.
         return in_cluster(SERVICE_ACCOUNT)
     raise ConfigError(
         f"there is no kubeconfig at {listed}; pass --kubeconfig, "

@@ -1,8 +1,11 @@
 """Kinds of object, and where the API server keeps them."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote
+
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from muster.api.conformance import conform
 from muster.api.fields import Fields, Json
 from muster.api.problems import Problem
 from muster.api.schema import schema_of
+from muster.kube.resources import NAMESPACE_NAME
 
 _SET_BY_SERVER = (
     "creationTimestamp",
@@ -82,6 +83,7 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
         yield from _conform_part(body, schema_of(Data))
     if not named:
         yield Problem(("metadata", "name"), "is required, or else generateName")
+    yield from _unfit_for_a_url(body.get("metadata", {}))
     for key, value in body.get("metadata", {}).get("labels", {}).items():
         if not _LABEL_VALUE.fullmatch(value):
             yield Problem(
@@ -89,6 +91,15 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
                 "must be up to 63 letters, digits, and -, _ or . between them; "
                 "put other text in an annotation",
             )
+
+
+def _unfit_for_a_url(metadata: Json) -> Iterator[Problem]:
+    """Each kind has its own rules for names. These hold for all, as both go into a URL's path."""
+    if (name := metadata.get("name", "")) in (".", "..") or "/" in name or "%" in name:
+        yield Problem(("metadata", "name"), "cannot be . or .., or contain / or %")
+    if (namespace := metadata.get("namespace")) and not NAMESPACE_NAME.fullmatch(namespace):
+        complaint = "must be up to 63 lower-case letters and digits, and hyphens between them"
+        yield Problem(("metadata", "namespace"), complaint)
 
 
 def _conform_part(body: Json, schema: Json) -> list[Problem]:
