@@ -9,7 +9,7 @@ import msgspec
 
 from muster.api.fields import Json
 from muster.api.problems import did_you_mean
-from muster.api.schema import INT_OR_STRING, INTEGER_RANGES, is_quantity
+from muster.api.schema import CONFIDENTIAL, INT_OR_STRING, INTEGER_RANGES, is_quantity
 
 _TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
 _CALLED = {
@@ -17,6 +17,7 @@ _CALLED = {
     list: "a list",
     str: "a string",
     int: "a whole number",
+    float: "a number",
     bool: "true or false",
 }
 _LONGEST_QUOTED = 40
@@ -38,14 +39,16 @@ def types_of(schema: Json) -> tuple[type, ...]:
 def _wrong_quantity(value: Any, schema: Json) -> str:
     if type(value) in types_of(schema) and re.fullmatch(schema["pattern"], str(value)):
         return ""
-    return f"must be a quantity such as 2, 0.5, 500m or 4Gi, not {_shown(value)}"
+    return f"must be a quantity such as 2, 0.5, 500m or 4Gi, not {_shown(value, schema)}"
 
 
 def _wrong_type(value: Any, schema: Json) -> str:
     wanted = types_of(schema)
     if type(value) in wanted:
         return ""
-    complaint = f"must be {' or '.join(_CALLED[each] for each in wanted)}, not {_shown(value)}"
+    complaint = (
+        f"must be {' or '.join(_CALLED[each] for each in wanted)}, not {_shown(value, schema)}"
+    )
     if str in wanted and isinstance(value, int | float):
         return f"{complaint}; put it in quotes"
     if int in wanted and isinstance(value, str) and value.isdecimal():
@@ -75,13 +78,14 @@ def _out_of_bounds(value: Any, schema: Json) -> Iterator[str]:
 def _wrong_text(text: str, schema: Json) -> Iterator[str]:
     if text not in schema.get("enum", (text,)):
         choices = [choice for choice in schema["enum"] if choice]
-        yield f"must be {' or '.join(choices)}, not {_shown(text)}{did_you_mean(text, choices)}"
+        hint = did_you_mean(text, choices)
+        yield f"must be {' or '.join(choices)}, not {_shown(text, schema)}{hint}"
     if len(text) > schema.get("maxLength", len(text)):
         yield f"has {len(text):,} characters; the limit is {schema['maxLength']:,}"
     if "pattern" in schema and not re.fullmatch(schema["pattern"], text):
         yield f"must match {schema['pattern']}"
     if schema.get("format") == "date-time" and not _is_time(text):
-        yield f"must be a time such as 2030-01-31T09:00:00Z, not {_shown(text)}"
+        yield f"must be a time such as 2030-01-31T09:00:00Z, not {_shown(text, schema)}"
 
 
 def _is_time(text: str) -> bool:
@@ -91,8 +95,8 @@ def _is_time(text: str) -> bool:
         return False
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, dict | list):
+def _shown(value: Any, schema: Json) -> str:
+    if isinstance(value, dict | list) or (CONFIDENTIAL in schema and value is not None):
         return _CALLED[type(value)]
     text = "empty" if value is None else msgspec.json.encode(value).decode()
     return text if len(text) <= _LONGEST_QUOTED else text[:_LONGEST_QUOTED] + "..."

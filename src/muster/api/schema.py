@@ -11,6 +11,8 @@ from muster.api.fields import Json
 
 INT_OR_STRING = "x-kubernetes-int-or-string"
 FREE_FORM = "x-kubernetes-preserve-unknown-fields"
+CONFIDENTIAL = "writeOnly"
+"""No message may quote a value whose schema has this keyword."""
 INTEGER_RANGES = {"int32": range(-(2**31), 2**31), "int64": range(-(2**63), 2**63)}
 
 

@@ -6,6 +6,7 @@ from muster.api.fields import Json
 from muster.client.errors import with_remedy
 from muster.client.finding import RESOURCES
 from muster.client.manifests import Manifest, ManifestError
+from muster.client.redaction import redacted
 from muster.kinds.gates import gated
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError
@@ -31,7 +32,8 @@ async def send(client: Client, resource: Resource, manifest: Manifest) -> Json:
 def refusal(errors: Mapping[Manifest, KubeError], afterword: Sequence[str] = ()) -> Exception:
     """One error for them all. It is a `ManifestError` if only the files are to blame."""
     lines = [
-        f"{each.where()}: {each.title}: {with_remedy(error)}" for each, error in errors.items()
+        f"{each.where()}: {each.title}: {redacted(with_remedy(error), each.body)}"
+        for each, error in errors.items()
     ]
     if all(_is_the_files_fault(each, error) for each, error in errors.items()):
         return ManifestError([*lines, *afterword])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -202,9 +203,13 @@ def _read(path: Path) -> _File:
         raise _unreadable(path, error) from None
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may be a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{path}:{line}: this is not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, msgspec.ValidationError, ValueError, RecursionError) as error:
+        cause = re.sub(r""" ?['"].*['"]""", "", str(error.problem))  # Such as an alias or a tag.
+        raise ConfigError(f"{path}:{line}: this is not valid YAML: {cause}") from None
+    except (msgspec.ValidationError, yaml.YAMLError) as error:
         raise ConfigError(f"{path} is not a kubeconfig: {' '.join(str(error).split())}") from None
+    except (ValueError, LookupError, AttributeError, RecursionError):  # These quote the value.
+        cause = "YAML cannot read one of its values; put tokens and passwords in quotes"
+        raise ConfigError(f"{path} is not a kubeconfig: {cause}") from None
 
 
 def _parse(content: bytes) -> object:

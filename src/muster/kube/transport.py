@@ -34,6 +34,7 @@ class Transport:
         self.credentials = Credentials(config)
         self._cluster = config.cluster
         self._server = config.cluster.server
+        self._address = str(URL(self._server).with_user(None))  # For messages: it has no password.
         self._proxy = config.cluster.proxy_url or proxy_from_environment(URL(self._server))
         self._in_flight = asyncio.Semaphore(in_flight)
         self._under_way = 0
@@ -122,7 +123,7 @@ class Transport:
                 if response.status == 401:
                     self.credentials.refused(identity)
                     refusal = ApiError(
-                        401, refusal.reason, f"{self._server} refuses our credentials"
+                        401, refusal.reason, f"{self._address} refuses our credentials"
                     )
                     pause, renewed = None if renewed else 0.0, True
                 else:
@@ -131,7 +132,7 @@ class Transport:
                     raise refusal
                 await asyncio.sleep(pause)
         except (aiohttp.ClientError, OSError) as error:
-            raise UnreachableError(f"cannot reach {self._server}: {_cause(error)}") from error
+            raise UnreachableError(f"cannot reach {self._address}: {_cause(error)}") from error
 
 
 @lru_cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,9 @@ from muster.client.manifests.syntax import DEEPEST, events, too_deep
 
 _TAG = "tag:yaml.org,2002:"
 _MERGE = "<<"
+# A syntax error can come before the document's kind has been read, so this looks at the whole text.
+_SIGN_OF_A_SECRET = re.compile(r"secret|string_?data", re.IGNORECASE)
+_SECRET_VALUES = re.compile(r"(string_?)?data", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -57,6 +61,7 @@ class Parser:
 
     def documents(self, text: str) -> Iterator[Node]:
         self._events, self._size = events(text), len(text)
+        self._may_have_secrets = bool(_SIGN_OF_A_SECRET.search(text))
         for event, line in self._events:
             if isinstance(event, yaml.NodeEvent):
                 self._anchors.clear()
@@ -88,8 +93,10 @@ class Parser:
 
     def _alias(self, name: str, line: int) -> Node:
         if name not in self._anchors:
-            complaint = f"*{name} refers to no &{name} above it in this document; if text, quote it"
-            raise UnreadableError(complaint, line)
+            complaint = f"*{name} refers to no &{name} above it in this document"
+            if self._may_have_secrets:
+                complaint = "has a value that begins with *, and is not an alias of anything above"
+            raise UnreadableError(f"{complaint}; if text, quote it", line)
         self._size += self._anchors[name].size
         if self._size > LARGEST_FILE:
             complaint = f"its aliases expand past the limit of {LARGEST_FILE >> 20} MiB"
@@ -101,11 +108,17 @@ class Parser:
         if tag in ("!", "!!str", "!!merge") or not (tag or event.implicit[0]):
             return str(event.value)
         if tag not in ("", "!!int", "!!float", "!!bool", "!!null"):
-            self._complain(line, path, f"has the tag {tag}; if that is text, put it in quotes")
+            found = (
+                "begins with !, as a YAML tag does"
+                if self._may_have_secrets
+                else f"has the tag {tag}"
+            )
+            self._complain(line, path, f"{found}; if that is text, put it in quotes")
             return str(event.value)
         value = meaning(event.value)
         if isinstance(value, float) and not math.isfinite(value):
-            self._complain(line, path, f"is {event.value}, which JSON lacks; put it in quotes")
+            found = "a kind of number" if self._may_have_secrets else event.value
+            self._complain(line, path, f"is {found}, which JSON lacks; put it in quotes")
             return str(event.value)
         return value
 
@@ -140,7 +153,17 @@ class Parser:
         return merged
 
     def _complain(self, line: int, path: Path, complaint: str) -> None:
+        if self._may_have_secrets:
+            path = _without_secret_keys(path)
         self.complaints.append((line, Problem(path, complaint)))
+
+
+def _without_secret_keys(path: Path) -> Path:
+    """YAML reads an unquoted value such as `{a: b}` as a mapping, whose keys are then secret."""
+    for position, step in enumerate(path):
+        if _SECRET_VALUES.fullmatch(str(step)):
+            return path[: position + 2]
+    return path
 
 
 def _holding(children: list[Node] | dict[str, Node], line: int) -> Node:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
 
 from muster.api.conformance import conform
 from muster.api.fields import Fields, Json
 from muster.api.problems import Problem
-from muster.api.schema import schema_of
+from muster.api.schema import CONFIDENTIAL, schema_of
 from muster.kube.resources import NAMESPACE_NAME
 
 _SET_BY_SERVER = (
@@ -48,12 +51,22 @@ class Envelope(Fields):
     metadata: Metadata
 
 
-class Data(Fields):
-    """Of a ConfigMap or a Secret, where a bare number is the commonest mistake."""
+_CONFIDENTIAL = msgspec.Meta(extra_json_schema={CONFIDENTIAL: True})
+_ConfidentialValues = Annotated[dict[str, Annotated[str, _CONFIDENTIAL]], _CONFIDENTIAL]
+
+
+class SecretData(Fields):
+    """A bare number is the commonest mistake in a Secret."""
+
+    data: _ConfidentialValues = {}
+    binary_data: _ConfidentialValues = {}
+    string_data: _ConfidentialValues = {}
+
+
+class ConfigMapData(SecretData):
+    """The same, except that a message may quote what is under `data`."""
 
     data: dict[str, str] = {}
-    binary_data: dict[str, str] = {}
-    string_data: dict[str, str] = {}
 
 
 def drop_what_a_server_set(body: Json) -> None:
@@ -80,7 +93,8 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
     )
     yield from _conform_part(body, schema_of(Envelope))
     if body.get("apiVersion") == "v1":
-        yield from _conform_part(body, schema_of(Data))
+        data = ConfigMapData if body.get("kind") == "ConfigMap" else SecretData
+        yield from _conform_part(body, schema_of(data))
     if not named:
         yield Problem(("metadata", "name"), "is required, or else generateName")
     yield from _unfit_for_a_url(body.get("metadata", {}))

@@ -15,7 +15,7 @@ from muster.kinds.scheduled.spec import SCHEDULED
 
 @dataclass(eq=False)
 class Manifest:
-    body: Json
+    body: Json = field(repr=False)
     """Ready to send: a job is in today's version, and nothing that a server set is left."""
     file: str
     source: Node = field(repr=False)

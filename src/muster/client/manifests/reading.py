@@ -31,7 +31,7 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
         if isinstance(given, Mapping):
             manifests += _read_file("<dict>", partial(_as_text, given), errors, converting)
             continue
-        if "\n" in fspath(given):
+        if "\n" in fspath(given) or fspath(given).lstrip().startswith("{"):
             errors.append("a manifest's text was given; give its file's path, or a dict")
             continue
         try:

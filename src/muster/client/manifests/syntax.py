@@ -14,6 +14,8 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
 _JSON_SPACE = re.compile(r"[ \t\n]*")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# Without libyaml, PyYAML quotes what it stumbled on, which may be a part of a Secret's value.
+_QUOTED_INPUT = re.compile(r""",? (but found |(?<=handle )|(?<=character ))['"].*['"]""")
 # The parser often stumbles a line after the cause, and describes it in its own terms.
 _CAUSES = {
     r"^[ -]*\t": "is indented with a tab; use spaces",
@@ -54,7 +56,7 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> UnreadableError
         for sign, cause in _CAUSES.items():
             if re.search(sign, lines[number - 1]):
                 return UnreadableError(cause, number)
-    complaint = f"is not YAML or JSON: {error.problem}"
+    complaint = f"is not YAML or JSON: {_QUOTED_INPUT.sub('', str(error.problem))}"
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         complaint += f" {error.context} that begins on line {error.context_mark.line + 1}"
     if re.search("mapping values|expected key|expected '-'|expected <block end>", complaint):
