@@ -1,6 +1,7 @@
 """One real control plane for the whole run, and a namespace of it for each test."""
 
 import itertools
+import signal
 from contextlib import AsyncExitStack
 
 import hypothesis
@@ -9,6 +10,7 @@ import pytest
 from muster.install.crds import crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
+from muster.local.home import cache_home, make_private
 from tests.extended import is_extended
 from tests.support.paper import PaperWorld
 from tests.support.planes import own_plane
@@ -28,10 +30,28 @@ def pytest_addoption(parser):
     parser.addoption("--no-extended", action="store_true", help="leave out tests/extended.py's")
 
 
+def pytest_configure():
+    # A command inherits an ignored signal, as in the background or under nohup, but no handler.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--no-extended"):
         config.hook.pytest_deselected(items=list(filter(is_extended, items)))
         items[:] = [item for item in items if not is_extended(item)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _home_for_tests(tmp_path_factory):
+    """Tests share the developer's downloads, but never touch their clusters or kept claims."""
+    home = tmp_path_factory.mktemp("home")
+    for shared in ("programs", "locks"):
+        (home / shared).symlink_to(make_private(cache_home() / shared))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MUSTER_HOME", str(home))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
 """A local cluster with Muster in it."""
 
 import asyncio
+import logging
 import signal
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from muster.client import trial
@@ -17,9 +19,15 @@ from muster.kinds.registry import SERVED
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CRDS
-from muster.local import assembly
-from muster.local.cluster import Setup, temporary_cluster
+from muster.local import assembly, programs
+from muster.local.cluster import Listener, Setup, temporary_cluster
+from muster.local.interruptions import Interruptions
 from muster.local.node.machine import Machine
+from muster.local.node.racing import first_of, unless
+from muster.local.scratch import OnKept
+from muster.local.stopping import describe_wait
+
+log = logging.getLogger("muster")
 
 
 def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
@@ -33,16 +41,42 @@ def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
 
 @contextmanager
 def local_cluster() -> Iterator[Cluster]:
-    """A throwaway cluster whose pods are processes, in this Python environment and folder."""
+    """A throwaway cluster whose pods are processes, in this Python environment and folder.
+
+    When the block ends, pods get their grace period, and claims that hold files are kept.
+    """
+    interrupted = False
+    listener = Listener(
+        on_kept=lambda claim: log.warning("%s", claim),
+        on_waiting=lambda pods: log.warning("%s", describe_wait(pods, interrupted=interrupted)),
+    )
     # Its programs end with the thread that starts them, so that must be one of ours.
-    with closing(Background()) as background:
+    with closing(Background()) as background, ExitStack() as ending:
         stack = AsyncExitStack()
+        ending.callback(lambda: background.call(stack.aclose()))
+        local = background.call(
+            stack.enter_async_context(temporary_cluster(cluster_setup(), listener))
+        )
+        ending.callback(lambda: background.call(_kill_pods(local)))
         try:
-            local = background.call(stack.enter_async_context(temporary_cluster(cluster_setup())))
             with connect(local.kubeconfig) as cluster:
                 yield cluster
+        except KeyboardInterrupt:
+            interrupted = True
+            raise
         finally:
-            background.call(stack.aclose())
+            try:
+                background.call(local.stop_pods())
+            except KeyboardInterrupt:
+                if not interrupted:
+                    interrupted = True
+                    background.call(local.stop_pods())
+                raise
+
+
+async def _kill_pods(cluster: assembly.Cluster) -> None:
+    """A cluster's parts are handled only by the thread that started them."""
+    cluster.kill_pods()
 
 
 def capacity() -> Mapping[str, str]:
@@ -50,38 +84,57 @@ def capacity() -> Mapping[str, str]:
     return Machine(Path.cwd(), Path.cwd()).capacity
 
 
+@dataclass
+class Outcome:
+    results: list[Result] | None = None
+    """None if a signal came before the jobs had ended."""
+    interruption: signal.Signals | None = None
+
+
 def run(
     manifests: Sequence[Manifest],
+    *,
     on_start: Callable[[assembly.Cluster], None],
-    tell: Callable[[Update], None],
-) -> list[Result] | None:
-    """Run jobs on a throwaway cluster, as `muster run` does. None if SIGTERM cut that short."""
-    try:
-        return asyncio.run(_run(manifests, on_start, tell))
-    except asyncio.CancelledError:
-        return None
+    on_update: Callable[[Update], None],
+    on_notice: Callable[[str], None],
+    on_kept: OnKept,
+) -> Outcome:
+    """Run jobs on a throwaway cluster, as `muster run` does.
 
-
-async def _run(
-    manifests: Sequence[Manifest],
-    on_start: Callable[[assembly.Cluster], None],
-    tell: Callable[[Update], None],
-) -> list[Result]:
-    if this := asyncio.current_task():
-        with suppress(NotImplementedError):  # On Windows, the refusal comes next.
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
+    `on_notice` and `on_kept` are called while the cluster ends, and must not raise an exception.
+    """
+    programs.require_supported_platform()
+    outcome, interruptions, interrupted = Outcome(), Interruptions(on_notice), asyncio.Event()
+    listener = Listener(on_kept=on_kept, on_waiting=interruptions.tell_of_wait)
     setup = cluster_setup({manifest.kind.name for manifest in manifests if manifest.kind})
-    async with (
-        temporary_cluster(setup) as cluster,
-        Client(kubeconfig.load(cluster.kubeconfig)) as client,
-        asyncio.TaskGroup() as tasks,
-    ):
 
-        async def fail_with_the_cluster() -> None:
-            raise await cluster.broken()
+    async def run_jobs(cluster: assembly.Cluster) -> None:
+        async with (
+            Client(kubeconfig.load(cluster.kubeconfig)) as client,
+            trial.running(client, manifests, on_update) as following,
+        ):
+            outcome.results = await unless(interrupted, trial.results(client, following))
+            await cluster.stop_pods()  # Here, so that what they print meanwhile is shown.
 
-        guard = tasks.create_task(fail_with_the_cluster())
-        on_start(cluster)
-        results = await trial.run(client, manifests, tell)
-        guard.cancel()
-        return results
+    async def run_cluster() -> None:
+        this = asyncio.current_task()
+        assert this
+        interruptions.on_first = this.cancel  # There are no pods yet to wait for.
+        with interruptions.catching(signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            async with temporary_cluster(setup, listener) as cluster:
+
+                def give_up() -> None:
+                    cluster.kill_pods()
+                    this.cancel()
+
+                interruptions.on_first, interruptions.on_second_ctrl_c = interrupted.set, give_up
+                on_start(cluster)
+                await first_of(run_jobs(cluster), _fail_with(cluster))
+
+    with suppress(asyncio.CancelledError):  # Only a signal cancels it.
+        asyncio.run(run_cluster())
+    return replace(outcome, interruption=interruptions.first)
+
+
+async def _fail_with(cluster: assembly.Cluster) -> None:
+    raise await cluster.broken()

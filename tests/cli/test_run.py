@@ -138,7 +138,8 @@ def test_a_bad_file_exits_2_and_starts_nothing(tmp_path, objects, words):
 
 
 def test_runs_at_once_do_not_collide_and_no_signal_leaves_a_process(tmp_path):
-    endless = script("trap '' TERM; setsid sleep 9999 & echo up in $MARK; sleep 9999")
+    deaf = "trap '' TERM; setsid sleep 9999 & echo up in $MARK; sleep 9999"
+    endless = script(deaf, pod={"terminationGracePeriodSeconds": 1})
     crashing = pytorch_job("loop", Worker=script("exit 1", restart="OnFailure"))
     file = write(tmp_path / "jobs.yaml", pytorch_job(Master=endless), crashing)
     statuses = {signal.SIGINT: 130, signal.SIGTERM: 143, signal.SIGKILL: -9}

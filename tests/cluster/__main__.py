@@ -8,7 +8,7 @@ from pathlib import Path
 
 from muster.local import programs
 from muster.local.errors import LocalError
-from muster.local.home import home, make_private
+from muster.local.home import cache_home, make_private
 from tests.cluster import isolation, supplies
 
 
@@ -18,12 +18,12 @@ class UnfitError(LocalError):
 
 def main(command):
     programs.require_supported_platform()
-    if why := isolation.obstacle(supplies.REPOSITORY, Path(sys.prefix), home()):
+    if why := isolation.obstacle(supplies.REPOSITORY, Path(sys.prefix), cache_home()):
         raise UnfitError(why)
     if not shutil.which("apt-get"):
         raise UnfitError("it needs Debian's apt-get")
     folders = [Path(sys.executable).parent, *asyncio.run(supplies.fetch()), os.environ["PATH"]]
-    os.environ |= {"PATH": ":".join(map(str, folders)), "MUSTER_HOME": str(home())}
+    os.environ |= {"PATH": ":".join(map(str, folders)), "MUSTER_HOME": str(cache_home())}
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]  # No proxy can be reached from inside.
     logs = make_private(supplies.folder() / "logs")

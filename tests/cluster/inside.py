@@ -12,7 +12,7 @@ from muster.kube.resources import NODES
 from muster.local import programs
 from muster.local.control_plane import control_plane, true_condition
 from muster.local.errors import LocalError
-from muster.local.home import home, make_private
+from muster.local.home import cache_home, make_private
 from muster.local.pki import ensure_pki
 from tests.cluster import images, node, supplies
 
@@ -53,7 +53,7 @@ async def main(command):
 def _move_home():
     """The host's is read-only here."""
     links = make_private(Path("/run/muster/programs"))
-    for fetched in (home() / "programs").iterdir():
+    for fetched in (cache_home() / "programs").iterdir():
         (links / fetched.name).symlink_to(fetched)
     os.environ["MUSTER_HOME"] = str(links.parent)
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from muster.local import programs
 from muster.local.errors import LocalError
-from muster.local.home import home, make_private, remove
+from muster.local.folders import remove
+from muster.local.home import cache_home, make_private
 from muster.local.locks import locked
 from muster.local.programs import Package
 from tests.support.helm import HELM
@@ -46,7 +47,7 @@ NODE_PROGRAMS = (
 
 
 def folder():
-    return home() / "test-cluster"
+    return cache_home() / "test-cluster"
 
 
 def base_files():
@@ -62,7 +63,7 @@ def wheels():
 async def fetch():
     """Get whatever is missing, and return the folders that hold conda-forge's programs."""
     make_private(folder())
-    async with locked("test-cluster"):
+    async with locked(cache_home(), "test-cluster"):
         *folders, _, _ = await asyncio.gather(
             programs.fetch(),
             programs.fetch_packages(f"node-{_digest(NODE_PROGRAMS)}", NODE_PROGRAMS),

@@ -171,3 +171,13 @@ async def test_a_platform_without_a_build_is_refused_in_one_line(monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "riscv64")
     with pytest.raises(LocalError, match=r"^the local cluster needs Linux on x86-64.*riscv64.*$"):
         await programs.fetch()
+
+
+async def test_programs_that_a_cache_cleaner_has_deleted_are_fetched_again(channel):
+    folder = await fetch_packages("spices", PACKAGES, programs=["salt"])
+    (folder / "salt").unlink()
+
+    assert names_in(await fetch_packages("spices", PACKAGES, programs=["salt"])) == [
+        "pepper",
+        "salt",
+    ]

@@ -52,7 +52,7 @@ async def test_objects_and_the_kubeconfig_outlive_down_until_erased(own_home):
 
     await down(erase=True)
     assert (await status()).state == "absent"
-    assert names_in(own_home / "runs") == []
+    assert names_in(own_home) == ["locks", "programs"]
 
 
 async def test_after_a_crash_it_comes_back_even_if_its_port_is_taken(own_home):

@@ -15,10 +15,10 @@ from tests.local.machine import eventually, names_in, processes_in, run_a_pod
 HOLD_A_CLUSTER = """
 import asyncio
 from muster.local.cluster import Setup, temporary_cluster
-from muster.local.home import home
+from muster.local.home import data_home
 
 async def main():
-    setup = Setup(companions={"idler": ["sleep", "9999"]}, workdir=home())
+    setup = Setup(companions={"idler": ["sleep", "9999"]}, workdir=data_home())
     async with temporary_cluster(setup) as cluster:
         print(cluster.kubeconfig, flush=True)
         await asyncio.Future()

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 from cyclopts import App
 
+from muster.cli.ending import say, tell_of_kept_claims
 from muster.cli.parameters import Switch
-from muster.cli.terminal import printable
+from muster.cli.terminal import as_last_drawn, printable
 
 if TYPE_CHECKING:
-    from muster.local.cluster import Status
+    from muster.local.cluster import Listener, Status
 
 app = App(name="local", help="Keep a cluster on this machine, for use with kubectl.")
 
@@ -24,7 +25,7 @@ def up() -> int:
     from muster.embedded import cluster_setup
     from muster.local import cluster
 
-    return _show(asyncio.run(cluster.up(cluster_setup())))
+    return _show(asyncio.run(cluster.up(cluster_setup(), _listener())))
 
 
 @app.command
@@ -34,24 +35,52 @@ def status() -> int:
 
     from muster.local import cluster
 
-    return _show(asyncio.run(cluster.status()))
+    return _show(asyncio.run(cluster.status(_listener())))
 
 
 @app.command
-def down(*, erase: Switch = False) -> None:
-    """Stop the cluster and its pods.
+def down(*, erase: Switch = False) -> int:
+    """Stop the cluster. Its pods get their grace period, unless you press Ctrl-C twice.
 
     Parameters
     ----------
     erase
-        Also delete its jobs, logs and volumes.
+        Also delete its jobs, logs and volumes. Ctrl-C while its pods stop calls that off.
     """
     import asyncio
+    import signal
+    from dataclasses import replace
 
     from muster.local import cluster
+    from muster.local.interruptions import Interruptions
 
-    asyncio.run(cluster.down(erase=erase))
-    print("The local cluster is erased." if erase else "The local cluster is down.")
+    interruptions = Interruptions(lambda text: say(f"muster: {text}"))
+    interruptions.on_second_ctrl_c = cluster.kill_pods
+    listener = replace(_listener(), on_waiting=interruptions.tell_of_wait)
+
+    async def stop() -> bool:
+        with interruptions.catching(signal.SIGINT):
+            return await cluster.down(
+                listener, erase=erase, changed_mind=lambda: bool(interruptions.first)
+            )
+
+    if asyncio.run(stop()):
+        print("The local cluster is erased.")
+    else:
+        print("The local cluster is down" + (", and was not erased." if erase else "."))
+    return 128 + interruptions.first if interruptions.first else 0
+
+
+def _listener() -> "Listener":
+    from muster.local.cluster import Listener
+    from muster.local.stopping import describe_pods
+
+    return Listener(
+        on_news=say,
+        on_kept=lambda claim: tell_of_kept_claims([claim]),
+        on_waiting=lambda pods: say(f"muster: {describe_pods(pods)}"),
+        on_line=lambda source, line: say(f"{source} | {as_last_drawn(line)}"),
+    )
 
 
 def _show(found: "Status") -> int:

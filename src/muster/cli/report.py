@@ -6,6 +6,7 @@ from typing import Any
 
 from muster.api.settings import Settings
 from muster.api.status import Status
+from muster.cli.ending import say
 from muster.cli.terminal import (
     BAD,
     DIM,
@@ -49,6 +50,13 @@ class Report:
 
     def note(self, text: str) -> None:
         self._lines.show("muster", printable(text), DIM)
+
+    def notice(self, text: str) -> None:
+        """A note that reaches the user, and does not fail, even if standard output is closed."""
+        try:
+            self.note(text)
+        except OSError:
+            say(text)
 
     def aside(self, text: str) -> None:
         """A note that most people can skip."""

@@ -1,18 +1,19 @@
 """`muster run`."""
 
 import shlex
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from muster.cli.ending import tell_of_kept_claims
 from muster.cli.offline import File
 from muster.cli.parameters import Switch
-from muster.cli.terminal import UsageError
+from muster.cli.terminal import UsageError, complain
 
 if TYPE_CHECKING:
     from muster.local import assembly
+    from muster.local.kept_claims import KeptClaim
 
 
 def run(
@@ -23,7 +24,8 @@ def run(
     """Run jobs on a throwaway cluster on this machine, and show their output.
 
     Pods run as processes, in this Python environment and folder. Exits 0 if every job succeeds.
-    A ScheduledJob is run once, now.
+    A ScheduledJob is run once, now. Claims that hold files are kept, and the last lines say where.
+    Ctrl-C gives the pods their grace period, and a second Ctrl-C kills them.
 
     muster run job.yaml
     muster run production.yaml --fit --mount /app=src --mount datasets=~/data
@@ -41,6 +43,7 @@ def run(
     from muster.cli.report import Report
     from muster.client.manifests import read_manifests
     from muster.client.preparing import prepare
+    from muster.local.errors import LocalError
 
     room = embedded.capacity() if fit else None
     manifests, changes = prepare(read_manifests(files), dict(map(_mount, mount)), room)
@@ -54,8 +57,22 @@ def run(
         kubectl = [cluster.programs / "kubectl", "--kubeconfig", cluster.kubeconfig, "get", "pods"]
         report.aside(f"To look inside: {shlex.join(map(str, kubectl))}")
 
-    results = embedded.run(manifests, introduce, report.update)
-    return 128 + signal.SIGTERM if results is None else report.summary(results)
+    kept: list[KeptClaim] = []
+    try:
+        outcome = embedded.run(
+            manifests,
+            on_start=introduce,
+            on_update=report.update,
+            on_notice=report.notice,
+            on_kept=kept.append,
+        )
+        status = report.summary(outcome.results) if outcome.results else 1
+        return 128 + outcome.interruption if outcome.interruption else status
+    except LocalError as error:  # It ends with a part's log, which must not bury the last lines.
+        complain(error)
+        return 1
+    finally:
+        tell_of_kept_claims(kept)
 
 
 def _mount(given: str) -> tuple[str, Path]:

@@ -1,9 +1,11 @@
 """A whole cluster in a folder: the control plane, the node and their companions."""
 
+import signal
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from muster.kube import kubeconfig
@@ -13,11 +15,15 @@ from muster.kube.resources import NODES
 from muster.local.control_plane import ControlPlane, Objects, control_plane, true_condition
 from muster.local.errors import LocalError
 from muster.local.home import child_environment
+from muster.local.node import shutdown
 from muster.local.node.machine import NODE_NAME, NOTICE_PREFIX
 from muster.local.parts import Parts
-from muster.local.process import Part
+from muster.local.process import Part, Process
+from muster.local.stopping import OnWaiting, stopping_pods, wait_for_stop
+from muster.local.volume_paths import correct_volume_paths
 
 NODE_GRACE_SECONDS = 5
+"""For the node to report the end of its pods, which by then have ended or are killed at once."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +44,55 @@ class Cluster:
     notices: Mapping[str, str]
     """What the node wants its user to know: one line each, by name."""
     parts: Parts
+    folder: Path
+    companions: Collection[str]
+    on_waiting: OnWaiting
 
     async def broken(self) -> LocalError:
         """Wait until some part has ended, and return the error that names it."""
         return await self.parts.broken()
 
+    async def stop_pods(self) -> None:
+        """Give each pod its grace period, and wait for all to end. Their logs can still be read."""
+        # The companions go first, or the operator would replace each pod as it stopped.
+        for name in self.companions:
+            self.parts[name].stop()
+        if node := self._node():
+            node.send_signal(signal.Signals[shutdown.STOP_PODS])
+            left = stopping_pods(self.folder)
+            await wait_for_stop(
+                self.folder, lambda: not node.running or left.read() == [], self.on_waiting
+            )
+
+    def kill_pods(self) -> None:
+        """The node ends with them."""
+        if node := self._node():
+            node.stop()
+
+    def _node(self) -> Process | None:
+        return next((each for each in self.parts if each.part.name == "node"), None)
+
 
 @asynccontextmanager
-async def assemble(folder: Path, setup: Setup, *, durable: bool) -> AsyncIterator[Cluster]:
-    async with control_plane(folder, objects=setup.objects, durable=durable) as plane:
+async def assemble(
+    folder: Path, setup: Setup, *, durable: bool, on_waiting: OnWaiting = lambda pods: None
+) -> AsyncIterator[Cluster]:
+    """However the block ends, pods get their grace period. Cancelling that wait kills them."""
+    mend = partial(correct_volume_paths, folder) if durable else None
+    async with control_plane(
+        folder, objects=setup.objects, durable=durable, before_controllers=mend
+    ) as plane:
         for name, command in setup.companions.items():
             environment = child_environment() | {"KUBECONFIG": str(plane.kubeconfig)}
             plane.parts.start(Part(name, command, folder, environment))
-        notices = await _start_node(plane, folder, setup.workdir) if setup.node else {}
-        yield Cluster(plane.kubeconfig, plane.programs, notices, plane.parts)
+        cluster = Cluster(
+            plane.kubeconfig, plane.programs, {}, plane.parts, folder, setup.companions, on_waiting
+        )
+        try:
+            notices = await _start_node(plane, folder, setup.workdir) if setup.node else {}
+            yield replace(cluster, notices=notices)
+        finally:
+            await cluster.stop_pods()
 
 
 async def _start_node(plane: ControlPlane, folder: Path, workdir: Path) -> dict[str, str]:
@@ -71,7 +112,10 @@ async def _start_node(plane: ControlPlane, folder: Path, workdir: Path) -> dict[
             node = await client.get(NODES, None, NODE_NAME)
             return true_condition(node, "Ready") not in (None, stale)
 
-        plane.parts.start(Part("node", command, folder, child_environment(), NODE_GRACE_SECONDS))
+        kill = signal.Signals[shutdown.KILL_PODS_AND_EXIT]
+        plane.parts.start(
+            Part("node", command, folder, child_environment(), NODE_GRACE_SECONDS, kill)
+        )
         await plane.parts.until("node", ready)
     return _notices(node or {})
 

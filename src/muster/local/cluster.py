@@ -6,9 +6,10 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -19,17 +20,31 @@ from muster.local import programs
 from muster.local.assembly import Cluster, Setup, assemble
 from muster.local.components import API_SERVER
 from muster.local.errors import LocalError, trying_to
-from muster.local.home import child_environment, home
+from muster.local.home import child_environment, data_home
 from muster.local.locks import locked
+from muster.local.node.shutdown import StoppingPod
 from muster.local.parts import POLL_SECONDS
+from muster.local.pod_output import OnLine, relay_output
 from muster.local.process import open_log
-from muster.local.scratch import scratch_folder
+from muster.local.relocation import Relocation
+from muster.local.scratch import OnKept, scratch_folder, sweep
+from muster.local.stopping import OnWaiting, wait_for_stop
 from muster.local.stored import StoredCluster
 
-__all__ = ["Cluster", "Setup", "Status", "down", "status", "temporary_cluster", "up"]
+__all__ = [
+    "Cluster",
+    "Listener",
+    "Setup",
+    "Status",
+    "down",
+    "kill_pods",
+    "status",
+    "temporary_cluster",
+    "up",
+]
 
 ANSWER_SECONDS = 10
-STOP_SECONDS = 60
+STILL_IN_THE_CACHE = "It is running from the cache folder. `muster local down` moves it to safety."
 
 
 @dataclass(frozen=True)
@@ -44,33 +59,90 @@ class Status:
     """What is wrong, by part. A cluster that is up and has none is healthy."""
 
 
+@dataclass(frozen=True)
+class Listener:
+    """How a command hears of what happens on its way. None of these may raise an exception."""
+
+    on_news: Callable[[str], None] = lambda sentence: None
+    on_kept: OnKept = lambda claim: None
+    on_waiting: OnWaiting = lambda pods: None
+    on_line: OnLine = lambda source, line: None
+    """Is given what the pods of the cluster that stays print while they stop."""
+
+
+NOBODY = Listener()
+
+
 @asynccontextmanager
-async def temporary_cluster(setup: Setup) -> AsyncIterator[Cluster]:
-    """A cluster of its own, of which nothing is left afterwards."""
+async def temporary_cluster(setup: Setup, listener: Listener = NOBODY) -> AsyncIterator[Cluster]:
+    """A cluster of its own, of which nothing is left afterwards but the files of its claims."""
     programs.require_supported_platform()
-    async with scratch_folder() as folder, assemble(folder, setup, durable=False) as cluster:
+    async with (
+        scratch_folder(listener.on_kept) as folder,
+        assemble(folder, setup, durable=False, on_waiting=listener.on_waiting) as cluster,
+    ):
         yield cluster
 
 
-async def up(setup: Setup) -> Status:
+async def up(setup: Setup, listener: Listener = NOBODY) -> Status:
     """Start the cluster that stays. One that is already up keeps the setup that it has."""
     await programs.fetch()  # Here, where the user can see the progress.
-    async with _sole_use() as stored:
-        if not stored.read_report():
-            await _stop(stored)
-            await _start(stored, replace(setup, workdir=Path.cwd() / setup.workdir))
-        return await status()
+    await sweep(listener.on_kept)
+    async with _sole_use(listener):
+        if not _current().read_report():
+            await _stop_all(listener)
+            _leave_the_cache(listener)
+            await _start(_current(), replace(setup, workdir=Path.cwd() / setup.workdir))
+        return await _status(_current())
 
 
-async def status() -> Status:
-    stored = _stored()
+async def status(listener: Listener = NOBODY) -> Status:
+    with trying_to("read the local cluster"):
+        if (relocation := Relocation.find()) and relocation.is_due:
+            async with _sole_use(listener):
+                _leave_the_cache(listener)
+        return await _status(_current())
+
+
+def kill_pods() -> None:
+    """Stop the cluster that stays with no more grace for its pods. This does not wait."""
+    for stored in _all():
+        stored.ask_keeper_to_kill()
+
+
+async def down(
+    listener: Listener = NOBODY,
+    *,
+    erase: bool = False,
+    changed_mind: Callable[[], bool] = lambda: False,
+) -> bool:
+    """Stop the cluster that stays, if it runs. Its objects and volumes are kept unless `erase`.
+
+    Pods may take long to stop, so `changed_mind` is asked afterwards whether to spare it after all.
+    Returns whether it was erased.
+    """
+    await sweep(listener.on_kept)
+    async with _sole_use(listener):
+        current = _current()
+        await _stop_all(listener)
+        doomed = erase and not changed_mind()
+        # A second cluster in the cache is set aside first, or it would take the erased one's place.
+        if not doomed or not _is_in_the_cache(current):
+            _leave_the_cache(listener)
+        if doomed:
+            current.erase()
+        return doomed
+
+
+async def _status(stored: StoredCluster) -> Status:
     if report := stored.read_report():
+        moves = {"cache": STILL_IN_THE_CACHE} if _is_in_the_cache(stored) else {}
         return Status(
             "up",
             stored.kubeconfig,
             programs=Path(report.programs),
             workdir=Path(report.workdir),
-            notices=report.notices,
+            notices=report.notices | moves,
             problems=await _check_api(stored.kubeconfig) | report.problems,
         )
     if stored.keeper_is_alive():
@@ -78,28 +150,45 @@ async def status() -> Status:
     return Status("down" if stored.folder.exists() else "absent", stored.kubeconfig)
 
 
-async def down(*, erase: bool = False) -> None:
-    """Stop the cluster that stays, if it runs. Its objects and volumes are kept unless `erase`."""
-    async with _sole_use() as stored:
-        await _stop(stored)
-        if erase and stored.folder.exists():
-            # By way of a rename, so that an interruption cannot leave half a cluster.
-            async with scratch_folder() as doomed:
-                stored.folder.rename(doomed / "erased")
+def _all() -> list[StoredCluster]:
+    """The cluster in the data folder, which need not exist, and any that is still in the cache."""
+    found = [StoredCluster(data_home() / "cluster")]
+    if (relocation := Relocation.find()) and relocation.old.is_there():
+        found.append(relocation.old)
+    return found
 
 
-def _stored() -> StoredCluster:
-    stored = StoredCluster(home() / "cluster")
-    with trying_to("read the local cluster"):
-        stored.check_format()
+def _current() -> StoredCluster:
+    """The one that commands mean: the first that runs, or else the first that holds anything."""
+    found = _all()
+    running = [each for each in found if each.keeper_is_alive()]
+    stored = [*running, *(each for each in found if each.is_there()), *found][0]
+    stored.check_format()
     return stored
 
 
+def _is_in_the_cache(stored: StoredCluster) -> bool:
+    return stored.folder.parent != data_home()
+
+
+def _leave_the_cache(listener: Listener) -> None:
+    if relocation := Relocation.find():
+        relocation.move(listener.on_news)
+
+
 @asynccontextmanager
-async def _sole_use() -> AsyncIterator[StoredCluster]:
-    async with locked("cluster"):
+async def _sole_use(listener: Listener) -> AsyncIterator[None]:
+    """Lock out other commands, and finish whatever an interrupted one left undone."""
+    async with AsyncExitStack() as locks:
         with trying_to("change the local cluster"):
-            yield _stored()
+            await locks.enter_async_context(locked(data_home(), "cluster"))
+            if relocation := Relocation.find():
+                if (former := relocation.old.folder.parent).exists():
+                    # This is the lock that the commands of release 0.1.0 take.
+                    await locks.enter_async_context(locked(former, "cluster"))
+                relocation.recover(listener.on_news)
+            _all()[0].finish_erasing()
+            yield
 
 
 async def _start(stored: StoredCluster, setup: Setup) -> None:
@@ -133,15 +222,31 @@ def _keeper(stored: StoredCluster, setup: Setup) -> Iterator[None]:
         yield
 
 
-async def _stop(stored: StoredCluster) -> None:
+async def _stop_all(listener: Listener) -> None:
+    for stored in _all():
+        await _stop(stored, listener)
+
+
+async def _stop(stored: StoredCluster, listener: Listener) -> None:
+    asked = datetime.now(UTC)
     stored.ask_keeper_to_stop()
-    try:
-        await asyncio.wait_for(_until(lambda: not stored.keeper_is_alive()), STOP_SECONDS)
-    except TimeoutError:
+    async with asyncio.TaskGroup() as tasks:
+        relays = []
+
+        def on_waiting(pods: Sequence[StoppingPod]) -> None:
+            listener.on_waiting(pods)
+            relay = relay_output(stored.kubeconfig, pods, asked, listener.on_line)
+            relays.append(tasks.create_task(relay))
+
+        ended = await wait_for_stop(stored.folder, lambda: not stored.keeper_is_alive(), on_waiting)
+        if not ended:  # Otherwise the logs end with the cluster.
+            for relay in relays:
+                relay.cancel()
+    if not ended:
         raise LocalError(
-            f"the local cluster did not stop in {STOP_SECONDS} s; "
+            "the local cluster did not stop in time; "
             "killing its `muster.local.keeper` process ends all of it"
-        ) from None
+        )
 
 
 async def _until(holds: Callable[[], object]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from muster.local.process import Part
 
 API_SERVER = "kube-apiserver"
+ETCD_DATA = "etcd"
 
 # Sockets in the cluster's private folder. etcd wants a port in their names. They are relative
 # because the whole path of a socket may have only 107 bytes.
@@ -25,7 +26,7 @@ class Components:
     def etcd(self, durable: bool) -> Part:
         flags = {
             "name": "local",
-            "data-dir": "etcd",
+            "data-dir": ETCD_DATA,
             "listen-client-urls": ETCD_CLIENTS,
             "advertise-client-urls": ETCD_CLIENTS,
             "listen-peer-urls": ETCD_PEERS,

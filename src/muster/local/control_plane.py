@@ -1,7 +1,8 @@
 """A real control plane in a folder: etcd, API server, controller manager and scheduler."""
 
 import socket
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,9 @@ from muster.kube.client import Client, Json
 from muster.kube.errors import ConfigError, KubeError
 from muster.kube.resources import CRDS, SERVICE_ACCOUNTS, Resource
 from muster.local import programs
-from muster.local.components import API_SERVER, Components
+from muster.local.components import API_SERVER, ETCD_DATA, Components
 from muster.local.errors import LocalError, trying_to
+from muster.local.etcd_data import discard_if_unused
 from muster.local.home import make_private
 from muster.local.parts import Parts
 from muster.local.pki import ensure_pki, write_kubeconfig
@@ -43,19 +45,22 @@ async def control_plane(
     controllers: Sequence[str] = ALL_CONTROLLERS,
     durable: bool = False,
     api_flags: Mapping[str, str] | None = None,
+    before_controllers: Callable[[Client], Awaitable[None]] | None = None,
 ) -> AsyncIterator[ControlPlane]:
     """Run a control plane, with whatever an earlier one stored in `folder`.
 
     `objects` are applied before the controller manager starts, because its garbage collector
     looks for new kinds only every 30 s. `controllers` is its `--controllers`; with none it does
     not run. Unless `durable`, writes are not flushed to disk. `api_flags` go to the API server,
-    over its usual ones.
+    over its usual ones. `before_controllers` has the API server to itself.
 
     The plane needs no event loop while it runs, only the thread that started it to stay alive.
     """
     components = Components(await programs.fetch(), make_private(folder))
     config, pki = components.folder / "kubeconfig", components.folder / "pki"
     with _reserved_port(_last_port(config)) as port, Parts(components.folder / "logs") as parts:
+        with trying_to("read the local cluster's objects"):
+            discard_if_unused(components.folder / ETCD_DATA)
         parts.start(components.etcd(durable))
         with trying_to("write the local cluster's keys"):
             ensure_pki(pki)
@@ -63,6 +68,8 @@ async def control_plane(
         parts.start(components.api_server(port, api_flags or {}))
         async with Client(kubeconfig.load(config)) as client:
             await _prepare(client, parts, objects)
+            if before_controllers:
+                await before_controllers(client)
         if scheduler:
             parts.start(components.scheduler())
         if controllers:
@@ -80,9 +87,10 @@ async def _prepare(client: Client, parts: Parts, objects: Objects) -> None:
     await parts.until(API_SERVER, partial(get, CRDS.path(), {"limit": 1}))
     for body in definitions:
         await _apply(client, CRDS, body)
+    await parts.until(API_SERVER, partial(get, "/readyz"))
+    await parts.until(API_SERVER, partial(_wake_late_definitions, client))
     for body in definitions:
         await parts.until(API_SERVER, partial(_established, client, body["metadata"]["name"]))
-    await parts.until(API_SERVER, partial(get, "/readyz"))
     for resource, body in [(SERVICE_ACCOUNTS, DEFAULT_ACCOUNT), *others]:
         await _apply(client, resource, body)
 
@@ -93,6 +101,19 @@ async def _apply(client: Client, resource: Resource, body: Json) -> None:
         await client.apply(resource, namespace, name, body)
     except KubeError as error:
         raise LocalError(f"cannot set up {resource.kind} {name}: {error}") from None
+
+
+async def _wake_late_definitions(client: Client) -> bool:
+    """Make the API server look again at each CRD that is not established, the user's own too.
+
+    It establishes a CRD only on seeing that CRD change. So one whose names were accepted just
+    before the server last stopped would otherwise stay as it is for ever.
+    """
+    change = {"metadata": {"annotations": {"muster.dev/woken-at": str(time.time())}}}
+    for definition in await client.list_all(CRDS):
+        if not true_condition(definition, "Established"):
+            await client.patch(CRDS, None, definition["metadata"]["name"], change)
+    return True
 
 
 async def _established(client: Client, name: str) -> bool:

@@ -16,7 +16,7 @@ import rich.progress
 from rattler.package_streaming import extract
 
 from muster.local.errors import LocalError, trying_to
-from muster.local.home import remove
+from muster.local.folders import remove
 from muster.local.mirror import Mirror
 from muster.local.programs import Package, Progress
 
@@ -31,6 +31,7 @@ async def install(packages: Sequence[Package], prefix: Path, progress: Progress 
             archives = await _download(mirror, packages, workspace, report)
         for archive in archives:
             await asyncio.to_thread(_unpack, archive, workspace / "prefix")
+        remove(prefix)  # A tool that cleans caches may have left part of it.
         (workspace / "prefix").rename(prefix)
 
 

@@ -1,8 +1,6 @@
-"""Where downloads and clusters are kept."""
+"""Where downloads and users' work are kept. Neither folder need exist yet."""
 
 import os
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -10,16 +8,25 @@ import platformdirs
 from muster.local.errors import LocalError
 
 
-def home() -> Path:
-    """MUSTER_HOME, or Muster's place in the user's cache folder. It may not exist yet."""
-    if chosen := os.environ.get("MUSTER_HOME"):
-        return Path(chosen).expanduser().absolute()
-    return platformdirs.user_cache_path("muster")
+def cache_home() -> Path:
+    """For what can be downloaded again. Other tools may empty it at any time."""
+    return _chosen_home() or platformdirs.user_cache_path("muster").absolute()
+
+
+def data_home() -> Path:
+    """For what users made: clusters, and the files of their claims."""
+    return _chosen_home() or platformdirs.user_data_path("muster").absolute()
+
+
+def former_home() -> Path | None:
+    """The cache, where release 0.1.0 kept users' work. None if that is the data folder too."""
+    return None if cache_home().resolve() == data_home().resolve() else cache_home()
 
 
 def child_environment() -> dict[str, str]:
     """For a process in another folder, where a relative MUSTER_HOME would mean another place."""
-    return {**os.environ, "MUSTER_HOME": str(home())}
+    chosen = _chosen_home()
+    return {**os.environ, **({"MUSTER_HOME": str(chosen)} if chosen else {})}
 
 
 def make_private(folder: Path) -> Path:
@@ -34,11 +41,6 @@ def make_private(folder: Path) -> Path:
     return folder.absolute()
 
 
-def remove(folder: Path) -> None:
-    """Delete as much of a folder as can be deleted, with any read-only folders that pods made."""
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in children):
-            with suppress(OSError):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+def _chosen_home() -> Path | None:
+    chosen = os.environ.get("MUSTER_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else None

@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import os
 import pickle
 import signal
 import sys
@@ -11,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from muster.kube.pacing import backoff
-from muster.local.assembly import Setup, assemble
+from muster.local.assembly import Cluster, Setup, assemble
 from muster.local.errors import LocalError
 from muster.local.parts import Parts
-from muster.local.stored import Report, StoredCluster
+from muster.local.stored import KILL, Report, StoredCluster
 
 STEADY_SECONDS = 5
 
@@ -22,17 +23,24 @@ STEADY_SECONDS = 5
 async def keep(stored: StoredCluster, setup: Setup, pipe: int) -> None:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task
+    running: Cluster | None = None
 
     def stop() -> None:
-        loop.remove_reader(pipe)
         loop.remove_reader(sys.stdin)
-        task.cancel()
+        if not task.cancelling():  # To cancel it again would cut the pods' grace period short.
+            task.cancel()
+
+    def obey() -> None:
+        stop()
+        if KILL in os.read(pipe, 4096) and running:
+            running.kill_pods()
 
     loop.add_signal_handler(signal.SIGTERM, stop)
-    loop.add_reader(pipe, stop)
+    loop.add_reader(pipe, obey)
     # Input ends when the command that started us does. A cluster that is not ready goes with it.
     loop.add_reader(sys.stdin, stop)
     async with assemble(stored.folder, setup, durable=True) as cluster:
+        running = cluster
         loop.remove_reader(sys.stdin)
         report = Report(str(cluster.programs), str(setup.workdir), dict(cluster.notices))
         stored.write_report(report)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from muster.local.home import home, make_private
+from muster.local.home import make_private
 
 RETRY_SECONDS = 0.02
 
@@ -23,9 +23,9 @@ def try_lock(path: Path) -> FileLock | None:
 
 
 @asynccontextmanager
-async def locked(name: str) -> AsyncIterator[None]:
-    """Wait for sole use of something under MUSTER_HOME."""
-    path = make_private(home() / "locks") / f"{name}.lock"
+async def locked(home: Path, name: str) -> AsyncIterator[None]:
+    """Wait for sole use of something in the cache or the data folder."""
+    path = make_private(home / "locks") / f"{name}.lock"
     while (lock := try_lock(path)) is None:  # noqa: ASYNC110 (a blocked flock cannot be cancelled)
         await asyncio.sleep(RETRY_SECONDS)
     try:

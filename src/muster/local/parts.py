@@ -41,8 +41,8 @@ class Parts:
             self._processes[part.name] = Process(part, self._logs / f"{part.name}.log")
 
     async def broken(self) -> LocalError:
-        """Wait until some part has ended, and return the error that says so."""
-        ends = [asyncio.create_task(process.ended()) for process in self]
+        """Wait until some part has ended by itself, and return the error that says so."""
+        ends = [asyncio.create_task(_failure(process)) for process in self]
         try:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             # Of several, the earliest to start is the likeliest cause: the others depend on it.
@@ -66,3 +66,10 @@ class Parts:
                 + log_tail(self[name].log)
             ) from None
         raise await self.broken()
+
+
+async def _failure(process: Process) -> str:
+    how = await process.ended()
+    if process.stopped:
+        await asyncio.Event().wait()
+    return how

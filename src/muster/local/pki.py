@@ -14,6 +14,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from muster.local.folders import flush
+
 # A cluster may be kept for years, or started under a wrong clock. The end is RFC 5280's "never".
 VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)
 VALID_UNTIL = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
@@ -145,3 +147,4 @@ def _pem(key: ec.EllipticCurvePrivateKey) -> bytes:
 def _write(path: Path, contents: bytes) -> None:
     path.touch(mode=0o600)
     path.write_bytes(contents)
+    flush(path)  # After a power cut, an empty key would keep the cluster from starting.

@@ -28,6 +28,7 @@ class Part:
     cwd: Path
     environment: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     grace_seconds: float = 0
+    stop_signal: int = signal.SIGTERM
     leftovers: Sequence[Path] = ()
     """Files that it leaves behind when it is killed, and that would keep it from starting."""
 
@@ -62,6 +63,15 @@ class Process:
     def running(self) -> bool:
         return not self._end.done()
 
+    @property
+    def stopped(self) -> bool:
+        """True once `stop` has been called, whether or not the program had ended by itself."""
+        return self._child.returncode is not None
+
+    def send_signal(self, number: int) -> None:
+        if not self.stopped:
+            os.kill(self._child.pid, number)
+
     async def ended(self) -> str:
         """Wait for the end. Say in one line how it came, and then what the program last wrote."""
         how = await asyncio.wrap_future(self._end)
@@ -69,10 +79,10 @@ class Process:
 
     def stop(self) -> None:
         """End the program, and whatever it started in its process group."""
-        if self._child.returncode is not None:
+        if self.stopped:
             return
         if self.part.grace_seconds:
-            os.kill(self._child.pid, signal.SIGTERM)
+            self.send_signal(self.part.stop_signal)
             futures.wait([self._end], self.part.grace_seconds)
         with suppress(ProcessLookupError):
             os.killpg(self._child.pid, signal.SIGKILL)

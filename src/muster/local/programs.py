@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from muster.local.errors import LocalError
-from muster.local.home import home, make_private
+from muster.local.home import cache_home, make_private
 from muster.local.locks import locked
 
 KUBERNETES_VERSION = "1.34.3"
+PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 
 Progress = Callable[[int, int], None]
 """Is told the bytes downloaded so far, and the bytes to download in all."""
@@ -46,22 +47,32 @@ CONTROL_PLANE = (
 
 async def fetch(progress: Progress | None = None) -> Path:
     """The folder that holds etcd, Kubernetes' programs and kubectl."""
-    return await fetch_packages(f"kubernetes-{KUBERNETES_VERSION}", CONTROL_PLANE, progress)
+    name = f"kubernetes-{KUBERNETES_VERSION}"
+    return await fetch_packages(name, CONTROL_PLANE, progress, programs=PROGRAMS)
 
 
 async def fetch_packages(
-    name: str, packages: Sequence[Package], progress: Progress | None = None
+    name: str,
+    packages: Sequence[Package],
+    progress: Progress | None = None,
+    *,
+    programs: Sequence[str] = (),
 ) -> Path:
     """Unpack these packages together, once, and return their `bin` folder.
 
     `name` must change whenever the packages do. Dependencies are not looked up, so list them.
-    Without `progress`, a download draws its own bar on standard error.
+    Without `progress`, a download draws its own bar on standard error. If any of `programs`
+    has been deleted from the cache, the packages are fetched again.
     """
     require_supported_platform()
-    prefix = make_private(home() / "programs") / name
-    if not prefix.exists():
-        async with locked(name):
-            if not prefix.exists():
+    prefix = make_private(cache_home() / "programs") / name
+
+    def is_whole() -> bool:
+        return prefix.exists() and all((prefix / "bin" / each).exists() for each in programs)
+
+    if not is_whole():
+        async with locked(cache_home(), name):
+            if not is_whole():
                 from muster.local.download import install  # Slow to import, and seldom needed.
 
                 await install(packages, prefix, progress)

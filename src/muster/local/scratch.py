@@ -1,23 +1,28 @@
-"""Folders that last as long as the process that asked for them, or until the next one looks."""
+"""The folders of throwaway clusters. Each is removed at its end, but for its claims' files."""
 
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from muster.local.errors import trying_to
-from muster.local.home import home, make_private, remove
+from muster.local.folders import remove
+from muster.local.home import data_home, former_home, make_private
+from muster.local.kept_claims import KeptClaim, keep_claims
 from muster.local.locks import locked, try_lock
 
 IN_USE = "in-use.lock"
 
+OnKept = Callable[[KeptClaim], None]
+
 
 @asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Path]:
-    runs = make_private(home() / "runs")
+async def scratch_folder(on_kept: OnKept = lambda claim: None) -> AsyncIterator[Path]:
+    """If this process is killed, the next one to call this or `sweep` removes the folder."""
+    runs = make_private(data_home() / "runs")
+    await sweep(on_kept)
     # Without this lock, another process could sweep the new folder away before it is marked.
-    async with locked("runs"):
-        _sweep(runs)
+    async with locked(data_home(), "runs"):
         with trying_to(f"make a folder in {runs}"):
             folder = Path(tempfile.mkdtemp(prefix="run-", dir=runs))
             in_use = try_lock(folder / IN_USE)
@@ -25,13 +30,36 @@ async def scratch_folder() -> AsyncIterator[Path]:
     try:
         yield folder
     finally:
+        try:
+            _clear_away(folder, on_kept, abandoned=False)
+        finally:
+            in_use.release()
+
+
+async def sweep(on_kept: OnKept) -> None:
+    """Clear away the folders of runs that were killed."""
+    for home in (data_home(), former_home()):
+        if home and any((home / "runs").glob("run-*")):
+            await _sweep(home, on_kept)
+
+
+async def _sweep(home: Path, on_kept: OnKept) -> None:
+    with ExitStack() as held:
+        abandoned = []
+        async with locked(home, "runs"):
+            for folder in (home / "runs").glob("run-*"):
+                with suppress(OSError):  # Its owner may be removing it at this moment.
+                    if lock := try_lock(folder / IN_USE):
+                        held.callback(lock.release)
+                        abandoned.append(folder)
+        for folder in abandoned:
+            _clear_away(folder, on_kept, abandoned=True)
+
+
+def _clear_away(folder: Path, on_kept: OnKept, *, abandoned: bool) -> None:
+    """If a claim cannot be moved out, the folder stays, and the next sweep tries again."""
+    claims = list(keep_claims(folder, abandoned=abandoned))
+    for claim in claims:
+        on_kept(claim)
+    if not any(claim.problem for claim in claims):
         remove(folder)
-        in_use.release()
-
-
-def _sweep(runs: Path) -> None:
-    for folder in runs.glob("run-*"):
-        with suppress(OSError):  # Its owner may be removing it at this moment.
-            if abandoned := try_lock(folder / IN_USE):
-                remove(folder)
-                abandoned.release()

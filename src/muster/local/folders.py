@@ -1,0 +1,76 @@
+"""Deleting, copying and writing files so that an interruption leaves no half of anything."""
+
+import itertools
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+
+def remove(folder: Path) -> None:
+    """Delete as much of a folder as can be deleted, with any read-only folders that pods made."""
+    if folder.is_symlink():
+        folder.unlink(missing_ok=True)
+        return
+    for parent, children, _ in os.walk(folder):
+        for child in (Path(parent, name) for name in children):
+            with suppress(OSError):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def copy_whole(source: Path, target: Path, partial: Path) -> None:
+    """Copy by way of `partial`, so that `target` appears only when all of it is on the disk."""
+    remove(partial)  # An earlier copy may have been interrupted.
+    try:
+        _copy(source, partial, {})
+        partial.rename(target)
+        flush(target.parent)
+    finally:
+        remove(partial)
+
+
+def _copy(source: Path, target: Path, copies: dict[int, Path]) -> None:
+    """Unlike `shutil.copytree`, this stops at the first error, and keeps hard links.
+
+    Sockets and named pipes hold no data, and are left out. `copies` has the files so far by inode.
+    """
+    if source.is_symlink():
+        target.symlink_to(source.readlink())
+    elif source.is_dir():
+        target.mkdir(mode=0o700)
+        for child in source.iterdir():
+            _copy(child, target / child.name, copies)
+        flush(target)
+        shutil.copystat(source, target)
+    elif source.is_file():
+        status = source.stat()
+        if status.st_nlink > 1 and copies.setdefault(status.st_ino, target) != target:
+            target.hardlink_to(copies[status.st_ino])
+        else:
+            shutil.copy2(source, target)
+            flush(target)
+
+
+def write_whole(path: Path, contents: bytes) -> None:
+    """Whatever happens to this process or the machine, the file is either as it was or whole."""
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(contents)
+    flush(partial)
+    partial.replace(path)
+
+
+def flush(path: Path) -> None:
+    """Make a file, or the list of a folder's entries, outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def unused(path: Path) -> Path:
+    """This path if nothing is there, or else the first that is free of `path-2`, `path-3`..."""
+    numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))

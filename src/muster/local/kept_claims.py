@@ -1,0 +1,99 @@
+"""Keeping the files that jobs wrote to their claims, when a throwaway cluster is removed."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from muster.local.folders import copy_whole, unused
+from muster.local.home import data_home
+from muster.local.node.claims import CLAIMS_FOLDER, name_file
+from muster.local.node.machine import NODE_FOLDER
+
+# A claim's name may have 253 characters, and a file's only 255.
+LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class KeptClaim:
+    namespace: str
+    name: str
+    """Empty if the cluster did not note it, as those of release 0.1.0 did not."""
+    folder: Path
+    abandoned: bool
+    """It belongs to an earlier run, which did not get to the end of its own cleaning up."""
+    problem: str = ""
+    """Why the files could not be moved, in which case `folder` is still in the cluster's."""
+
+    def __str__(self) -> str:
+        claim = f"claim {self.name}" if self.name else "a claim"
+        if self.namespace not in ("", "default"):
+            claim += f" in namespace {self.namespace}"
+        if self.abandoned:
+            claim += ", left by an earlier run,"
+        if self.problem:
+            return f"The files of {claim} could not be moved ({self.problem}) from {self.folder}"
+        return f"The files of {claim} are kept in {self.folder}"
+
+
+def keep_claims(cluster: Path, *, abandoned: bool) -> Iterator[KeptClaim]:
+    """Move each claim that holds a file out of the folder of a cluster that has ended."""
+    for folder in sorted((cluster / NODE_FOLDER / CLAIMS_FOLDER).glob("*")):
+        if folder.is_dir() and _holds_files(folder):
+            namespace, name = _claim_of(folder)
+            try:
+                kept = _move_out(folder, name or folder.name)
+            except OSError as error:
+                yield KeptClaim(namespace, name, folder, abandoned, str(error))
+            else:
+                yield KeptClaim(namespace, name, kept, abandoned)
+
+
+def _holds_files(folder: Path) -> bool:
+    """Empty folders do not count: the node makes one for each `subPath`."""
+    try:
+        with os.scandir(folder) as entries:
+            return any(
+                not entry.is_dir(follow_symlinks=False) or _holds_files(Path(entry))
+                for entry in entries
+            )
+    except OSError:
+        return True  # What cannot be read may hold anything.
+
+
+def _claim_of(folder: Path) -> tuple[str, str]:
+    with suppress(OSError, ValueError):
+        namespace, name = name_file(folder).read_text().split("/")
+        return namespace, name
+    return "", ""
+
+
+def _move_out(folder: Path, name: str) -> Path:
+    claims = data_home() / "claims"
+    claims.mkdir(mode=0o700, parents=True, exist_ok=True)
+    wanted = claims / f"{name[:LONGEST_NAME]}-{datetime.now().astimezone():%Y-%m-%d-%H%M%S}"
+    # Linux moves a folder only for someone who may write to it, and a pod can change its mode.
+    folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
+    while True:
+        target = unused(wanted)
+        try:
+            _rename_or_copy(folder, target)
+        except OSError as error:
+            # A rename never replaces a folder that holds files. Another run has taken the name.
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST) or not target.exists():
+                raise
+        else:
+            return target
+
+
+def _rename_or_copy(folder: Path, target: Path) -> None:
+    try:
+        folder.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        copy_whole(folder, target, target.with_name(f".{folder.name}.partial"))

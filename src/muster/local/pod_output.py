@@ -1,0 +1,35 @@
+"""Showing what the pods of the cluster that stays print while they stop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
+from datetime import datetime
+from pathlib import Path
+
+from muster.kube import kubeconfig
+from muster.kube.client import Client, lines
+from muster.kube.errors import KubeError
+from muster.local.node.shutdown import StoppingPod
+
+OnLine = Callable[[str, str], None]
+"""Is given the name of a pod, or `pod/container` if it has several, and one line of its output."""
+
+
+async def relay_output(
+    config: Path, pods: Sequence[StoppingPod], since: datetime, on_line: OnLine
+) -> None:
+    """Return when every log has ended. A log that cannot be read is passed over."""
+
+    async def relay(client: Client, pod: StoppingPod, container: str) -> None:
+        source = pod.name if len(pod.containers) == 1 else f"{pod.name}/{container}"
+        query = {"container": container, "follow": "true", "sinceTime": since.isoformat()}
+        with suppress(KubeError):
+            async with aclosing(client.log(pod.namespace, pod.name, query)) as chunks:
+                async for line in lines(chunks):
+                    on_line(source, line.decode(errors="replace"))
+
+    with suppress(KubeError):
+        async with Client(kubeconfig.load(config)) as client, asyncio.TaskGroup() as tasks:
+            for pod in pods:
+                for container in pod.containers:
+                    tasks.create_task(relay(client, pod, container))
