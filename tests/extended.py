@@ -14,6 +14,7 @@ BY_NAME = {
     "test_new_keys_lock_out_a_leaked_kubeconfig_and_keep_the_objects",
     "test_pytorch_under_plain_python",
     "test_pytorch_under_torchrun_forms_one_group_of_two_times_four",
+    "test_sigterm_in_python_leaves_the_block_in_the_same_way",
     "test_tensorflow_with_a_parameter_server",
     "test_the_next_run_keeps_the_claim_of_one_that_was_killed",
     "test_with_its_output_closed_a_run_says_the_rest_on_standard_error",

@@ -21,11 +21,10 @@ from muster.kube.client import Client
 from muster.kube.resources import CRDS
 from muster.local import assembly, programs
 from muster.local.cluster import Listener, Setup, temporary_cluster
-from muster.local.interruptions import Interruptions
+from muster.local.interruptions import Interruptions, Unwinding, exiting_on
 from muster.local.node.machine import Machine
 from muster.local.node.racing import first_of, unless
 from muster.local.scratch import OnKept
-from muster.local.stopping import describe_wait
 
 log = logging.getLogger("muster")
 
@@ -45,33 +44,22 @@ def local_cluster() -> Iterator[Cluster]:
 
     When the block ends, pods get their grace period, and claims that hold files are kept.
     """
-    interrupted = False
-    listener = Listener(
-        on_kept=lambda claim: log.warning("%s", claim),
-        on_waiting=lambda pods: log.warning("%s", describe_wait(pods, interrupted=interrupted)),
-    )
-    # Its programs end with the thread that starts them, so that must be one of ours.
-    with closing(Background()) as background, ExitStack() as ending:
+    programs.require_supported_platform()
+    unwinding = Unwinding(log.warning)
+    listener = Listener(on_kept=log.warning, on_waiting=unwinding.tell_of_wait)
+    with ExitStack() as ending:
+        ending.enter_context(exiting_on(signal.SIGTERM, signal.SIGHUP))
+        # Its programs end with the thread that starts them, so that must be one of ours.
+        call = ending.enter_context(closing(Background())).call
         stack = AsyncExitStack()
-        ending.callback(lambda: background.call(stack.aclose()))
-        local = background.call(
-            stack.enter_async_context(temporary_cluster(cluster_setup(), listener))
-        )
-        ending.callback(lambda: background.call(_kill_pods(local)))
-        try:
-            with connect(local.kubeconfig) as cluster:
-                yield cluster
-        except KeyboardInterrupt:
-            interrupted = True
-            raise
-        finally:
-            try:
-                background.call(local.stop_pods())
-            except KeyboardInterrupt:
-                if not interrupted:
-                    interrupted = True
-                    background.call(local.stop_pods())
-                raise
+        ending.callback(lambda: call(stack.aclose()))
+        local = call(stack.enter_async_context(temporary_cluster(cluster_setup(), listener)))
+        ending.callback(lambda: call(_kill_pods(local)))
+        with (
+            unwinding.ending_with(lambda: call(local.stop_pods())),
+            connect(local.kubeconfig) as cluster,
+        ):
+            yield cluster
 
 
 async def _kill_pods(cluster: assembly.Cluster) -> None:

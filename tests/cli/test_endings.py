@@ -205,8 +205,22 @@ def in_python(idle_seconds):
 def test_leaving_local_cluster_lets_pods_save_and_keeps_their_claims(data):
     with in_python(idle_seconds=0) as program:
         program.until(r"waiting up to \d+ s for j-master-0 to stop; .*Ctrl-C twice")
+        ctrl_c(program)  # One is not enough to kill them.
+        program.until("waiting up to .*Ctrl-C again")
         Path("go").touch()
-        assert program.wait() == 0
+        assert program.wait() == -signal.SIGINT
+
+    assert Path(program.until("claim ckpt are kept in (.*)")[1], "model").read_text() == "whole\n"
+
+
+def test_sigterm_in_python_leaves_the_block_in_the_same_way(data):
+    with in_python(idle_seconds=9999) as program:
+        program.until("training")
+        program.process.terminate()
+        program.until("waiting up to")
+        program.process.terminate()
+        Path("go").touch()
+        assert program.wait() == 143
 
     assert Path(program.until("claim ckpt are kept in (.*)")[1], "model").read_text() == "whole\n"
 

@@ -1,7 +1,9 @@
 """The signals that end a command. Only a second Ctrl-C may cost a pod its grace period."""
 
 import asyncio
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -13,6 +15,8 @@ ECHO_SECONDS = 0.1
 
 
 class Interruptions:
+    """For a command, whose event loop can handle the signals."""
+
     def __init__(self, tell: Callable[[str], None]) -> None:
         self.first: signal.Signals | None = None
         self.on_first: Callable[[], object] = lambda: None
@@ -54,3 +58,65 @@ class Interruptions:
         if self._is_waiting and not self._next_ctrl_c_kills:
             self._tell(f"still waiting; {how_to_kill(interrupted=True)}")
         self._next_ctrl_c_kills = True
+
+
+class Unwinding:
+    """For a cluster inside a user's program, where a signal arrives as an exception."""
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell = tell
+        self._has_had_ctrl_c = False
+
+    def tell_of_wait(self, pods: Sequence[StoppingPod]) -> None:
+        self._tell(describe_wait(pods, interrupted=self._has_had_ctrl_c))
+
+    @contextmanager
+    def ending_with(self, stop_pods: Callable[[], None]) -> Iterator[None]:
+        """However the block ends, call `stop_pods` until it returns or a second Ctrl-C comes."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._has_had_ctrl_c = True
+            raise
+        finally:
+            self._see_through(stop_pods)
+
+    def _see_through(self, stop_pods: Callable[[], None]) -> None:
+        try:
+            stop_pods()
+        except (KeyboardInterrupt, SystemExit) as interruption:
+            if isinstance(interruption, KeyboardInterrupt):
+                if self._has_had_ctrl_c:
+                    raise
+                self._has_had_ctrl_c = True
+            self._see_through(stop_pods)
+            raise
+
+
+@contextmanager
+def exiting_on(*numbers: signal.Signals) -> Iterator[None]:
+    """Raise `SystemExit` at the first of these signals, which would end the program on the spot.
+
+    A signal that the program handles or ignores is left alone, and only the main thread may do it.
+    """
+    owner, is_exiting = os.getpid(), False
+
+    def leave(number: int, _frame: object) -> None:
+        nonlocal is_exiting
+        if os.getpid() != owner:  # A forked child ends as it would have without this handler.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        elif not is_exiting:
+            is_exiting = True
+            raise SystemExit(128 + number)
+
+    def replace(old: object, new: signal.Handlers | Callable[[int, object], None]) -> None:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) == old:
+                signal.signal(number, new)
+
+    replace(signal.SIG_DFL, leave)
+    try:
+        yield
+    finally:
+        replace(leave, signal.SIG_DFL)
