@@ -1,4 +1,6 @@
 import asyncio
+import resource
+import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -6,7 +8,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from muster.local.node.logs import LONGEST_RECORD, Log, Selection
+from muster.local.node.log_files import LogFiles
+from muster.local.node.logs import DROPPED, LONGEST_RECORD, Log, Selection
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 
@@ -17,7 +20,7 @@ async def text_of(log, **options):
 
 def read_back(chunks, **options):
     with tempfile.TemporaryDirectory() as folder:
-        log = Log(Path(folder, "0.log"))
+        log = Log(LogFiles(Path(folder, "0.log"), largest=20_000, most=1000))
         log.open()
         with closing(log):
             for chunk in chunks:
@@ -43,21 +46,59 @@ def test_a_long_line_has_one_timestamp():
     assert read_back([b"x" * LONGEST_RECORD, b"y\n"], timestamps=True).count(b"Z ") == 1
 
 
-async def test_a_full_file_starts_again_and_a_follower_goes_along(tmp_path):
-    log = Log(tmp_path / "0.log", largest=1)
+def test_lines_that_are_written_together_have_rising_times():
+    stamps = [line.split()[0] for line in read_back([b"y\n" * 50], timestamps=True).splitlines()]
+    assert stamps == sorted(set(stamps))
+
+
+async def test_a_log_of_several_files_is_read_whole_even_if_its_pod_is_removed(tmp_path):
+    log = Log(LogFiles(tmp_path / "pod" / "0.log", largest=1))
     log.open()
     log.write(b"one\n")
     follower = log.read(Selection(follow=True))
     assert await anext(follower) == b"one\n"
 
     log.write(b"two\n")
+    log.write(b"three\n")
     log.close()
-    assert [chunk async for chunk in follower] == [b"two\n"]
-    assert await text_of(log) == b"two\n"
+    assert await text_of(log) == b"one\ntwo\nthree\n"
+    shutil.rmtree(tmp_path / "pod")
+    assert [chunk async for chunk in follower] == [b"two\n", b"three\n"]
+
+
+async def test_a_log_that_outgrows_its_files_says_where_output_is_missing(tmp_path):
+    log = Log(LogFiles(tmp_path / "0.log", largest=1, most=2))
+    log.open()
+    log.write(b"one\n")
+    follower = log.read(Selection(follow=True))
+    assert await anext(follower) == b"one\n"
+
+    for line in (b"two\n", b"three\n", b"four\n"):
+        log.write(line)
+    log.close()
+    rest = DROPPED + b"\nthree\nfour\n"
+    assert b"".join([chunk async for chunk in follower]) == rest
+    assert (await text_of(log), await text_of(log, tail_lines=1)) == (rest, b"four\n")
+
+
+async def test_output_that_the_disk_refuses_is_marked(tmp_path):
+    log = Log(LogFiles(tmp_path / "0.log"))
+    log.open()
+    log.write(b"one\n")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50, limits[1]))
+    try:
+        log.write(b"two\n")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    log.write(b"three\n")
+    log.close()
+    mark = b"[output is missing here: the node could not write the log: File too large]"
+    assert (await text_of(log)).splitlines() == [b"one", mark, b"three"]
 
 
 async def test_a_reader_that_does_not_follow_stops_where_the_log_ended(tmp_path):
-    log = Log(tmp_path / "0.log")
+    log = Log(LogFiles(tmp_path / "0.log"))
     log.open()
     log.write(b"one\ntwo\n")
     reader = log.read(Selection(tail_lines=1))

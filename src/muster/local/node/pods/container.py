@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from muster.local.node.clock import now
 from muster.local.node.errors import BlockedError, StartError
+from muster.local.node.log_files import LogFiles
 from muster.local.node.logs import Log, Selection
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
@@ -25,6 +26,9 @@ from muster.local.node.sandboxes.sandbox import Launch
 BLOCKED_RETRY_SECONDS = 1
 # The kubelet waits from 10 s to 5 min, which nobody at a terminal wants to sit through.
 BACK_OFF_SECONDS = (0, 0, 1, 2, 4, 8, 16, 30)
+# A kubelet notices an exit within a second. Without that gap, a container that crashes at once
+# would be replaced before anyone could ask for its log.
+SHORTEST_RUN_SECONDS = 1
 MESSAGE_BYTES = 4096
 LOG_TAIL_LINES, LOG_TAIL_BYTES = 80, 2048
 
@@ -88,6 +92,8 @@ class ContainerLife:
             which = f"container={self.spec.name} pod={self._pod.metadata.name}"
             self._wait_because("CrashLoopBackOff", f"back-off {pause}s restarting failed {which}")
             await asyncio.sleep(pause)
+        elif (last := self.status.state.terminated) and last.started_at:
+            await asyncio.sleep(SHORTEST_RUN_SECONDS - (now() - last.started_at).total_seconds())
         while True:
             try:
                 return await launcher.prepare(self.spec)
@@ -96,7 +102,7 @@ class ContainerLife:
             await asyncio.sleep(BLOCKED_RETRY_SECONDS)
 
     async def _run_once(self, launcher: Launcher, launch: Launch, attempt: int) -> Terminated:
-        self._log_of(attempt - 2).path.unlink(missing_ok=True)
+        self._log_of(attempt - 2).files.remove()
         log, began = self._log_of(attempt), now()
         log.open()
         try:
@@ -178,7 +184,7 @@ class ContainerLife:
         return self.status.state if self.status.state.terminated else self.status.last_state
 
     def _log_of(self, attempt: int) -> Log:
-        return Log(self._logs / self.spec.name / f"{attempt}.log")
+        return Log(LogFiles(self._logs / self.spec.name / f"{attempt}.log"))
 
     def _set(self, **changes: object) -> None:
         self.status = replace(self.status, **changes)
