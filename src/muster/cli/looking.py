@@ -1,6 +1,7 @@
 """The commands that look at a cluster's jobs."""
 
 import sys
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -14,6 +15,7 @@ from muster.cli.terminal import Labelled, UsageError, complain, printable
 
 if TYPE_CHECKING:
     from muster.client.api import Job
+    from muster.client.logs import Line
 
 Count = Annotated[int | None, Parameter(validator=Number(gte=0))]
 
@@ -116,14 +118,31 @@ def logs(
         if follow:
             _follow(job, role, rank, tail)
             return
-        lines = job.logs(role=role, rank=rank, tail=tail, attempt=attempt)
-        show = Labelled(max((len(line.source) for line in lines), default=0)).output
-        for line in lines:
-            show(*line)
-        if not lines and job.status().ending:
+        if attempt is None:
+            printed = _print_so_far(job, role, rank, tail)
+        else:
+            lines = job.logs(tail=tail, attempt=attempt)
+            printed = _print(lines, {line.source for line in lines})
+        if not printed and job.status().ending:
             complain("there is no output: its pods printed nothing, or have been removed")
-        elif not lines:
+        elif not printed:
             complain(f"there is no output yet; `muster why {job.name}` may say why")
+
+
+def _print_so_far(job: "Job", role: str | None, rank: int | None, tail: int | None) -> bool:
+    from muster.client.logs import Choice, download, merged_logs
+
+    with merged_logs() as merged:
+        job.cluster.call(download, job.read().job, Choice(role, rank), tail, merged)
+        return _print(merged, merged.sources)
+
+
+def _print(lines: Iterable["Line"], sources: Collection[str]) -> bool:
+    """Return whether there was anything to print."""
+    show = Labelled(max(map(len, sources), default=0)).output
+    for line in lines:
+        show(*line)
+    return bool(sources)
 
 
 def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) -> None:
@@ -144,7 +163,12 @@ def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) ->
                 attempt = now.status.tracking.attempt
                 complain(f"attempt {attempt} begins")
 
-    job.cluster.call(follow, [job.identity], show, Reading(Choice(role, rank).of(at_first), tail))
+    reading = Reading(Choice(role, rank).of(at_first), tail)
+    [result] = job.cluster.call(follow, [job.identity], show, reading)
+    if result.deleted and not result.status.ending:
+        complain(f"{job} was deleted before it finished")
+    if result.still_running:
+        complain(f"still running, and no longer followed: {', '.join(result.still_running)}")
 
 
 def wait(

@@ -17,6 +17,8 @@ def printable(text: str) -> str:
 
 def as_last_drawn(line: str) -> str:
     """A line of a program's output without colours. A pipe gets all of a progress bar."""
+    if line.isascii() and line.isprintable() and line.strip():  # Nearly every line is this plain.
+        return line
     line = _STYLE.sub("", line).rstrip("\r")
     if not sys.stdout.isatty():
         return printable(line)
@@ -64,6 +66,7 @@ class Labelled:
 
     def __init__(self, width: int = 0) -> None:
         self._width = width
+        self._labels: dict[tuple[str, object, int], str] = {}
 
     def output(self, source: str, line: str) -> None:
         colour = _COLOURS[zlib.crc32(source.encode()) % len(_COLOURS)]
@@ -71,7 +74,25 @@ class Labelled:
 
     def show(self, source: str, text: str, style: object) -> None:
         self._width = max(self._width, len(source))
-        print(painted(f"{printable(source):<{self._width}} |", style), text, flush=True)
+        if (key := (source, style, self._width)) not in self._labels:
+            self._labels[key] = painted(f"{printable(source):<{self._width}} |", style)
+        _write_now(f"{self._labels[key]} {text}\n")
+
+
+def _write_now(text: str) -> None:
+    """Write past the buffer of standard output.
+
+    A thread that waits for a slow reader would otherwise hold the buffer's lock, and Python aborts
+    if it cannot take that lock at exit, as after Ctrl-C.
+    """
+    stream = sys.stdout
+    if raw := getattr(getattr(stream, "buffer", None), "raw", None):
+        stream.flush()
+        data = text.encode(stream.encoding, stream.errors or "strict")
+        while data:
+            data = data[raw.write(data) :]
+    else:
+        print(text, end="", flush=True)
 
 
 def span(seconds: float) -> str:

@@ -157,12 +157,14 @@ class Job:
         if attempt is not None:
             lines = self.cluster.call(logs.saved, job, attempt)
             return lines if tail is None else lines[max(len(lines) - tail, 0) :]
-        return self.cluster.call(logs.merged, job, Choice(role, rank), tail)
+        with logs.merged_logs() as merged:
+            self.cluster.call(logs.download, job, Choice(role, rank), tail, merged)
+            return list(merged)
 
     def follow(
         self, *, role: str | None = None, rank: int | None = None, tail: int | None = None
     ) -> Iterator[Line]:
-        """Its lines as they come, across restarts, until it ends."""
+        """Its lines as they come, across restarts, until it ends. Read them at any pace."""
         reading = Reading(Choice(role, rank).of(self.read().job), tail)
         updates: Iterator[Update] = self.cluster.stream(
             lambda client, tell: following.follow(client, [self.identity], tell, reading)

@@ -1,12 +1,13 @@
 """An event loop in a thread of its own, so that callers need none, and may have one running."""
 
 import asyncio
-import queue
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+
+MOST_WAITING = 1000
 
 
 class Background:
@@ -20,23 +21,26 @@ class Background:
         try:
             return future.result()
         except BaseExceptionGroup as group:
-            raise group.exceptions[0] from None
+            raise _first(group) from None
         finally:
             future.cancel()  # On Ctrl-C.
 
     def stream(
         self, work: Callable[[Callable[[T], None]], Coroutine[Any, Any, Any]]
     ) -> Iterator[T]:
-        """Whatever `work` passes to the function that it is given, until it returns."""
-        items = queue.SimpleQueue[tuple[T] | None]()
-        future = asyncio.run_coroutine_threadsafe(work(lambda item: items.put((item,))), self._loop)
-        future.add_done_callback(lambda _: items.put(None))
+        """Yield whatever `work` passes to the function that it is given, until it returns.
+
+        That function blocks while the reader is behind, so `work` must call it in another thread.
+        """
+        channel = _Channel[T]()
+        future = asyncio.run_coroutine_threadsafe(work(channel.put), self._loop)
+        future.add_done_callback(lambda _: channel.close())
         try:
-            while item := items.get():
-                yield item[0]
+            while items := channel.take_all():
+                yield from items
             future.result()
         except BaseExceptionGroup as group:
-            raise group.exceptions[0] from None
+            raise _first(group) from None
         finally:
             future.cancel()
 
@@ -45,6 +49,38 @@ class Background:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+class _Channel(Generic[T]):
+    """A bounded queue that can be closed, which `queue.Queue` cannot be before Python 3.13."""
+
+    def __init__(self) -> None:
+        self._items: list[T] = []
+        self._closed = False
+        self._changed = threading.Condition()
+
+    def put(self, item: T) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._items) < MOST_WAITING or self._closed)
+            self._items.append(item)
+            self._changed.notify_all()
+
+    def take_all(self) -> list[T]:
+        """Wait for at least one item. An empty list means that the channel has been closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._items or self._closed)
+            items, self._items = self._items, []
+            self._changed.notify_all()
+        return items
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _cancel_the_rest() -> None:

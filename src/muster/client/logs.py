@@ -2,10 +2,13 @@
 
 import asyncio
 import heapq
-from collections.abc import Callable
-from contextlib import aclosing
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import IO, Any, NamedTuple
 
 from muster.api.pods import Pod
 from muster.api.problems import did_you_mean
@@ -13,10 +16,14 @@ from muster.api.status import Failure
 from muster.client.errors import NotFoundError
 from muster.client.finding import pods_of
 from muster.kinds.job import Job
-from muster.kube.client import Client, lines
+from muster.kube.client import Client
 from muster.kube.errors import KubeError
+from muster.kube.logs import LineSplitter, timestamp_of
 from muster.kube.resources import CONFIG_MAPS
 from muster.plan.members import identify
+
+MEMORY_BYTES = 16 * 1024 * 1024
+SILENCE_SECONDS = 30
 
 
 class Line(NamedTuple):
@@ -59,27 +66,77 @@ class Choice:
         return wanted
 
 
-async def merged(client: Client, job: Job[Any], choice: Choice, tail: int | None) -> list[Line]:
-    """The chosen pods' lines, in the order of their times."""
+class MergedLogs:
+    """Several logs, downloaded into one file, to be read in the order of their lines' times."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._logs: list[tuple[str, list[tuple[int, int]]]] = []
+        """Each log's source, and the offsets and lengths of its blocks of lines."""
+
+    @property
+    def sources(self) -> list[str]:
+        """Those that have at least one line."""
+        return [source for source, blocks in self._logs if blocks]
+
+    def __iter__(self) -> Iterator[Line]:
+        logs = (self._read(source, blocks) for source, blocks in self._logs)
+        return (line for _, line in heapq.merge(*logs, key=itemgetter(0)))
+
+    def new_log(self, source: str) -> Callable[[list[bytes]], None]:
+        """Return a function that appends lines to it."""
+        blocks: list[tuple[int, int]] = []
+        self._logs.append((source, blocks))
+
+        def append(lines: list[bytes]) -> None:
+            if lines:
+                blocks.append(
+                    (self._file.seek(0, os.SEEK_END), self._file.write(b"\n".join(lines)))
+                )
+
+        return append
+
+    def _read(self, source: str, blocks: list[tuple[int, int]]) -> Iterator[tuple[str, Line]]:
+        for offset, length in blocks:
+            self._file.seek(offset)
+            for line in self._file.read(length).split(b"\n"):
+                # A line without a timestamp reports an error, and sorts last.
+                timestamp = timestamp_of(line)
+                text = line.partition(b" ")[2] if timestamp else line
+                yield timestamp or "~", Line(source, text.decode(errors="replace"))
+
+
+@contextmanager
+def merged_logs() -> Iterator[MergedLogs]:
+    with tempfile.SpooledTemporaryFile(MEMORY_BYTES) as file:
+        yield MergedLogs(file)
+
+
+async def download(
+    client: Client, job: Job[Any], choice: Choice, tail: int | None, into: MergedLogs
+) -> None:
+    """Fetch what the chosen pods have printed so far."""
     query = {"timestamps": "true"} | ({} if tail is None else {"tailLines": str(tail)})
     few_at_once = asyncio.Semaphore(16)
 
-    async def read(pod: Pod, container: str) -> list[tuple[str, Line]]:
-        source, found = source_of(job.name, pod, container), []
+    async def read(pod: Pod, container: str) -> None:
+        append, splitter = into.new_log(source_of(job.name, pod, container)), LineSplitter()
         chunks = client.log(job.namespace, pod.metadata.name, query | {"container": container})
+        problem = ""
         try:
             async with few_at_once, aclosing(chunks):
-                async for line in lines(chunks):
-                    time, _, text = line.decode(errors="replace").partition(" ")
-                    found.append((sortable(time), Line(source, text)))
-        except KubeError as error:
-            found.append(("~", Line(source, f"[this log cannot be read: {error}]")))
-        return found
+                while chunk := await asyncio.wait_for(anext(chunks, b""), SILENCE_SECONDS):
+                    append(splitter.feed(chunk))
+        except (KubeError, TimeoutError) as error:
+            problem = f"[this log cannot be read: {str(error) or 'the node stopped sending it'}]"
+        append([line for line in (splitter.unfinished, problem.encode()) if line])
 
     pods = filter(choice.of(job), await pods_of(client, job))
     reads = (read(pod, each.name) for pod in pods for each in pod.all_containers if each.has_run)
-    logs = await asyncio.gather(*reads)
-    return [line for _, line in heapq.merge(*logs, key=lambda each: each[0])]
+    try:
+        await asyncio.gather(*reads)
+    except OSError as error:
+        raise KubeError(f"cannot keep the logs in a temporary file: {error.strerror}") from None
 
 
 async def saved(client: Client, job: Job[Any], attempt: int) -> list[Line]:
@@ -109,9 +166,3 @@ def _attempt(job: Job[Any], failure: Failure, position: int) -> int:
     )
     left_out = total - len(status.failures)
     return position + left_out if position else 0
-
-
-def sortable(time: str) -> str:
-    """A kubelet may leave out the zeros at the end of a fraction."""
-    whole, _, fraction = time.removesuffix("Z").partition(".")
-    return f"{whole}.{fraction:0<9}"

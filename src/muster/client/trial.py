@@ -43,7 +43,6 @@ async def running(
     jobs = [each for each in submitted if each.is_job]
     async with open_watches(client, jobs, tell) as following:
         yield following
-        await _read_logs_to_the_end(client, following)
 
 
 async def results(client: Client, following: Following) -> list[Result]:
@@ -101,11 +100,3 @@ async def _all_are_stopping(client: Client) -> bool:
         await client.list_all(PODS, None, labels.JOB_NAME, UNFINISHED), list[Pod]
     )
     return bool(pods) and all(pod.metadata.deleting or pod.stopping for pod in pods)
-
-
-async def _read_logs_to_the_end(client: Client, following: Following) -> None:
-    # The watch on pods may be behind, and not yet show a container that has only just run.
-    for pod in await client.list_all(PODS, None, labels.JOB_NAME):
-        following.pod_changed(None, msgspec.convert(pod, Pod))
-    while following.streams:
-        await following.activity()
