@@ -108,10 +108,6 @@ def test_only_workers_that_have_a_master_wait_for_it_after_their_own_init_contai
     found = init_containers(pytorch_job(Master=1, Worker=worker), pytorch_init_image="mirror/a:3")
     own, ours = found["j-worker-0"]
     assert (own["name"], ours["name"], ours["image"]) == ("fetch", "init-pytorch", "mirror/a:3")
-    assert ours["resources"] == {
-        "requests": {"cpu": "50m", "memory": "10Mi"},
-        "limits": {"cpu": "100m", "memory": "20Mi"},
-    }
     assert found["j-master-0"] == []
     assert init_containers(pytorch_job(Worker=1)) == {"j-worker-0": []}
 

@@ -7,6 +7,7 @@ import msgspec
 
 from muster.api.fields import Count, Json, doc
 from muster.api.spec import JobSpec, ReplicaSpecs
+from muster.kinds.init_containers import add_init_container
 from muster.kinds.job import Job, Replica
 from muster.kinds.kind import Env, Extra, Fallback, Kind, Role
 from muster.kinds.mpi import access, hosts
@@ -40,7 +41,7 @@ def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
         volumes = [access.KUBECTL_VOLUME, hosts.volume(job, *hosts.FILES)]
         mounts = [access.KUBECTL_MOUNT, hosts.MOUNT]
         pod_spec["serviceAccountName"] = access.account(job)
-        pod_spec.setdefault("initContainers", []).append(access.kubectl_delivery(job, mounts))
+        add_init_container(job, replica, pod_spec, access.kubectl_delivery(job, mounts))
     else:
         volumes, mounts = [hosts.volume(job, "kubexec.sh")], [hosts.MOUNT]
         if not first.get("command"):

@@ -25,7 +25,6 @@ def account(job: Job[Any]) -> str:
 
 
 def kubectl_delivery(job: Job[Any], mounts: list[dict[str, str]]) -> Json:
-    amounts = {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "5Gi"}
     return {
         "name": "kubectl-delivery",
         "image": job.settings.mpi_kubectl_image,
@@ -34,7 +33,6 @@ def kubectl_delivery(job: Job[Any], mounts: list[dict[str, str]]) -> Json:
             {"name": "TARGET_DIR", "value": KUBECTL_MOUNT["mountPath"]},
             {"name": "NAMESPACE", "value": job.namespace},
         ],
-        "resources": {"requests": amounts, "limits": amounts},
         "volumeMounts": mounts,
     }
 

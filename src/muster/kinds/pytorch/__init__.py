@@ -10,6 +10,7 @@ from muster.api.problems import Notice, Problem
 from muster.api.spec import JobSpec, ReplicaSpecs
 from muster.kinds.admission import Rule
 from muster.kinds.goal import Goal, all_of, one_of
+from muster.kinds.init_containers import add_init_container
 from muster.kinds.job import Job, Replica
 from muster.kinds.kind import Env, Extra, Fallback, Kind, Port, Role
 from muster.kinds.pytorch import elastic
@@ -67,8 +68,8 @@ def succeeds(job: Job[Spec]) -> Goal:
 
 def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
     if replica.role == "Worker" and job.count("Master"):
-        waiting = wait_for_master(job.replica("Master", 0).host, job.settings)
-        pod_spec["initContainers"] = [*pod_spec.get("initContainers", []), *waiting]
+        for container in wait_for_master(job.replica("Master", 0).host, job.settings):
+            add_init_container(job, replica, pod_spec, container)
 
 
 def extras(job: Job[Spec], running: Sequence[Replica]) -> Iterator[Extra]:

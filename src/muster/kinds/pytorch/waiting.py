@@ -32,10 +32,6 @@ exit 1
         "image": settings.pytorch_init_image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", "-c", script],
-        "resources": {
-            "requests": {"cpu": "50m", "memory": "10Mi"},
-            "limits": {"cpu": "100m", "memory": "20Mi"},
-        },
     }
     return [container]
 
