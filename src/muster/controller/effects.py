@@ -129,7 +129,8 @@ class Effects:
             return False
         dossier = self.cache.dossier(self.key)
         times = dossier.refusal.times + 1 if dossier.refusal else 1
-        dossier.refusal = Refusal(action.ref, str(error), self.now(), times, error.invalid)
+        permanent = error.failed_validation
+        dossier.refusal = Refusal(action.ref, str(error), self.now(), times, permanent)
         self._tell(f"FailedCreate{action.ref[0]}", str(error), warning=True)
         return True
 

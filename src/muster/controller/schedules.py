@@ -134,4 +134,4 @@ class Schedules:
 def _refusal(body: Json, error: ApiError, now: datetime, before: Refusal | None = None) -> Refusal:
     ref = body["kind"], body["metadata"]["name"]
     times = before.times + 1 if before and before.ref == ref else 1
-    return Refusal(ref, str(error), now, times, error.invalid)
+    return Refusal(ref, str(error), now, times, error.failed_validation)

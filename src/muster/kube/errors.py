@@ -1,6 +1,14 @@
 """What can go wrong between us and the API server."""
 
+import re
+
 import msgspec
+
+# How the API server's own validation, decoding and size check begin their refusals. An admission
+# webhook or policy can answer with the same codes, but the server puts other words in front.
+_FAILED_VALIDATION = re.compile(
+    r'\S+ "[^"]*" is invalid|\S+ in version "[^"]*" cannot be handled as|Request entity too large'
+)
 
 
 class KubeError(Exception):
@@ -68,8 +76,13 @@ class ApiError(KubeError):
 
     @property
     def invalid(self) -> bool:
-        """The object itself is wrong, so sending it again cannot help."""
+        """The object was refused for what it contains, by the server or by an admission check."""
         return self.code in (400, 413, 422)
+
+    @property
+    def failed_validation(self) -> bool:
+        """The server's own checks refused the object, so sending it again cannot help."""
+        return self.invalid and _FAILED_VALIDATION.match(str(self)) is not None
 
     @property
     def expired(self) -> bool:

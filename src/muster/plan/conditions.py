@@ -53,12 +53,11 @@ def restarting(draft: Draft, message: str) -> None:
 
 
 def refuse_if_invalid(draft: Draft) -> None:
-    """A bad edit must not cost work in progress, so a job is failed only once it has none."""
+    """A job that has run, or has a live pod, waits to be mended. Only any other job fails."""
     if not draft.problems:
         return
     message = clip("; ".join(map(str, draft.problems[:8])))
-    banked = draft.job.pool and draft.tracking.roles
-    if banked or any(not member.pod.ended for member in draft.open_members()):
+    if draft.has_run or any(not member.pod.ended for member in draft.open_members()):
         draft.held_up("InvalidSpec", f"no pod is made or removed until this is mended: {message}")
     else:
         draft.tell_if_customary("FailedValidation", message, warning=True)

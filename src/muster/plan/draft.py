@@ -52,6 +52,21 @@ class Draft:
     def finished(self) -> bool:
         return self.status.ending is not None
 
+    @property
+    def has_run(self) -> bool:
+        """Whether the user's program has ever started, so that the job may have work to lose."""
+        status, tracking = self.status, self.tracking
+        # An MPI worker only waits for its launcher.
+        idle = {role.name for role in self.job.roles.values() if not role.traits.counted_at_end}
+        return bool(
+            tracking.attempt
+            or (self.job.pool and tracking.roles)
+            or status.condition("Running")
+            or any(failure.started for failure in status.failures)
+            or any(record.succeeded for record in tracking.roles.values())
+            or any(member.pod.started and member.role not in idle for member in self.members)
+        )
+
     def owns(self, found: Object) -> bool:
         owner = found.metadata.controller
         return owner is not None and owner.uid == self.job.metadata.uid

@@ -19,8 +19,8 @@ def may_try(draft: Draft, missing: Sequence[Ref]) -> bool:
     if refusal.ref not in missing and not gives_back:
         return True
     message = clip(refusal.message)
-    # A bad edit of a template must not cost the work of replicas that are already running.
-    if refusal.permanent and not (whole and draft.open_members()):
+    # A job that has run, or that has all its pods, was made invalid by an edit that can be undone.
+    if refusal.permanent and not draft.has_run and not (whole and draft.open_members()):
         conditions.finish(draft, "Failed", "InvalidSpec", message, warning=True)
         return False
     if not refusal.by_quota:

@@ -24,6 +24,7 @@ class Refusal:
     times: int = 1
     """How many refusals in a row this job has met."""
     permanent: bool = False
+    """The server's own validation refused it. An admission webhook or policy may yet relent."""
 
     @property
     def by_quota(self) -> bool:
