@@ -1,5 +1,8 @@
 """The whole operator behind a proxy that goes wrong. Its jobs end as if nothing had."""
 
+import os
+import shutil
+import signal
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
 from random import Random
@@ -194,18 +197,63 @@ def test_work_carries_on_when_the_token_is_replaced_and_the_old_one_refused(worl
     assert pods_made(proxy) == 6
 
 
-def test_jobs_end_right_across_a_crash_of_the_api_server(background, enter, tmp_path):
-    own = enter(own_plane(tmp_path, [crd(SERVED[name]) for name in KINDS]))
-    proxy, config = enter(proxy_for(own)), kubeconfig.load(own.kubeconfig)
-
+def start_parts(plane, world, *names):
     def is_back():
         with suppress(KubeError):
             return world.call(world.client.transport.request("GET", "/readyz"))
 
+    for name in names:
+        plane.parts.start(plane.parts[name].part)
+    eventually(is_back)
+
+
+def test_jobs_end_right_across_a_crash_of_the_api_server(background, enter, tmp_path):
+    own = enter(own_plane(tmp_path, [crd(SERVED[name]) for name in KINDS]))
+    proxy, config = enter(proxy_for(own)), kubeconfig.load(own.kubeconfig)
+
     def crash():
-        own.parts.start(own.parts[API_SERVER].part)
-        eventually(is_back)
+        start_parts(own, world, API_SERVER)
 
     with closing(RealWorld(background, config, "default")) as world:
         run_a_chain(reconnected(world, proxy.config), midway=crash)
     assert pods_made(proxy) == 6
+
+
+@pytest.mark.parametrize("catches_up", [False, True], ids=["still behind", "caught up unseen"])
+def test_the_operator_follows_an_etcd_that_is_restored(background, enter, tmp_path, catches_up):
+    own = enter(own_plane(tmp_path, [crd(SERVED[name]) for name in KINDS]))
+    proxy, config = enter(proxy_for(own)), kubeconfig.load(own.kubeconfig)
+    data, snapshot = tmp_path / "etcd", tmp_path / "snapshot"
+
+    def advance(revisions):
+        for number in range(revisions):
+            world.patch("ServiceAccount", "default", {"metadata": {"labels": {"n": str(number)}}})
+
+    with closing(RealWorld(background, config, "default")) as world:
+        reconnected(world, proxy.config)
+        waiting = world.submit(after("waiting", "kept"))
+        kept = world.submit(pytorch_job("kept", Master=1))
+        world.run_all(kept)
+        os.kill(own.parts["etcd"].pid, signal.SIGSTOP)
+        shutil.copytree(data, snapshot)
+        os.kill(own.parts["etcd"].pid, signal.SIGCONT)
+
+        advance(300)
+        world.hold_termination(kept.pod("master-0"))
+        world.delete_pod(kept.pod("master-0"))
+        world.submit(after("forgotten"))
+
+        if catches_up:
+            proxy.inject("*", refuse(503), ALWAYS)
+        for name in (API_SERVER, "etcd"):
+            own.parts[name].stop()
+        shutil.rmtree(data)
+        snapshot.rename(data)
+        start_parts(own, world, "etcd", API_SERVER)
+        with world.one_step():
+            new = world.submit(jax_job("new", Worker=1))
+            world.exit(kept.pod("master-0"))
+            advance(400 if catches_up else 0)
+            proxy.heal()
+            eventually(lambda: new.pods() and waiting.pods())
+        assert (kept.state, kept.status.disruptions) == (("Succeeded", "Completed"), 0)

@@ -113,6 +113,11 @@ def held_watch(proxy):
     return gate
 
 
+def full_lists(proxy):
+    """A list of one object only asks for the cluster's version."""
+    return sum(each.query["limit"] != "1" for each in proxy.seen("list"))
+
+
 def expire_watch(proxy):
     proxy.inject("watch", error_event(410))
     proxy.cut_watches()
@@ -132,7 +137,7 @@ async def test_it_lists_and_then_watches_from_that_version(notes, proxy):
     assert listing.query == {"limit": "500"}
     assert int(watch.query["resourceVersion"]) >= int(first["metadata"]["resourceVersion"])
     assert watch.query["allowWatchBookmarks"] == "true"
-    assert 60 <= int(watch.query["timeoutSeconds"]) <= 90
+    assert 30 <= int(watch.query["timeoutSeconds"]) <= 45
 
 
 async def test_the_server_selects_and_a_lost_label_shows_as_gone(notes, proxy):
@@ -189,7 +194,26 @@ async def test_a_broken_connection_resumes_where_it_was_without_a_list(notes, pr
     await notes.put("a", "2")
     await notes.catch_up()
     assert notes.changes == ["a=1", "a=2"]
-    assert len(proxy.seen("list")) == 1
+    assert full_lists(proxy) == 1
+
+
+async def test_after_an_outage_it_lists_again(notes, proxy):
+    await notes.fill()
+    await notes.catch_up()
+    proxy.inject("list", refuse(503))
+    proxy.cut_watches()
+    await notes.catch_up()
+    assert full_lists(proxy) == 2
+
+
+async def test_a_cluster_that_is_behind_the_last_watch_is_listed_again(notes, proxy):
+    future = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": str(2**60)}}}
+    proxy.inject("watch", reply(json.dumps(future)))
+    with capture_logs() as logs:
+        await notes.fill()
+        await notes.catch_up()
+    assert full_lists(proxy) == 2
+    assert [line["event"] for line in logs] == ["the cluster has gone back to an earlier version"]
 
 
 async def test_a_bookmark_moves_the_position_and_nothing_else(notes, proxy, held_watch):
@@ -211,7 +235,7 @@ async def test_a_silent_socket_is_given_up(notes, proxy, monkeypatch):
     await notes.fill(watch_seconds=1)
     await notes.put("a")
     await until(lambda: notes.cached)
-    assert len(proxy.seen("watch")) > 1
+    assert full_lists(proxy) > 1, "the silence could have hidden an outage"
 
 
 @pytest.mark.parametrize("fault", [reply(""), refuse(500), reply("<html>")])

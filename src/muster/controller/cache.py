@@ -177,7 +177,9 @@ class Cache:
         if new and (key := self._watched_key(new)):
             dossier = self.dossier(key)
             dossier.add(kind, new)
-            if isinstance(new, Pod) and new.metadata.deleting and not new.ended:
+            if not new.metadata.deleting:  # A restore from a backup can undo a deletion.
+                dossier.at_deletion.pop(new.metadata.uid, None)
+            elif isinstance(new, Pod) and not new.ended:
                 dossier.at_deletion.setdefault(new.metadata.uid, new)
             self._wake(key)
 

@@ -80,6 +80,8 @@ class Waiters:
             if new is None:
                 last = sighting(cluster, resource, job, gone=True)
                 self._waiters[key].departed[last.uid] = last, job.metadata.creation_timestamp
+            else:  # A restore from a backup can undo a deletion.
+                self._waiters[key].departed.pop(job.metadata.uid, None)
             self._wake(key)
 
     def is_awaited(self, resource: Resource, namespace: str, name: str) -> bool:

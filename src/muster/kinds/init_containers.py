@@ -39,7 +39,7 @@ def _restrictions(main: Json, pod_spec: Json) -> Json:
     context = {field: value for field, value in theirs.items() if field not in _PRIVILEGES}
     if dropped := context.pop("capabilities", {}).get("drop"):
         context["capabilities"] = {"drop": dropped}
-    # The user's image can name a user of its own. Ours would run as root, which the kubelet refuses.
+    # The user's image may name a user. Ours would run as root, which the kubelet then refuses.
     in_force = pod_spec.get("securityContext", {}) | context
     if in_force.get("runAsNonRoot") and "runAsUser" not in in_force:
         context["runAsUser"] = _NOBODY

@@ -190,6 +190,14 @@ class Client(Verbs[Json]):
                     raise
                 query = {**query, "continue": error.next_page}
 
+    async def current_version(
+        self, resource: Resource, namespace: str | None = None, fields: str = ""
+    ) -> str:
+        """The resource version that the cluster has reached."""
+        path, query = resource.path(namespace), {"limit": 1, **_selectors("", fields)}
+        answer = await self.transport.request("GET", path, query, accept=_ONLY_METADATA)
+        return decode(answer, Page).metadata.resource_version
+
     async def _pages(self, path: str, query: Query, accept: str) -> AsyncIterator[Page]:
         while True:
             page = decode(await self.transport.request("GET", path, query, accept=accept), Page)

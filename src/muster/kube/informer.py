@@ -76,7 +76,7 @@ class Informer(Generic[T]):
         namespace: str | None = None,
         labels: str = "",
         fields: str = "",
-        watch_seconds: int = 60,
+        watch_seconds: int = 30,
         on_trouble: Callable[[KubeError | None], None] | None = None,
     ) -> None:
         """`on_trouble` is told of each failure in place of the log, and with None of their end."""
@@ -87,7 +87,6 @@ class Informer(Generic[T]):
         self._decode = decode
         self._on_change = on_change
         self._scope = (resource, namespace, labels, fields)
-        self._path = resource.path(namespace)
         self._watch_seconds = watch_seconds
         self._objects: dict[Key, T] = {}
         self._versions: dict[Key, str] = {}
@@ -120,30 +119,48 @@ class Informer(Generic[T]):
             self._store((namespace, name), None)
 
     async def run(self) -> None:
-        """Follow the server until cancelled."""
+        """Follow the server until cancelled.
+
+        A cluster that is restored from a backup goes back to earlier versions. It accepts a watch
+        from a version that it has yet to reach, and reports nothing until it gets there. So each
+        watch begins with a look at the cluster's version. After an outage even that proves nothing,
+        because the cluster may have caught up by other changes, so everything is listed again.
+        """
         failures, must_list = 0, True
         while True:
             watched_since = None
             try:
-                if must_list:
+                if must_list or await self._cluster_went_back():
                     await self._list()
-                elif failures and self.on_trouble:  # A watch that works may never say a word.
-                    await self._client.transport.request("GET", self._path, {"limit": 1})
                 if self.on_trouble:
                     self.on_trouble(None)
                 must_list, watched_since = False, time.monotonic()
                 await self._watch()
             except KubeError as error:
-                if isinstance(error, ApiError) and error.expired:
-                    must_list = True
-                elif self.on_trouble:
-                    self.on_trouble(error)
-                else:
-                    log.warning("cannot watch", resource=self.resource.plural, error=str(error))
+                expired = isinstance(error, ApiError) and error.expired
+                # One connection that is cut is no outage. One that went silent may have hidden one.
+                was_cut = watched_since and time.monotonic() - watched_since < self._watch_seconds
+                must_list = expired or not was_cut
+                if not expired:
+                    self._report(error)
             lasted = time.monotonic() - watched_since if watched_since else 0
             failures = 0 if lasted >= min(STEADY_SECONDS, self._watch_seconds) else failures + 1
             if failures:
+                must_list = must_list or failures > 1
                 await asyncio.sleep(backoff(failures, first=0.8, most=30))
+
+    def _report(self, error: KubeError) -> None:
+        if self.on_trouble:
+            self.on_trouble(error)
+        else:
+            log.warning("cannot watch", resource=self.resource.plural, error=str(error))
+
+    async def _cluster_went_back(self) -> bool:
+        resource, namespace, _, fields = self._scope
+        version = await self._client.current_version(resource, namespace, fields)
+        if went_back := _is_older(version, self._position):
+            log.warning("the cluster has gone back to an earlier version", resource=resource.plural)
+        return went_back
 
     async def _list(self) -> None:
         before = self._versions.copy()
