@@ -67,6 +67,9 @@ class Case:
         what = self.pick.choice([0, 0, 0, 0, 1, 1, 42, "evict", "shutdown", "widen", "suspend"])
         if what == "suspend" and "backoffLimitPerIndex" in self.spec:
             what = "widen"  # A Job can forget an index's failures in a suspension, and we do not.
+        draining = "completions" not in self.spec and self.job.status.succeeded
+        if draining and what in ("evict", "shutdown", "suspend"):
+            what = 1  # A Job succeeds without the workers that this stops, and we run them again.
         if suspended or what == "suspend":
             self.edit(suspend=not suspended)
         elif what == "widen" or not ours:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from muster.api.indexes import Indexes
+from muster.api import labels
 from tests.support.jobs import batch_job, env, indexed_job, role
 
 IGNORE_DISRUPTIONS = {
@@ -81,6 +82,62 @@ def test_a_work_queue_starts_no_pod_after_a_success_and_ends_with_its_last(world
 
     finish(world, job, "0-r1")
     assert (job.state, counts(job)) == (("Succeeded", "Completed"), (0, 2, 2))
+
+
+def restart(world, job):
+    world.patch(job.kind, job.name, {"metadata": {"annotations": {labels.RESTART: "1"}}})
+    world.settle()
+
+
+def suspend_and_resume(world, job):
+    job.suspend()
+    assert job.state == ("Suspended", "Suspended")
+    job.resume()
+
+
+def evict_the_rest(world, job):
+    for name in job.pods(phase="Running"):
+        world.evict(job.pod(name))
+
+
+@pytest.mark.parametrize("interrupt", [restart, suspend_and_resume, evict_the_rest])
+def test_a_work_queue_runs_the_workers_again_that_were_stopped_after_a_success(world, interrupt):
+    job = started(world, batch_job(parallelism=3))
+    finish(world, job, "1")
+
+    interrupt(world, job)
+    world.restart_operator()
+    assert (job.pods(phase="Pending"), job.status.ending) == (["0-r1", "2-r1"], None)
+
+    world.run_all(job)
+    finish(world, job, "0-r1")
+    assert job.status.ending is None
+    finish(world, job, "2-r1")
+    assert (job.state, job.status.succeeded) == (("Succeeded", "Completed"), 3)
+
+
+def test_a_work_queue_runs_its_stalled_workers_again_after_a_success(paper):
+    job = started(paper, batch_job(parallelism=3, runPolicy={"stallTimeoutSeconds": 60}))
+    finish(paper, job, "1")
+
+    paper.pass_time(61)
+    assert (job.pods(phase="Pending"), job.status.retries) == (["0-r1", "2-r1"], 1)
+
+
+def test_the_stopped_workers_of_a_work_queue_come_back_within_its_parallelism(paper):
+    job = started(paper, batch_job(parallelism=3))
+    finish(paper, job, "1")
+    job.edit(parallelism=0)
+    assert job.pods(phase="Running") == ["0", "2"]
+
+    restart(paper, job)
+    assert (job.pods(phase="Pending"), job.status.ending) == ([], None)
+    job.edit(parallelism=1)
+    assert job.pods(phase="Pending") == ["0-r1"]
+    paper.run_all(job)
+    finish(paper, job, "0-r1", code=1)
+    paper.pass_time(10)
+    assert job.pods(phase="Pending") == ["2-r1"]
 
 
 def test_when_every_pod_fails_it_gives_up_just_past_the_limit(world):

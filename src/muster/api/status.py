@@ -65,6 +65,9 @@ class RoleRecord(Fields):
     charges: Annotated[
         dict[str, str], doc("Indexes, by how much of backoffLimitPerIndex they have used.")
     ] = {}
+    interrupted: Annotated[
+        str, doc("Workers of a work queue that were stopped from outside, and must run again.")
+    ] = ""
 
 
 class Tracking(Fields):

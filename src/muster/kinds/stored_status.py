@@ -42,6 +42,7 @@ def _readable(record: RoleRecord) -> RoleRecord:
         failed=_indexes(record.failed),
         incarnations=_counts(record.incarnations),
         charges=_counts(record.charges),
+        interrupted=_indexes(record.interrupted),
     )
 
 

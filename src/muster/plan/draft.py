@@ -30,7 +30,7 @@ class Draft:
 
         self.status = job.status.deep_copy()
         self.tracking = self.status.tracking
-        self.ledger = Ledger(self.tracking, pooled=bool(job.pool))
+        self.ledger = Ledger(self.tracking, pooled=bool(job.pool), drains=job.goal.drains)
         self.problems = [] if self.finished else problems(job)
         self.pods: list[Pod] = []
         self.members: list[Member] = []
@@ -82,7 +82,8 @@ class Draft:
             indexes: Iterable[int] = self.ledger.to_do(role.name, role.count)
             if self.job.pool:
                 busy = {index for _, index in members if index < role.count}
-                waiting = (index for index in indexes if index not in busy)
+                due = self.ledger.interrupted(role.name) if self.draining else indexes
+                waiting = (index for index in due if index not in busy)
                 indexes = sorted([*busy, *islice(waiting, max(self.width() - len(busy), 0))])
             for index in indexes:
                 found.append((self.job.replica(role.name, index), members.get((role.name, index))))
@@ -93,10 +94,22 @@ class Draft:
         failed = self.ledger.failed
         return [each for each in self.outstanding() if each[0].index not in failed(each[0].role)]
 
+    @property
+    def draining(self) -> bool:
+        """A work queue has had its first success, and waits for the workers that it has started."""
+        return self.job.goal.drains and self.ledger.reaches(self.job.goal)
+
+    def unfinished_workers(self) -> int:
+        """How many workers a draining work queue waits for, whether or not they have a pod."""
+        busy = {(member.role, member.index) for member in self.open_members()}
+        due = {(role, index) for role in self.job.roles for index in self.ledger.interrupted(role)}
+        return len(busy | due)
+
     def width(self) -> int:
-        """How many replicas may run now."""
-        draining = self.job.goal.drains and self.ledger.reaches(self.job.goal)
-        return len(self.open_members()) if draining else self.job.width
+        """How many replicas may run now. Lowering `parallelism` stops no worker that is draining."""
+        if not self.draining:
+            return self.job.width
+        return max(len(self.open_members()), min(self.unfinished_workers(), self.job.width))
 
     def next_pod_name(self, replica: Replica) -> str:
         return self.job.pod_name(replica, self.ledger.incarnation(replica.role, replica.index))

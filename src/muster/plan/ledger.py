@@ -45,6 +45,7 @@ class _Role:
     failed: Indexes = field(default_factory=Indexes)
     incarnations: _Counts = field(default_factory=_Counts)
     charges: _Counts = field(default_factory=_Counts)
+    interrupted: Indexes = field(default_factory=Indexes)
 
 
 class Ledger:
@@ -53,9 +54,10 @@ class Ledger:
     In a pool, a replica's result is final, so nothing more is kept of it, and there is one attempt.
     """
 
-    def __init__(self, tracking: Tracking, pooled: bool = False) -> None:
+    def __init__(self, tracking: Tracking, pooled: bool = False, drains: bool = False) -> None:
         self._tracking = tracking
         self._pooled = pooled
+        self._drains = drains
         self._roles: dict[str, _Role] = defaultdict(_Role)
         for name, record in tracking.roles.items():
             self._roles[name] = _Role(
@@ -63,6 +65,7 @@ class Ledger:
                 Indexes.parse(record.failed),
                 _Counts(record.incarnations),
                 _Counts(record.charges),
+                Indexes.parse(record.interrupted),
             )
 
     def write(self) -> None:
@@ -72,6 +75,7 @@ class Ledger:
                 str(role.failed),
                 role.incarnations.written(),
                 role.charges.written(),
+                str(role.interrupted),
             )
             for name, role in self._roles.items()
         }
@@ -99,6 +103,9 @@ class Ledger:
     def failed(self, role: str) -> Indexes:
         return self._role(role).failed
 
+    def interrupted(self, role: str) -> Indexes:
+        return self._role(role).interrupted
+
     def is_of_past_attempt(self, member: Member) -> bool:
         return member.attempt < self._tracking.attempt
 
@@ -121,6 +128,7 @@ class Ledger:
     def record_success(self, member: Member) -> None:
         role = self._role(member.role)
         role.succeeded = role.succeeded.plus(member.index)
+        role.interrupted = role.interrupted.minus(member.index)
         self._keep_restarts(member)
         self._settle(role, member.index)
 
@@ -139,9 +147,21 @@ class Ledger:
 
     def dismiss(self, member: Member) -> None:
         """Nothing that happens to this pod from now on counts, and its replica needs another."""
-        counts = self._role(member.role).incarnations
-        counts[member.index] = max(counts[member.index], member.incarnation + 1)
+        role, index = self._role(member.role), member.index
+        role.incarnations[index] = max(role.incarnations[index], member.incarnation + 1)
+        role.interrupted = role.interrupted.minus(index)
         self._keep_restarts(member)
+
+    def interrupt(self, member: Member) -> None:
+        """Dismiss a pod that is stopped from outside, in the middle of its work.
+
+        A work queue starts no new worker after its first success, but this one may have held an
+        item of work, so it does run again.
+        """
+        self.dismiss(member)
+        if self._drains:
+            role = self._role(member.role)
+            role.interrupted = role.interrupted.plus(member.index)
 
     def open_next_attempt(self, members: Iterable[Member]) -> None:
         tracking = self._tracking

@@ -19,7 +19,7 @@ def restart_if_asked(draft: Draft) -> None:
     if tracking.ended_by or not tracking.attempt_time or draft.job.policy.suspend:
         return
     for member in draft.open_members():
-        draft.ledger.dismiss(member)
+        draft.ledger.interrupt(member)
     draft.ledger.open_next_attempt(draft.members)
     retries.end_streak(draft)
     conditions.enter(draft, "Restarting", ASKED)

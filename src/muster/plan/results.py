@@ -20,13 +20,11 @@ Outcomes = dict[Member, Success | Failure | None]
 
 def record(draft: Draft) -> None:
     """Of success and failure, whichever happened first counts; on a tie, success."""
-    suspended = draft.status.holds("Suspended")
     if draft.waiting:
         return
-    if draft.tracking.ended_by or (suspended and not draft.job.goal.drains):
-        return  # We are ending these pods ourselves. For a work queue, that can be its end.
-    members = [] if suspended else draft.open_members()
-    outcomes = {member: outcome(draft, member) for member in members if member.wanted}
+    if draft.tracking.ended_by or draft.status.holds("Suspended"):
+        return  # We are ending these pods ourselves.
+    outcomes = {member: outcome(draft, member) for member in draft.open_members() if member.wanted}
     for member in outcomes:
         draft.ledger.forget_failure(member)
 
@@ -92,7 +90,7 @@ def _answer(draft: Draft, casualties: list[Casualty]) -> None:
 
 def _judge_goal(draft: Draft) -> None:
     goal = draft.job.goal
-    if draft.ledger.reaches(goal) and not (goal.drains and draft.open_members()):
+    if draft.ledger.reaches(goal) and not (goal.drains and draft.unfinished_workers()):
         conditions.succeed(draft)
     elif draft.job.pool:
         pools.give_up_if_hopeless(draft, draft.job.pool)

@@ -72,9 +72,12 @@ def retry_or_give_up(draft: Draft, casualties: Sequence[Casualty]) -> None:
         charge(draft, casualty.failure)
         if spent:
             draft.ledger.record_failure(casualty.member)
+            continue
+        if casualty.failure.disruption or casualty.failure.reason == "Stalled":
+            draft.ledger.interrupt(casualty.member)
         else:
             draft.ledger.dismiss(casualty.member)
-            retried.append(casualty)
+        retried.append(casualty)
     if retried:
         lengthen_streak(draft, retried)
         delay(draft)

@@ -47,6 +47,6 @@ def detect(draft: Draft) -> None:
         if draft.job.pool:
             retries.retry_or_give_up(draft, [Casualty(named, failure)])
             for member in [] if draft.finished else filter(draft.ledger.is_open, starts):
-                draft.ledger.dismiss(member)
+                draft.ledger.interrupt(member)
         else:
             group.end_attempt(draft, Casualty(named, failure))

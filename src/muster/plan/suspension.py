@@ -10,7 +10,7 @@ def suspend(draft: Draft) -> None:
         draft.tell(f"{draft.job.kind.name}Suspended", "the job is suspended")
     conditions.leave(draft, "Running", "Suspended", "the job is suspended")
     for member in draft.open_members():
-        draft.ledger.dismiss(member)
+        draft.ledger.interrupt(member)
     for pod in draft.pods:
         draft.remove(pod)
     services.keep_only(draft, ())
