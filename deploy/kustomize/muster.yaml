@@ -190,6 +190,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - events
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
   - configmaps
   verbs:
   - get

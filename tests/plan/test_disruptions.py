@@ -1,8 +1,12 @@
 """Pods that are ended from outside: evicted, preempted, deleted, or shut down with their node."""
 
+from contextlib import nullcontext
+
 import pytest
 
-from tests.support.jobs import mpi_job, pytorch_job, role, tf_job
+from muster.kube.errors import ApiError
+from tests.support.jobs import batch_job, mpi_job, pytorch_job, role, tf_job
+from tests.support.world import World, name_of
 
 
 def test_a_node_shutdown_is_retried_free(world):
@@ -46,17 +50,96 @@ def test_saving_a_checkpoint_and_exiting_zero_on_sigterm_is_not_success(world, h
     assert job.pods(phase="Pending") == ["master-0"]
 
 
-def test_an_eviction_while_the_operator_is_down_is_still_not_success(world):
+def force_delete(world, pod):
+    world.delete_pod(pod, force=True)
+
+
+def stop_with_exit(world, pod, stop=World.delete_pod, code=0):
+    world.hold_termination(pod)
+    stop(world, pod)
+    world.exit(pod, code=code)
+    world.finish_termination(pod)
+
+
+@pytest.mark.parametrize(
+    ("stop", "code"),
+    [(World.evict, 0), (World.delete_pod, 0), (force_delete, 0), (World.delete_pod, 1)],
+)
+def test_a_pod_that_is_stopped_while_the_operator_is_down_was_disrupted(world, stop, code):
     job = world.submit(pytorch_job(Master=1))
     world.run_all(job)
-    old = job.pod("master-0")
 
     with world.operator_down():
-        world.hold_termination(old)
-        world.evict(old)
-        world.exit(old, code=0)
-        world.finish_termination(old)
+        stop_with_exit(world, job.pod("master-0"), stop, code)
+    assert (job.state[0], job.status.disruptions, job.status.retries) == ("Restarting", 1, 0)
+
+
+@pytest.mark.parametrize(("gap", "ending"), [(1, None), (600, "Succeeded")])
+def test_once_the_events_have_expired_only_a_late_deletion_proves_a_success(paper, gap, ending):
+    job = paper.submit(pytorch_job(Master=1))
+    paper.run_all(job)
+
+    with paper.operator_down():
+        paper.exit(job.pod("master-0"))
+        paper.pass_time(gap)
+        paper.delete_pod(job.pod("master-0"))
+        paper.pass_time(2 * 3600)
+    assert job.status.ending == ending
+
+
+def test_without_the_right_to_list_events_a_doubtful_success_runs_again(real):
+    async def forbid_events(method, path, send):
+        if method == "GET" and path.endswith("/events"):
+            raise ApiError(403, "Forbidden")
+        return await send()
+
+    real.intercept = forbid_events
+    job = real.submit(pytorch_job(Master=1))
+    real.run_all(job)
+    with real.operator_down():
+        stop_with_exit(real, job.pod("master-0"))
     assert (job.state[0], job.status.disruptions) == ("Restarting", 1)
+
+
+def test_an_earlier_pods_event_does_not_spoil_a_success(world):
+    job = world.submit(pytorch_job(Master=1))
+    world.run_all(job)
+    world.delete_pod(job.pod("master-0"))
+    world.run_all(job)
+
+    with world.operator_down():
+        world.exit(job.pod("master-0"))
+        world.delete_pod(job.pod("master-0"))
+    assert [name_of(each) for each in world.list("Event") if each["reason"] == "Killing"]
+    assert job.state == ("Succeeded", "Completed")
+
+
+@pytest.mark.parametrize("stop", [World.evict, World.delete_pod])
+@pytest.mark.parametrize("policy", ["Failed", "TerminatingOrFailed"])
+@pytest.mark.parametrize("watching", [True, False])
+def test_a_batch_jobs_pod_that_exits_zero_when_stopped_runs_again(paper, stop, policy, watching):
+    job = paper.submit(batch_job(podReplacementPolicy=policy))
+    paper.run_all(job)
+
+    with nullcontext() if watching else paper.operator_down():
+        stop_with_exit(paper, job.pod("0"), stop)
+    assert (job.status.succeeded, job.status.failed) == (0, 1)
+    assert job.pods(phase="Pending") == ["0-r1"]
+
+
+@pytest.mark.parametrize("stop", [World.evict, World.delete_pod])
+def test_so_does_one_whose_second_container_was_still_at_work(paper, stop):
+    job = paper.submit(batch_job(worker=role(sidecars=["upload"])))
+    paper.run_all(job)
+    paper.exit(pod := job.pod("0"))
+    paper.pass_time(60)
+
+    with paper.operator_down():
+        paper.hold_termination(pod)
+        stop(paper, pod)
+        paper.exit(pod, container="upload")
+        paper.finish_termination(pod)
+    assert job.pods(phase="Pending") == ["0-r1"]
 
 
 def test_the_kubelets_own_mark_spoils_an_exit_that_came_before_it(paper):

@@ -190,8 +190,8 @@ def test_a_terminating_pod_is_replaced_at_once_and_charged(world):
     assert (job.status.terminating, job.status.failed, job.status.retries) == (1, 1, 1)
 
 
-@pytest.mark.parametrize(("code", "pods", "ending"), [(143, ["0-r1"], None), (0, [], "Succeeded")])
-def test_under_the_policy_failed_a_terminating_pod_has_its_say(world, code, pods, ending):
+@pytest.mark.parametrize("code", [143, 0])
+def test_under_the_policy_failed_a_terminating_pod_is_replaced_once_it_has_ended(world, code):
     job = started(world, indexed_job(completions=1, podReplacementPolicy="Failed"))
     world.hold_termination(pod := job.pod("0"))
     world.evict(pod)
@@ -199,7 +199,7 @@ def test_under_the_policy_failed_a_terminating_pod_has_its_say(world, code, pods
 
     world.exit(pod, code=code)
     world.finish_termination(pod)
-    assert (job.pods(), job.status.ending) == (pods, ending)
+    assert (job.pods(), job.status.ending) == (["0-r1"], None)
 
 
 def test_an_ignored_disruption_is_retried_even_with_no_retries(world):

@@ -1,6 +1,7 @@
 """A world with no I/O: `plan`'s output is applied to dictionaries, and the clock jumps."""
 
 import itertools
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -10,11 +11,12 @@ from muster.api.objects import Companion, Object, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.controller.keys import JobKey, key_of
+from muster.controller.killing_events import Event
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.plan import actions as do
 from muster.plan.life import plan
-from muster.plan.seen import Hearing, Refusal, Seen
+from muster.plan.seen import Hearing, KillingEvents, Refusal, Seen
 from tests.support.world import World, name_of
 
 
@@ -162,7 +164,13 @@ class PaperWorld(World):
             hearing=self._hearings.get(key),
             retired={pod.metadata.name: pod for pod in pods if pod.retired},
         )
-        return plan(job, seen, self._now)
+        decided = plan(job, seen, self._now)
+        if decided.needs_killing_events:
+            events = KillingEvents(
+                [_decode(e, Event).stopped_container for e in self.list("Event")]
+            )
+            decided = plan(job, replace(seen, killing_events=events), self._now)
+        return decided
 
     def _pass(self, key):
         stored = self._objects.get((key.kind, key.name))

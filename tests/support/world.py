@@ -19,6 +19,23 @@ def name_of(found):
     return found["metadata"]["name"]
 
 
+def killing_events(pod):
+    """What a kubelet records when it is told to stop this pod."""
+    metadata = pod["metadata"]
+    subject = {"kind": "Pod"} | {field: metadata[field] for field in ("name", "namespace", "uid")}
+    return [
+        {
+            "kind": "Event",
+            "metadata": {"name": f"{metadata['uid']}.{each['name']}"},
+            "involvedObject": subject,
+            "reason": "Killing",
+            "message": f"Stopping container {each['name']}",
+        }
+        for each in pod["status"].get("containerStatuses", [])
+        if "running" in each["state"]
+    ]
+
+
 class JobHandle:
     """A job as it is now, whenever it is asked."""
 
@@ -110,6 +127,8 @@ class World:
         return JobHandle(self, manifest["kind"], name_of(stored), stored["metadata"]["uid"])
 
     def delete_pod(self, pod, force=False):
+        for event in killing_events(self._fresh(pod)):
+            self.get("Event", name_of(event)) or self.create(event)
         self.delete("Pod", name_of(pod), grace=0 if force else None)
         self.settle()
 

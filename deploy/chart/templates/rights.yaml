@@ -143,6 +143,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - events
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
   - configmaps
   verbs:
   - get
@@ -366,6 +372,12 @@ rules:
   verbs:
   - create
   - patch
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - list
 - apiGroups:
   - ''
   resources:

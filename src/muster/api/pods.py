@@ -1,6 +1,6 @@
 """A pod, cut down to the fields that we read."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import field
 
@@ -8,6 +8,8 @@ from muster.api.labels import FINALIZER
 from muster.api.objects import Object, Observation, View, moment
 
 STAMP_DIGITS = 9
+# The API server takes any 64-bit number of seconds, but dates have bounds.
+LONGEST_GRACE_SECONDS = 365 * 24 * 3600
 
 
 class Waiting(View, frozen=True):
@@ -83,6 +85,7 @@ class PodSpec(View, frozen=True):
     node_name: str = ""
     restart_policy: str = "Always"
     active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int = 30
     containers: tuple[Container, ...] = ()
 
 
@@ -116,6 +119,12 @@ class Pod(Object, frozen=True):
     def stopping(self) -> bool:
         """It has been given the deadline by which we end a pod and keep its logs."""
         return self.spec.active_deadline_seconds == 1
+
+    @property
+    def grace_period(self) -> timedelta:
+        """How long its containers get between SIGTERM and SIGKILL."""
+        seconds = self.spec.termination_grace_period_seconds
+        return timedelta(seconds=max(0, min(seconds, LONGEST_GRACE_SECONDS)))
 
     @property
     def force_deleted(self) -> bool:

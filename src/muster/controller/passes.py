@@ -11,6 +11,7 @@ from muster.api.dependencies import Dependency, Sighting
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.settings import Settings
+from muster.controller import killing_events
 from muster.controller.cache import Cache
 from muster.controller.clock import Clock
 from muster.controller.effects import Effects
@@ -51,6 +52,10 @@ class Passes:
         if half_blind and (upstream or seen.awaited):  # Some kind's jobs are yet to be listed.
             self.cache.wake_when_all_jobs_are_known(key)
         decided = plan(job, seen, self.now())
+        if decided.needs_killing_events:
+            events = await killing_events.read(self.client, key.namespace)
+            seen = replace(self._seen(key, job, outsiders, upstream), killing_events=events)
+            decided = plan(job, seen, self.now())
         uid = job.metadata.uid if job else ""
         too_soon = DeleteJob() in decided.actions and not self.cache.sweeps.covers(uid)
         if too_soon:  # A dependent may exist that its watch has yet to show. Look, and come again.

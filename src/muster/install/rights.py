@@ -51,6 +51,7 @@ IN_NAMESPACES = [
     Right("pods services", f"{_READ} create patch delete", "Run replicas, and give them names"),
     Right("pods/log", "get", "Keep a failed pod's last lines; notice a stall"),
     Right("events", "create patch", "Report changes"),
+    Right("events", "list", "Tell whether a pod that was deleted unseen had finished its work"),
     Right(
         "configmaps",
         f"{_READ} create update patch",

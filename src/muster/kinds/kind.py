@@ -117,7 +117,7 @@ class Kind(Served, Generic[S]):
     backoff_limit: Callable[[S], int | None] = lambda spec: None
     """For a job that neither its author nor the administrator gave one."""
     counts_like_a_job: bool = False
-    """As in batch/v1: a disruption is a failure like any other, and exit 0 is always success.
+    """As in batch/v1: a disruption is charged like any failure, and every container must succeed.
 
     This is about what a pod's end means. Whether pods take turns is `pool`, job by job.
     """

@@ -115,3 +115,5 @@ class Plan:
     wake_time: datetime | None = None
     confirm: bool = False
     """The actions would do harm if the job was out of date, so check even with nothing to write."""
+    needs_killing_events: bool = False
+    """A pod's result depends on them. Nothing else is planned: read them, and plan again."""

@@ -30,6 +30,8 @@ def plan(job: Job[Any] | None, seen: Seen, now: datetime) -> Plan:
     if job is None or job.metadata.deleting or not job.managed_here:
         return ownership.let_go(seen)
     draft = Draft(job, seen, now)
+    if seen.killing_events is None and results.depend_on_killing_events(draft):
+        return Plan(needs_killing_events=True)
 
     # What has happened. The first verdict stands.
     for judge in (

@@ -25,7 +25,7 @@ def outcome(draft: Draft, member: Member) -> Success | Failure | None:
     pod, lost = member.pod, nodes.is_lost(draft, member.pod)
     disruption = disruptions.find(draft, member)
     if disruption and draft.job.kind.counts_like_a_job:
-        if pod.status.phase == "Succeeded":
+        if pod.status.phase == "Succeeded" and not disruption.spoils_exit:
             disruption = None
         elif not (lost or _a_job_would_count(draft, pod)):
             return None
@@ -43,7 +43,7 @@ def outcome(draft: Draft, member: Member) -> Success | Failure | None:
 
 
 def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
-    """Until it has ended, such a pod may yet succeed."""
+    """Under `podReplacementPolicy: Failed`, a Job counts a pod only once it has ended."""
     return disrupted.ended or disrupted.force_deleted or draft.job.kind.replaces_early(draft.job)
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from datetime import UTC, datetime
 
 from muster.api.status import Failure
-from muster.plan import conditions, group, nodes, pools, retries, sidecars
+from muster.plan import conditions, disruptions, group, nodes, pools, retries, sidecars
 from muster.plan.draft import Draft
 from muster.plan.members import Member
 from muster.plan.outcomes import Success, outcome
@@ -16,6 +16,17 @@ _ALREADY = datetime.min.replace(tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 Outcomes = dict[Member, Success | Failure | None]
+
+
+def depend_on_killing_events(draft: Draft) -> bool:
+    """Whether only the kubelet's events can tell if some pod finished before it was deleted."""
+    if draft.finished or draft.tracking.ended_by:
+        return False
+    deleted = (member for member in draft.members if member.pod.force_deleted)
+    return any(
+        draft.ledger.is_open(member) and disruptions.was_deleted_unseen(draft, member)
+        for member in deleted
+    )
 
 
 def record(draft: Draft) -> None:

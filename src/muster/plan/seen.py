@@ -1,6 +1,6 @@
 """What the operator knows of the world around one job: the input to `plan`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -48,6 +48,16 @@ class Hearing:
 
 
 @dataclass(frozen=True)
+class KillingEvents:
+    """The containers that a kubelet has told to stop, as far as its events say."""
+
+    containers: Collection[tuple[str, str]] = ()
+    """Each as its pod's UID and its own name."""
+    readable: bool = True
+    """False if the operator has no permission to list events."""
+
+
+@dataclass(frozen=True)
 class Seen:
     """Any of this may lag behind the job, or be ahead of it."""
 
@@ -67,3 +77,5 @@ class Seen:
     cycle: Sequence[str] = ()
     awaited: bool = False
     """Another job may have yet to copy this one's result."""
+    killing_events: KillingEvents | None = None
+    """They are read only for a plan that `needs_killing_events`."""
