@@ -1,4 +1,4 @@
-"""Run the soak, print its counts, and exit with 1 if any guarantee was broken."""
+"""Run the soak, print its counts, and exit with 1 if a guarantee broke or a fault never came."""
 
 import argparse
 import asyncio
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
-from bench.soak.audit import breaches
+from bench.soak.audit import breaches, missing_faults
 from bench.soak.kubelet import Kubelet
 from bench.soak.operators import Operators
 from bench.soak.record import NAMESPACE, Record, follow, position
@@ -40,24 +40,26 @@ def main() -> int:
     random, began = Random(arguments.seed), time.monotonic()
     cast = list(scripts(arguments.jobs, random))
     with tempfile.TemporaryDirectory() as folder:
-        record, operators = asyncio.run(soak(Path(folder), cast, arguments.rate, random))
-    found = operators.errors + [each for script in cast for each in breaches(script, record)]
-    print_counts(cast, record, operators)
+        record, faults, found = asyncio.run(soak(Path(folder), cast, arguments.rate, random))
+    found += [each for script in cast for each in breaches(script, record)]
+    print_counts(cast, record, faults)
     print(f"seconds: {time.monotonic() - began:.0f}", f"breaches: {len(found)}", *found, sep="\n")
     return 1 if found else 0
 
 
 async def soak(
     folder: Path, cast: list[Script], rate: float, random: Random
-) -> tuple[Record, Operators]:
+) -> tuple[Record, Counter[str], list[str]]:
+    """Returns the record, the faults that came while jobs ran, and what was wrong with the run."""
     definitions = [(CRDS, each) for each in crds()]
     async with (
         control_plane(folder, False, objects=definitions, controllers=[]) as plane,
         Client(kubeconfig.load(plane.kubeconfig)) as client,
         asyncio.TaskGroup() as group,
     ):
-        record, kubelet = Record(), Kubelet(client, cast, random)
-        operators = Operators(plane.kubeconfig)
+        record, faults = Record(), Counter[str]()
+        operators = Operators(plane.kubeconfig, faults)
+        kubelet = Kubelet(client, cast, random, faults)
         chores = [operators.keep_one_running() for _ in range(2)] + [operators.keep_killing(random)]
         tasks = list(map(group.create_task, chores))
 
@@ -71,18 +73,21 @@ async def soak(
             since = await position(client, resource)
             tasks.append(group.create_task(follow(client, resource, since, note)))
 
-        tasks.append(group.create_task(show_progress(record, operators)))
+        tasks.append(group.create_task(show_progress(record, faults)))
+        began = time.monotonic()
         for script in cast:
             await client.create(
                 job_resource(KINDS[script.manifest["kind"]]), NAMESPACE, script.manifest
             )
             await asyncio.sleep(1 / rate)
         await drain(lambda: len(cast) - len(record.ended))
+        in_time = faults.copy()
+        missing = list(missing_faults(in_time, time.monotonic() - began))
         await drain(lambda: sum(pod.held or not pod.died for pod in record.lives()))
         await asyncio.sleep(AFTERMATH_SECONDS)
         for task in tasks:
             task.cancel()
-    return record, operators
+    return record, in_time, operators.errors + missing
 
 
 async def drain(left: Callable[[], int]) -> None:
@@ -94,14 +99,14 @@ async def drain(left: Callable[[], int]) -> None:
             least, since = left(), time.monotonic()
 
 
-async def show_progress(record: Record, operators: Operators) -> None:
+async def show_progress(record: Record, faults: Counter[str]) -> None:
     while True:
         await asyncio.sleep(10)
-        ended, kills = len(record.ended), operators.counts["leaders killed"]
+        ended, kills = len(record.ended), faults["leaders killed"]
         print(f"{ended} jobs have ended, under {kills + 1} leaders", file=sys.stderr)
 
 
-def print_counts(cast: list[Script], record: Record, operators: Operators) -> None:
+def print_counts(cast: list[Script], record: Record, faults: Counter[str]) -> None:
     statuses = record.statuses.values()
     counts = {
         "jobs": Counter(script.story for script in cast),
@@ -114,7 +119,7 @@ def print_counts(cast: list[Script], record: Record, operators: Operators) -> No
             "scripted": sum(len(fates) for script in cast for fates in script.fates.values()),
             "created": sum(1 for _ in record.lives()),
         },
-        "operators": operators.counts,
+        "faults": faults,
     }
     for title, parts in counts.items():
         print(f"{title}: {', '.join(f'{n} {name}' for name, n in sorted(parts.items()))}")

@@ -1,11 +1,24 @@
 """Holding the record to the scripts."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from math import inf
 
 from bench.soak.record import Record, ending_of
 from bench.soak.scripts import Script
+
+# A leader works for up to 4 s, and its successor needs the lease and a few seconds to start.
+MOST_SECONDS_A_KILL = 20
+
+
+def missing_faults(faults: Counter[str], seconds: float) -> Iterator[str]:
+    """A soak that was spared its faults shows nothing. These are counted while jobs still ran."""
+    fewest = dict.fromkeys(["standbys killed", "pods crashed", "pods evicted"], 1)
+    fewest["leaders killed"] = max(1, int(seconds / MOST_SECONDS_A_KILL))
+    for name, needed in fewest.items():
+        if faults[name] < needed:
+            yield f"too few {name} in {seconds:.0f} s of work: {faults[name]}, not {needed} or more"
 
 
 def breaches(script: Script, record: Record) -> Iterator[str]:

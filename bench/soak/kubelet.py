@@ -1,7 +1,7 @@
 """A kubelet that runs nothing, and reports for each pod what its job's script says."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from random import Random
 
@@ -16,16 +16,22 @@ from muster.kube.resources import PODS
 
 POLL_SECONDS = 0.1
 LONGEST_STEP_SECONDS = 1.5
-_EXIT_CODES = {Fate.SUCCEED: 0, Fate.CRASH: 137}
+_EXIT_CODES = {Fate.SUCCEED: 0, Fate.FOLLOW: 0, Fate.CRASH: 137}
 _TERMINATED = 143
 
 
 class Kubelet:
-    def __init__(self, client: Client, scripts: list[Script], random: Random) -> None:
+    def __init__(
+        self, client: Client, scripts: list[Script], random: Random, faults: Counter[str]
+    ) -> None:
         self._client = client
+        self._faults = faults
         self._scripts = {script.name: script for script in scripts}
         self._random = random
         self._started: Counter[tuple[str, Rank]] = Counter()
+        # Both by job, and by how many pods each of its ranks has had before.
+        self._evicted: set[tuple[str, int]] = set()
+        self._followed: defaultdict[tuple[str, int], asyncio.Event] = defaultdict(asyncio.Event)
 
     async def run(self, pod: PodLife) -> None:
         try:
@@ -44,19 +50,32 @@ class Kubelet:
         self._started[job, rank] += 1
         await self._take_time()
         await self._end(pod, await self._exit_code(pod, script, fate))
+        if fate is Fate.FOLLOW:
+            self._followed[job, pod.ordinal].set()
 
     async def _exit_code(self, pod: PodLife, script: Script, fate: Fate) -> int:
         while not _is_told_to_end(pod.latest) and not pod.gone:
             if fate is not Fate.LINGER and self._is_due(script, pod.ordinal, fate):
                 if fate in _EXIT_CODES:
+                    self._faults["pods crashed"] += fate is Fate.CRASH
                     return _EXIT_CODES[fate]
                 await self._evict(pod)
+                await self._wait_for_a_follower(script, pod.ordinal)
                 break
             await asyncio.sleep(POLL_SECONDS)
         await self._take_time()
         return _TERMINATED
 
+    async def _wait_for_a_follower(self, script: Script, ordinal: int) -> None:
+        """If the evicted pod went first, its rank might get one pod more than the script has."""
+        self._evicted.add((script.name, ordinal))
+        if any(Fate.FOLLOW in fates[ordinal:][:1] for fates in script.fates.values()):
+            await self._followed[script.name, ordinal].wait()
+
     def _is_due(self, script: Script, ordinal: int, fate: Fate) -> bool:
+        if fate is Fate.FOLLOW:
+            return (script.name, ordinal) in self._evicted
+
         def awaited(fates: list[Fate]) -> int:
             return len(fates) if fate is Fate.SUCCEED else min(ordinal + 1, len(fates))
 
@@ -76,6 +95,7 @@ class Kubelet:
         metadata = {"name": pod.name, "namespace": NAMESPACE}
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata}
         await self._post(pod, "eviction", eviction)
+        self._faults["pods evicted"] += 1
 
     async def _end(self, pod: PodLife, code: int) -> None:
         ended = {"exitCode": code, "startedAt": _now(), "finishedAt": _now()}

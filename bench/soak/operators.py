@@ -29,8 +29,8 @@ LONGEST_REIGN_SECONDS = 4
 
 
 class Operators:
-    def __init__(self, kubeconfig: Path) -> None:
-        self.counts: Counter[str] = Counter()
+    def __init__(self, kubeconfig: Path, faults: Counter[str]) -> None:
+        self._faults = faults
         self.errors: list[str] = []
         operator = [sys.executable, "-m", "muster", "operator", f"--kubeconfig={kubeconfig}"]
         self._command = [*TETHER, str(os.getpid()), *operator]
@@ -50,17 +50,17 @@ class Operators:
                 _kill(process)
                 await process.wait()
             if code == 1 and "lease" in last_words:  # A starved leader is right to give up.
-                self.counts["leases lost"] += 1
+                self._faults["leases lost"] += 1
             elif code != -signal.SIGKILL:
                 self.errors.append(f"an operator exited with {code}: {last_words}")
 
     async def keep_killing(self, random: Random) -> None:
-        """Each leader gets a moment to work. Now and then its standby goes first."""
+        """Each leader gets a moment to work. Every fifth one's standby goes first."""
         while leader := await self._leaders.get():
             await asyncio.sleep(random.uniform(0.5, LONGEST_REIGN_SECONDS))
-            if random.random() < 0.2:
-                self.counts["standbys killed"] += sum(map(_kill, self._processes - {leader}))
-            self.counts["leaders killed"] += _kill(leader)
+            if self._faults["standbys killed"] * 5 <= self._faults["leaders killed"]:
+                self._faults["standbys killed"] += sum(map(_kill, self._processes - {leader}))
+            self._faults["leaders killed"] += _kill(leader)
 
     async def _listen(self, process: Process) -> str:
         """Returns its last line."""

@@ -16,6 +16,8 @@ class Fate(Enum):
     SUCCEED = auto()
     CRASH = auto()
     EVICT = auto()
+    FOLLOW = auto()
+    """It saves its work and exits 0, once a peer has been evicted."""
     LINGER = auto()
     """It runs until it is told to end."""
 
@@ -82,9 +84,12 @@ def _training(name: str, random: Random, group: bool) -> Script:
 
     fates: dict[Rank, list[Fate]] = {rank: [] for rank in ranks}
     victim = random.choice(ranks)
-    for mishap in mishaps:
-        for rank in ranks if group else [victim]:
-            fates[rank].append(mishap if rank == victim else Fate.LINGER)
+    # Evictions come first, so that all ranks have had as many pods when one strikes.
+    for mishap in sorted(mishaps, key=lambda each: each is not Fate.EVICT):
+        followed = mishap is Fate.EVICT and "PS" not in roles
+        for rank in ranks if group or followed else [victim]:
+            of_peers = Fate.FOLLOW if followed else Fate.LINGER
+            fates[rank].append(mishap if rank == victim else of_peers)
     for rank in ranks:
         if doomed:
             fates[rank].append(Fate.CRASH if rank == victim else Fate.LINGER)

@@ -39,7 +39,7 @@ async def best_floor_width() -> int:
     return min(tries)[1]
 
 
-async def main(args: argparse.Namespace) -> None:
+async def main(args: argparse.Namespace) -> int:
     samples: report.Samples = defaultdict(list)
     floor_width = args.floor_width or await best_floor_width()
     # A shared machine's speed drifts, so what is compared is run close together.
@@ -60,6 +60,10 @@ async def main(args: argparse.Namespace) -> None:
     print(f"\n## CPU seconds while the clock ran\n\n{report.costs(samples)}")
     if args.chart:
         args.chart.write_text(report.chart(samples))
+    failures = report.failures(samples, args.work or WORK) if args.check else []
+    for failure in failures:
+        print(failure, file=sys.stderr)
+    return 1 if failures else 0
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -71,4 +75,5 @@ parser.add_argument(
     "--peer-command", action="append", default=[], help="another operator; it is given KUBECONFIG"
 )
 parser.add_argument("--chart", type=Path, help="write an SVG here")
-uvloop.run(main(parser.parse_args()))
+parser.add_argument("--check", action="store_true", help="exit with 1 if Muster misses a target")
+sys.exit(uvloop.run(main(parser.parse_args())))

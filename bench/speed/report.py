@@ -1,6 +1,6 @@
 """The figures as a Markdown table, and as a chart."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from html import escape
 from statistics import median
@@ -44,6 +44,23 @@ def lines(samples: Samples, contender: str) -> Iterator[Line]:
         ours, theirs = find(row.figure), find(row.against) if row.against else []
         if ours and (theirs or not row.against):
             yield Line(row, ours, theirs)
+
+
+def failures(samples: Samples, work: Collection[str]) -> list[str]:
+    """Each target of this work that Muster missed. One that was not measured has not been met."""
+    measured = {line.row: line for line in lines(samples, "muster")}
+    found = []
+    for row in ROWS:
+        if row.most is None or row.figure.split(": ")[0] not in work:
+            continue
+        if (line := measured.get(row)) is None:
+            needed = " and ".join(filter(None, [row.figure, row.against]))
+            found.append(f"Not measured: {row.title}. It needs the figures {needed}.")
+        elif not line.is_met:
+            found.append(
+                f"Missed: {row.title}. It is {line.ratio:.3g}; the target is {row.most:g}."
+            )
+    return found
 
 
 def table(samples: Samples, contender: str) -> str:
