@@ -1,6 +1,7 @@
 """Clusters that lack what a kind needs. These tests change CRDs, so they have their own."""
 
 from contextlib import AsyncExitStack
+from copy import deepcopy
 
 import pytest
 
@@ -82,6 +83,21 @@ def test_a_kind_is_skipped_with_advice_until_its_crd_is_right(bare, api):
         api.create(tf_job("new", Worker=1))
         operator.until(lambda: has_pods(api, "old") and has_pods(api, "new"))
         assert skipped(operator) == advice
+
+
+def test_a_crd_that_would_drop_part_of_the_status_earns_a_warning(bare, api):
+    body = deepcopy(crd(KINDS["BatchJob"]))
+    status = body["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
+    roles = status["properties"]["tracking"]["properties"]["roles"]
+    del roles["additionalProperties"]["properties"]["interrupted"]
+    api.call(api.client.create(CRDS, None, body))
+    eventually(lambda: api.call(is_served(api.client, api.resources["BatchJob"], None)))
+
+    with operator_process(bare.kubeconfig, api.namespace, *schemes("batchjob", "jaxjob")) as op:
+        op.until_ready()
+        op.logged("running BatchJobs")
+        older = [warning for warning in op.warnings if "older" in warning]
+    assert older == [f"the CRD of BatchJob is older than this operator; {INSTALL}"]
 
 
 def test_with_few_rights_it_skips_what_is_absent_or_forbidden(bare, api, tmp_path):

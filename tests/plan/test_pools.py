@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from muster.api.indexes import Indexes
 from muster.api import labels
+from muster.api.indexes import Indexes
 from tests.support.jobs import batch_job, env, indexed_job, role
 
 IGNORE_DISRUPTIONS = {

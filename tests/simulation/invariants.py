@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from muster.api import labels
 from muster.kinds.registry import KINDS
+from tests.simulation.kubelet import UNFINISHED
 from tests.simulation.store import (
     finalizers,
     has_ended,
@@ -181,17 +182,22 @@ class Auditor:
 
         earlier = [each for each in job.pods if each.rank == pod.rank]
         for other in job.pods:
-            of_last_attempt = job.together and _attempt(other) != _attempt(pod)
+            of_last_attempt = _attempt(other) != _attempt(pod)
             if other.live and (other.rank == pod.rank or of_last_attempt):
                 excused = _replaces_early(job) and is_deleting(other.latest)
                 require(excused, "two live pods", f"{name} and {name_of(other.latest)}")
         if job.edited:
             return
-        # A deletion that is seen late may be taken for the cause of the exit.
-        done = [each for each in earlier if each.completed and not is_deleting(each.latest)]
+        done = [each for each in earlier if each.completed and _attempt(each) == _attempt(pod)]
         require(job.together or not done, "result lost", f"{name} has succeeded before")
-        pods = Counter(each.rank for each in [*job.pods, pod])
-        again = max(pods.values()) - 1 if job.together else pods.total() - len(pods)
+        if job.together:
+            again = max(Counter(each.rank for each in [*job.pods, pod]).values()) - 1
+        else:
+            # Only the loss of a rank makes all the others run again.
+            attempt, lost = int(_attempt(pod) or 0), job.status.get("disruptions", 0)
+            require(attempt <= lost, "result lost", f"{name}: attempt {attempt}")
+            pods = Counter((each.rank, _attempt(each)) for each in [*job.pods, pod])
+            again = pods.total() - len(pods)
         require(again <= job.counted, "retry not counted", f"{name}: {job.counted} of {again}")
 
     # Jobs
@@ -243,9 +249,15 @@ def _check_status(before, job):
 
     failures = sum(pod.struck + pod.crashes for pod in job.pods)
     require(job.counted <= failures, "counted twice", f"{job}: {job.counted} for {failures}")
-    successes = sum(pod.latest["status"]["phase"] == "Succeeded" for pod in job.pods)
+    successes = sum(_has_finished_its_work(pod.latest) for pod in job.pods)
     require(job.status.get("succeeded", 0) <= successes, "counted twice", f"{job}: a success")
     require(successes or job.result != "Succeeded", "success from nothing", job)
+
+
+def _has_finished_its_work(pod):
+    if pod["status"]["phase"] != "Succeeded":
+        return False
+    return pod["status"]["containerStatuses"][0]["state"]["terminated"]["message"] != UNFINISHED
 
 
 def _replaces_early(job):

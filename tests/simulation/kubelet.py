@@ -12,9 +12,11 @@ from tests.simulation.store import (
     owner_of,
     uid_of,
 )
+from tests.support.world import killing_events
 
 PROGRAM = "simulation/program"
 MISHAPS = ("exit 1", "exit 137", "evict", "delete", "shut down")
+UNFINISHED = "saved, unfinished"
 
 
 class Program(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -32,7 +34,9 @@ class Program(msgspec.Struct, frozen=True, omit_defaults=True):
     work_seconds: int = 4
     stop_seconds: float = 1
     saves_work: bool = False
-    """It exits 0 when it is evicted."""
+    """It exits 0, with its work unfinished, when it is told to stop or loses a peer."""
+    needs_peers: bool = False
+    """When a mishap takes one pod away, the others exit."""
 
 
 def program_of(pod):
@@ -44,7 +48,7 @@ class Kubelet:
         self._timeline = timeline
         self._store = store
         self._mishaps_so_far = Counter()
-        self._out_of_work, self._finishing = set(), set()
+        self._out_of_work, self._finishing, self._stranded = set(), set(), set()
         store.listeners.append(self._changed)
         for node in "ab":
             store.create("kubelet", {"kind": "Node", "metadata": {"name": node}})
@@ -114,7 +118,7 @@ class Kubelet:
         peers = [
             each
             for each in self._store.list("Pod")
-            if owner_of(each) == job and uid_of(each) not in self._out_of_work
+            if owner_of(each) == job and uid_of(each) not in self._out_of_work | self._stranded
             if "running" in _main(each)["state"] and not is_told_to_end(each)
         ]
         if self._mishaps_so_far[job] == len(program.mishaps):
@@ -128,9 +132,16 @@ class Kubelet:
             victim = peers[which % len(peers)]
             self._out_of_work.update(map(uid_of, peers if program.together else [victim]))
             self.strike(victim, mishap)
+            if program.needs_peers and not mishap.startswith("exit"):
+                for peer in (each for each in peers if each is not victim):
+                    self._stranded.add(uid_of(peer))
+                    self._later(program.stop_seconds + 1, self._exit_unfinished, peer)
             self._follow_program(pod)
 
-    def _exit(self, pod, code):
+    def _exit_unfinished(self, pod):
+        self._exit(pod, 0 if program_of(pod).saves_work else 1, UNFINISHED)
+
+    def _exit(self, pod, code, message=""):
         if "running" not in _main(pod)["state"] or is_told_to_end(pod):
             return
         if code and pod["spec"]["restartPolicy"] == "OnFailure":
@@ -139,7 +150,7 @@ class Kubelet:
             self._report(pod, containerStatuses=[main])
             self._later(1, self._start, pod)
         else:
-            self._end(pod, code)
+            self._end(pod, code, message)
 
     def _shut_down(self, pod):
         if not has_ended(pod) and pod["spec"].get("nodeName"):
@@ -150,8 +161,9 @@ class Kubelet:
         if not has_ended(pod) and not is_deleting(pod):
             self._end(pod, 143, reason="DeadlineExceeded")
         elif not has_ended(pod):
-            evicted = pod["status"].get("conditions")
-            self._end(pod, 0 if evicted and program_of(pod).saves_work else 143)
+            for event in killing_events(pod):
+                self._store.create("kubelet", event)
+            self._end(pod, 0 if program_of(pod).saves_work else 143, UNFINISHED)
         if is_deleting(pod):
             self._later(0.05, self._confirm_deletion, pod)
 
@@ -160,8 +172,9 @@ class Kubelet:
 
     # Reports
 
-    def _end(self, pod, code, **status):
+    def _end(self, pod, code, message="", **status):
         state = self._terminated(pod, code)
+        state["terminated"]["message"] = message
         phase = "Failed" if state["terminated"]["exitCode"] else "Succeeded"
         self._report(pod, phase=phase, containerStatuses=[_main(pod) | {"state": state}], **status)
 

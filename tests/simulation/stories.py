@@ -46,7 +46,7 @@ which = st.integers(0, 5)
 limits = one_of(3, 6, 1, 0)
 
 
-def programs(width, together, wild, may_save_work=True):
+def programs(width, together, wild, needs_peers=False):
     mishaps = st.lists(st.tuples(which, one_of(*MISHAPS)), max_size=0 if wild else 3)
     return st.builds(
         Program,
@@ -55,7 +55,8 @@ def programs(width, together, wild, may_save_work=True):
         st.just(together),
         work_seconds=one_of(4, 15),
         stop_seconds=one_of(1, 0.05, 8),
-        saves_work=one_of(False, may_save_work),
+        saves_work=st.booleans(),
+        needs_peers=st.just(needs_peers),
     )
 
 
@@ -80,7 +81,8 @@ def training_jobs(draw, name, wild):
     counts = dict.fromkeys(ROLES[kind], 1) | {"Worker": draw(one_of(1, 2, 3))}
     together = draw(st.booleans())
     restart = draw(one_of("ExitCode", "OnFailure", "OnFailure", "Never"))
-    program = running(draw(programs(sum(counts.values()), together, wild)))
+    needs_peers = "PS" not in counts and not together
+    program = running(draw(programs(sum(counts.values()), together, wild, needs_peers)))
     roles = {each: role(count, restart, metadata=program) for each, count in counts.items()}
     fields = draw(policies(wild)) | draw(some_of(backoffLimit=limits))
     fields |= {"restartScope": "Group"} if together else {}
@@ -105,8 +107,7 @@ def batch_jobs(draw, name, wild):
         policy["restartScope"] = "Group"
     if pattern == "indexed" and wild and restart == "Never":
         spec |= draw(some_of(backoffLimitPerIndex=one_of(0, 1)))
-    # As in a Job, an evicted pod's exit 0 is a success unless the eviction was counted first.
-    worker = role(metadata=running(draw(programs(width, pattern == "group", wild, wild))))
+    worker = role(metadata=running(draw(programs(width, pattern == "group", wild))))
     return batch_job(name, restart, worker=worker, runPolicy=policy, parallelism=width, **spec)
 
 

@@ -6,15 +6,16 @@ from msgspec import structs
 
 from muster.controller.subjects import Subjects
 from muster.controller.sweeps import Sweeps
-from muster.plan import ownership, pools, run_after, staffing
+from muster.plan import disruptions, lost_ranks, ownership, pools, run_after, staffing
 from muster.plan.actions import Plan
 from muster.plan.ledger import Ledger
 from muster.plan.schedule import runs
 from tests.simulation.examples import step, trainer
 from tests.simulation.invariants import BrokenInvariantError
+from tests.simulation.kubelet import Program
 from tests.simulation.simulation import Story, simulate
-from tests.simulation.stories import stories
-from tests.support.jobs import scheduled_job
+from tests.simulation.stories import running, stories
+from tests.support.jobs import pytorch_job, role, scheduled_job
 from tests.support.paper import merge
 
 UNHELD = {"metadata": {"finalizers": None}}
@@ -50,6 +51,14 @@ def let_a_pod_vanish_unseen(patch):
     patch.setattr(staffing, "build_pod", lambda *given: merge(build(*given), UNHELD))
 
 
+def take_a_peers_exit_at_face_value(patch):
+    patch.setattr(lost_ranks, "find", lambda *_: [])
+
+
+def ignore_the_kubelets_events(patch):
+    patch.setattr(disruptions, "was_deleted_unseen", lambda *_: False)
+
+
 def keep_the_pods_of_a_deleted_job(patch):
     patch.setattr(ownership, "let_go", lambda _: Plan())
 
@@ -67,10 +76,27 @@ def let_a_scheduled_job_vanish_unseen(patch):
     patch.setattr(runs, "_body", lambda *given: merge(build(*given), UNHELD))
 
 
+def at_work(program):
+    return role(metadata=running(program))
+
+
 STALE_STANDBY = {"delays": [(), (0, 20, 20)], "steps": [(15, "crash", 0.5, False)]}
 PAUSE = [(2, "suspend", 0, True), (0.3, "suspend", 0, False)]
 EXPIRING = step("a", ttlSecondsAfterFinished=0)
+SAVES_ALONE = Program(1, saves_work=True, stop_seconds=0.05)
+SAVES_TOGETHER = Program(2, ((1, "evict"),), saves_work=True, needs_peers=True)
 CASES = {
+    take_a_peers_exit_at_face_value: (
+        "success from nothing",
+        Story([pytorch_job(**dict.fromkeys(["Master", "Worker"], at_work(SAVES_TOGETHER)))]),
+    ),
+    ignore_the_kubelets_events: (
+        "success from nothing",
+        Story(
+            [pytorch_job(Master=at_work(SAVES_ALONE))],
+            [(2, "lag", "leader", 0, 10, True), (0, "strike", 0, "delete")],
+        ),
+    ),
     trust_the_cache: ("pod for a finished job", Story([EXPIRING], **STALE_STANDBY)),
     write_status_unconditionally: ("final state changed", Story([trainer()], **STALE_STANDBY)),
     forget_which_pods_were_counted: ("counted twice", Story([trainer("exit 137")])),

@@ -11,7 +11,7 @@ from muster.api.settings import Settings
 from muster.controller.resources import job_resource, owned_resources
 from muster.kinds.registry import SERVED
 from muster.kube.errors import ApiError, UnreachableError
-from muster.kube.resources import NODES
+from muster.kube.resources import EVENTS, NODES
 from tests.simulation.store import at_version, label
 
 LATENCY_SECONDS = 0.005
@@ -21,7 +21,7 @@ FAULTS = ("crash", "refused", "unsent", "unanswered", "slow to land", "slow to a
 _RESOURCES = {
     each.plural: each
     for kind in SERVED.values()
-    for each in (NODES, job_resource(kind), *owned_resources(kind, Settings()))
+    for each in (EVENTS, NODES, job_resource(kind), *owned_resources(kind, Settings()))
 }
 _PATH = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/?([^/]*)/?([^/]*)/?([^/]*)")
 _SELECTOR = re.compile(r"([^ =]+)(?:=(.*)| (in|notin) \((.*)\))?")
@@ -149,7 +149,7 @@ def _line(type_, found):
 
 def _is_selected(found, query):
     for term in filter(None, query.get("fieldSelector", "").split(",")):
-        if found["status"]["phase"] == term.removeprefix("status.phase!="):
+        if found.get("status", {}).get("phase") == term.removeprefix("status.phase!="):
             return False
     if "labelSelector" not in query:
         return True

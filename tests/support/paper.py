@@ -12,6 +12,7 @@ from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.controller.keys import JobKey, key_of
 from muster.controller.killing_events import Event
+from muster.controller.nodes import SHUTTING_DOWN
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.plan import actions as do
@@ -33,6 +34,7 @@ class PaperWorld(World):
         """The operator dies after this many more writes, and a new one starts."""
         self._now = datetime(2030, 1, 1, tzinfo=UTC)
         self._objects, self._events, self._unready = {}, {}, {}
+        self._shutting_down = set()
         self._quota = None
         self._uids = itertools.count()
         self.start_operator()
@@ -87,7 +89,8 @@ class PaperWorld(World):
     def node_name(self, node):
         return node
 
-    def set_node_ready(self, node, ready, since):
+    def set_node_ready(self, node, ready, since, message=""):
+        self._shutting_down = {node} if message == SHUTTING_DOWN else set()
         self._unready.pop(node, None)
         if not ready:
             self._unready[node] = datetime.fromisoformat(since)
@@ -160,6 +163,7 @@ class PaperWorld(World):
             [pod for pod in pods if not pod.retired],
             objects,
             unready_nodes=self._unready,
+            nodes_shutting_down=self._shutting_down,
             refusal=self._refusals.get(key),
             hearing=self._hearings.get(key),
             retired={pod.metadata.name: pod for pod in pods if pod.retired},

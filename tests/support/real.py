@@ -130,11 +130,11 @@ class RealWorld(Api, World):
     def node_name(self, node):
         return f"{self.namespace}-{node}"
 
-    def set_node_ready(self, node, ready, since):
+    def set_node_ready(self, node, ready, since, message=""):
         name = self.node_name(node)
         self.get("Node", name) or self.create({"kind": "Node", "metadata": {"name": name}})
         condition = {"type": "Ready", "status": "True" if ready else "Unknown"}
-        status = {"conditions": [condition | {"lastTransitionTime": since}]}
+        status = {"conditions": [condition | {"lastTransitionTime": since, "message": message}]}
         self.patch("Node", name, {"status": status}, "status")
         if self.operator:
             eventually(lambda: (name in self.operator._nodes.unready) != ready)

@@ -79,6 +79,10 @@ class Tracking(Fields):
     ended_by: Annotated[
         Failure | None, doc("The failure for which this attempt's pods are being ended.")
     ] = None
+    lost_rank: Annotated[
+        Failure | None,
+        doc("The recent disruption of a rank, which its peers have outlived so far."),
+    ] = None
     past_retries: Annotated[int, doc("Retries, less those in place in the current pods.")] = 0
     streak: Annotated[int, doc("Failures in a row, which set the delay before a retry.")] = 0
     retry_time: Annotated[datetime | None, doc("No pod is made before this time.")] = None

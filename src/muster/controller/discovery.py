@@ -1,11 +1,16 @@
 """Whether a cluster has what a kind of job needs."""
 
+import structlog
+
+from muster.api.schema import schema_of
 from muster.controller.options import Options
 from muster.controller.resources import job_resource, owned_resources
-from muster.kinds.kind import Served
+from muster.kinds.kind import Kind, Served
 from muster.kube.client import Client, Json
 from muster.kube.errors import ApiError
 from muster.kube.resources import CRDS, PODS, SERVICES, Resource
+
+log = structlog.get_logger()
 
 INSTALL = "run `muster install --crds`"
 LEAVE_OUT = "to do without this kind and this warning, list the others in --enable-scheme"
@@ -25,8 +30,11 @@ async def obstacle(client: Client, kind: Served, options: Options) -> str | None
         if version not in versions:
             served = ", ".join(versions) or "no version"
             return f"its CRD serves only {served}, and belongs to another operator; {LEAVE_OUT}"
-        if not _has_our_fields(versions[version]):
+        stored = _field_paths(_status_schema(versions[version]))
+        if "tracking" not in stored:
             return f"its CRD lacks Muster's fields; {INSTALL}"
+        if isinstance(kind, Kind) and _field_paths(schema_of(kind.status)) - stored:
+            log.warning(f"the CRD of {kind.name} is older than this operator; {INSTALL}")
     try:
         if not await is_served(client, job_resource(kind), options.namespace) and not crd:
             return f"its CRD is not installed; {INSTALL}"
@@ -40,9 +48,16 @@ async def obstacle(client: Client, kind: Served, options: Options) -> str | None
     return None
 
 
-def _has_our_fields(version: Json) -> bool:
-    status = version["schema"]["openAPIV3Schema"].get("properties", {}).get("status", {})
-    return "tracking" in status.get("properties", {})
+def _status_schema(version: Json) -> Json:
+    status: Json = version["schema"]["openAPIV3Schema"].get("properties", {}).get("status", {})
+    return status
+
+
+def _field_paths(schema: Json) -> set[str]:
+    """The API server silently drops from a status every field that its schema does not name."""
+    parts = schema.get("properties", {}) | {"*": schema.get("additionalProperties")}
+    nested = {name: part for name, part in parts.items() if isinstance(part, dict)}
+    return {*nested, *(f"{name}.{path}" for name in nested for path in _field_paths(nested[name]))}
 
 
 async def is_served(client: Client, resource: Resource, namespace: str | None) -> bool:

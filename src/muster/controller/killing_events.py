@@ -1,4 +1,4 @@
-"""Reading the `Killing` events, which a kubelet records for each running container that it stops."""
+"""The `Killing` events, which a kubelet records for each running container that it stops."""
 
 import re
 

@@ -53,7 +53,7 @@ class Loop:
             clock,
             self._upstream,
         )
-        self._passes = Passes(*shared, self.metrics, options.settings, self._nodes.unready)
+        self._passes = Passes(*shared, self.metrics, options.settings, self._nodes)
         self._schedules = Schedules(*shared, self._run_jobs)
         self._served = self._cache.served
         self._working_since: float | None = None

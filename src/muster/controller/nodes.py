@@ -14,6 +14,9 @@ from muster.kube.resources import NODES
 
 log = structlog.get_logger()
 
+# What a kubelet puts in its node's Ready condition during a graceful shutdown.
+SHUTTING_DOWN = "node is shutting down"
+
 
 class _Name(View, frozen=True):
     name: str
@@ -34,10 +37,15 @@ class _Node(View, frozen=True):
         unready = (c for c in self.status.conditions if c.type == "Ready" and c.status != "True")
         return next((condition.last_transition_time for condition in unready), None)
 
+    @property
+    def is_shutting_down(self) -> bool:
+        return any(c.type == "Ready" and SHUTTING_DOWN in c.message for c in self.status.conditions)
+
 
 class Nodes:
     def __init__(self, client: Client, on_change: Callable[[str], None]) -> None:
         self.unready: dict[str, datetime] = {}
+        self.shutting_down: set[str] = set()
         self._client = client
         self._on_change = on_change
         self.informer = Informer(client, NODES, _decode_if_unready, self._changed)
@@ -56,8 +64,11 @@ class Nodes:
         node = new or old
         assert node
         self.unready.pop(node.metadata.name, None)
+        self.shutting_down.discard(node.metadata.name)
         if new and new.unready_since:
             self.unready[node.metadata.name] = new.unready_since
+            if new.is_shutting_down:
+                self.shutting_down.add(node.metadata.name)
         self._on_change(node.metadata.name)
 
 

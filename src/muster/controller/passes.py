@@ -17,6 +17,7 @@ from muster.controller.clock import Clock
 from muster.controller.effects import Effects
 from muster.controller.keys import JobKey, key_of
 from muster.controller.metrics import Metrics
+from muster.controller.nodes import Nodes
 from muster.controller.subjects import Subjects
 from muster.controller.upstream import Upstream
 from muster.kinds.job import Job
@@ -39,7 +40,7 @@ class Passes:
     upstream: Upstream
     metrics: Metrics
     settings: Settings
-    unready_nodes: Mapping[str, datetime]
+    nodes: Nodes
 
     async def run(self, key: JobKey) -> datetime | None:
         """Returns when to look again. For a kind that is not served, only let go of its pods."""
@@ -112,11 +113,12 @@ class Passes:
             pods,
             objects,
             dossier.at_deletion,
-            self.unready_nodes,
+            self.nodes.unready,
             dossier.refusal,
             dossier.hearing,
             dossier.retired,
             upstream,
             cycle=self.upstream.cycle(key) if upstream else (),
             awaited=expires and self.upstream.is_awaited(*key),
+            nodes_shutting_down=self.nodes.shutting_down,
         )

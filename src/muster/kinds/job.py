@@ -183,6 +183,10 @@ class Job(Generic[S]):
         """None of its replicas can work until all have started."""
         return not (self.pool or self.elastic)
 
+    def is_rank(self, role: str) -> bool:
+        """Whether this role's replicas and the other ranks need one another for all their work."""
+        return self.restarts_together or (self.needs_everyone and self.kind.is_rank(self, role))
+
     @property
     def gang_scheduler(self) -> str:
         """A pool's pods can do without each other, so they are a gang only if they ask to be."""

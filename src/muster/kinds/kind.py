@@ -138,6 +138,8 @@ class Kind(Served, Generic[S]):
     """Unless the job has `successRules`."""
     elastic: Callable[[Job[S]], bool] = lambda job: False
     """The job works with fewer replicas than it asks for."""
+    is_rank: Callable[[Job[S], str], bool] = lambda job, role: True
+    """In a job of fixed size, this role's replicas cannot work without the other ranks."""
     tolerates: Callable[[Job[S], str], bool] = lambda job, role: False
     """A replica of this role that may not be retried does not fail the job."""
     pool: Callable[[Job[S]], Pool | None] = lambda job: None

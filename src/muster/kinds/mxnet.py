@@ -67,4 +67,5 @@ MXNET = Kind(
     known_to_kueue=False,
     environment=environment,
     succeeds=succeeds,
+    is_rank=lambda job, role: role in ("Scheduler", "Worker") and not job.count("Server"),
 )

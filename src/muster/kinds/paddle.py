@@ -59,5 +59,6 @@ PADDLE = Kind(
     restart_policy="OnFailure",
     scalable=True,
     environment=environment,
+    is_rank=lambda job, role: not job.count("Master"),
     check=check,
 )

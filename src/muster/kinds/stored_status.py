@@ -23,6 +23,8 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
     _unset_implausible(tracking)
     if tracking.ended_by and not is_plausible(tracking.ended_by.time):
         tracking.ended_by = None
+    if tracking.lost_rank and not is_plausible(tracking.lost_rank.time):
+        tracking.lost_rank = None
     tracking.roles = {name: _readable(record) for name, record in tracking.roles.items()}
     return status
 

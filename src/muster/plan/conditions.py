@@ -95,5 +95,5 @@ def finish(draft: Draft, ending: Ending, reason: str, message: str, warning: boo
     enter(draft, ending, message)
     status.completion_time = draft.stamp
     status.reason, status.message = reason, message
-    draft.tracking.ended_by = draft.tracking.retry_time = None
+    draft.tracking.ended_by = draft.tracking.lost_rank = draft.tracking.retry_time = None
     draft.tell(draft.job.kind.name + ending, message, warning)

@@ -125,6 +125,6 @@ def _was_stopped(
     if events.readable and draft.now - exited < EVENT_LIFETIME - pod.grace_period:
         return False
     # No event can tell. Running a replica again is better than a success that never happened.
-    ends = (each.state.terminated for each in pod.all_containers)
-    last_exit = max(filter(None, (each and each.finished_at for each in ends)), default=exited)
+    ends = filter(None, (each.state.terminated for each in pod.all_containers))
+    last_exit = max(each.finished_at or exited for each in ends)
     return deleted - last_exit <= SLOWEST_CONFIRMATION

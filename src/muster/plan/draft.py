@@ -106,7 +106,7 @@ class Draft:
         return len(busy | due)
 
     def width(self) -> int:
-        """How many replicas may run now. Lowering `parallelism` stops no worker that is draining."""
+        """How many replicas may run now. While a queue drains, `parallelism` stops no worker."""
         if not self.draining:
             return self.job.width
         return max(len(self.open_members()), min(self.unfinished_workers(), self.job.width))

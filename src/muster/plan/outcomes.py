@@ -20,6 +20,9 @@ class Success:
     time: datetime
 
 
+Outcomes = dict[Member, Success | Failure | None]
+
+
 def outcome(draft: Draft, member: Member) -> Success | Failure | None:
     """None while it is too early to say."""
     pod, lost = member.pod, nodes.is_lost(draft, member.pod)

@@ -1,4 +1,4 @@
-"""A restart that someone asks for. It is no failure, so nothing is charged or delayed."""
+"""Restarting every replica at no charge, as when someone asks for it."""
 
 from muster.api import labels
 from muster.plan import conditions, retries
@@ -18,9 +18,13 @@ def restart_if_asked(draft: Draft) -> None:
     # Pods that are yet to start, or are being ended anyway, need no restart on top.
     if tracking.ended_by or not tracking.attempt_time or draft.job.policy.suspend:
         return
+    retries.end_streak(draft)
+    restart_all(draft, ASKED)
+
+
+def restart_all(draft: Draft, why: str) -> None:
     for member in draft.open_members():
         draft.ledger.interrupt(member)
     draft.ledger.open_next_attempt(draft.members)
-    retries.end_streak(draft)
-    conditions.enter(draft, "Restarting", ASKED)
-    draft.tell("GroupRestarted", ASKED)
+    conditions.enter(draft, "Restarting", why)
+    draft.tell("GroupRestarted", why)

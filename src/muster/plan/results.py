@@ -4,18 +4,16 @@ from bisect import bisect_left
 from datetime import UTC, datetime
 
 from muster.api.status import Failure
-from muster.plan import conditions, disruptions, group, nodes, pools, retries, sidecars
+from muster.plan import conditions, disruptions, group, lost_ranks, nodes, pools, retries, sidecars
 from muster.plan.draft import Draft
 from muster.plan.members import Member
-from muster.plan.outcomes import Success, outcome
+from muster.plan.outcomes import Outcomes, Success, outcome
 from muster.plan.retries import Casualty
 from muster.plan.verdicts import blame, is_false_start
 from muster.plan.wording import some_of
 
 _ALREADY = datetime.min.replace(tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
-
-Outcomes = dict[Member, Success | Failure | None]
 
 
 def depend_on_killing_events(draft: Draft) -> bool:
@@ -39,7 +37,13 @@ def record(draft: Draft) -> None:
     for member in outcomes:
         draft.ledger.forget_failure(member)
 
-    past_limit = retries.count_in_place(draft, outcomes)
+    # An exit that follows the loss of another rank is no result of its own.
+    losses = lost_ranks.find(draft, outcomes)
+    followers = {member for loss in losses for member in loss.followers}
+    outcomes |= {loss.member: loss.failure for loss in losses if loss.member}
+    outcomes = {member: result for member, result in outcomes.items() if member not in followers}
+
+    past_limit = retries.count_in_place(draft, outcomes, free=followers)
     won = _time_of_success(draft, outcomes)
     _record_successes(draft, outcomes)
     casualties = _casualties(draft, outcomes, before=won)
@@ -50,6 +54,8 @@ def record(draft: Draft) -> None:
 
     if not draft.finished and not draft.tracking.ended_by:
         _judge_goal(draft)
+    if not draft.finished and not draft.tracking.ended_by:
+        lost_ranks.respond(draft, losses)
 
 
 def _time_of_success(draft: Draft, outcomes: Outcomes) -> datetime:

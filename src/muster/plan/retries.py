@@ -1,6 +1,6 @@
 """Running a failed replica again: what it costs, when it happens, and when to give up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -33,10 +33,12 @@ class Casualty:
     failure: Failure
 
 
-def count_in_place(draft: Draft, results: Mapping[Member, object]) -> list[Casualty]:
+def count_in_place(
+    draft: Draft, results: Mapping[Member, object], free: Collection[Member]
+) -> list[Casualty]:
     """Count the kubelet's retries. If they are past the limit, return the latest crashes."""
     status, limit = draft.status, draft.job.policy.backoff_limit
-    in_place = sum(member.restarts for member in draft.open_members())
+    in_place = sum(member.restarts for member in draft.open_members() if member not in free)
     total = draft.tracking.past_retries + in_place
     used = in_place if draft.job.pool else total  # A batch/v1 Job holds each to the limit alone.
     crashes, owed = [], 0

@@ -77,5 +77,7 @@ class Seen:
     cycle: Sequence[str] = ()
     awaited: bool = False
     """Another job may have yet to copy this one's result."""
+    nodes_shutting_down: Collection[str] = ()
+    """Those of `unready_nodes` whose kubelet is stopping its pods before the machine goes."""
     killing_events: KillingEvents | None = None
     """They are read only for a plan that `needs_killing_events`."""

@@ -7,7 +7,7 @@ from itertools import islice
 from muster.api.dependencies import name_in
 from muster.api.fields import Json
 from muster.kinds.job import Replica
-from muster.plan import companions, gang, ownership, pools, refusals, services
+from muster.plan import companions, gang, lost_ranks, ownership, pools, refusals, services
 from muster.plan.actions import Create
 from muster.plan.draft import Draft
 from muster.plan.pods import Lineage, build_pod
@@ -25,6 +25,7 @@ def dismiss_surplus(draft: Draft) -> None:
     for member in [] if draft.problems else draft.open_members():
         if not member.wanted:
             draft.ledger.dismiss(member)
+            lost_ranks.note_removal(draft, member)
 
 
 def note_progress(draft: Draft) -> None:

@@ -135,6 +135,7 @@ TENSORFLOW = Kind(
     environment_in="main",
     succeeds=succeeds,
     elastic=lambda job: job.spec.enable_dynamic_worker,
+    is_rank=lambda job, role: role in ("Chief", "Master", "Worker") and not job.count("PS"),
     tolerates=tolerates,
     extras=extras,
     extra_kinds=["ConfigMap"],
