@@ -1,5 +1,7 @@
 """What the operator makes of failures that a real kubelet reports."""
 
+import pytest
+
 from tests.cluster.harness import SAVES_AND_LEAVES, UNTIL_TOLD, eventually, shell
 from tests.support.jobs import indexed_job, pytorch_job, role
 
@@ -75,6 +77,25 @@ def test_an_evicted_worker_that_exits_0_runs_again(cluster):
     cluster.exit(job.pod("worker-0"))
     assert job.until_ended() == ("Succeeded", "Completed")
     assert (job.status.retries, job.status.disruptions) == (0, 1)
+
+
+@pytest.mark.parametrize("code", [0, 143])
+def test_a_rank_that_exits_after_its_peers_eviction_runs_again_for_free(cluster, code):
+    job = cluster.submit(pytorch_job(Worker=shell(SAVES_AND_LEAVES, replicas=2)))
+    job.until_working(2)
+
+    cluster.evict(job.pod("worker-1"))
+    cluster.exit(job.pod("worker-0"), code)
+    job.until_working(2, attempt=1)
+    assert (job.status.retries, job.status.disruptions) == (0, 1)
+
+
+def test_a_worker_that_exits_0_when_its_liveness_probe_fails_has_failed(cluster):
+    probe = {"exec": {"command": ["false"]}, "initialDelaySeconds": 2, "periodSeconds": 1}
+    worker = shell(SAVES_AND_LEAVES, restart="Never", livenessProbe=probe)
+    job = cluster.submit(pytorch_job(Worker=worker))
+    assert job.until_ended() == ("Failed", "ReplicaFailed")
+    assert "probe failed" in job.status.message
 
 
 def test_a_batch_job_counts_as_a_job_does(cluster):

@@ -76,21 +76,35 @@ def test_an_upgrade_disturbs_no_job(cluster):
     assert_finishes_undisturbed(cluster, job, uids)
 
 
-def test_an_eviction_while_no_operator_runs_is_not_taken_for_success(cluster):
-    job = cluster.submit(pytorch_job(Worker=shell(SAVES_AND_LEAVES)))
-    job.until_working(1)
+def test_while_no_operator_runs_only_a_pod_that_finished_by_itself_succeeds(cluster):
+    def has_left(job):
+        pod = job.pod("worker-0")
+        # The kubelet's last word on a pod is to delete it with no grace.
+        gone = pod["metadata"]["deletionGracePeriodSeconds"] == 0
+        return gone and pod["status"]["phase"] == "Succeeded"
+
+    evicted, deleted, finished = jobs = [
+        cluster.submit(pytorch_job(name, Worker=shell(SAVES_AND_LEAVES)))
+        for name in ("evicted", "deleted", "finished")
+    ]
+    for job in jobs:
+        job.until_working(1)
     kubectl("scale", "deployment/muster", "--replicas=0")
     eventually(lambda: not operators())
 
-    cluster.evict(job.pod("worker-0"))
-    # The kubelet's last word on a pod is to delete it with no grace.
-    eventually(lambda: job.pod("worker-0")["metadata"]["deletionGracePeriodSeconds"] == 0)
-    assert job.pod("worker-0")["status"]["phase"] == "Succeeded"
+    cluster.evict(evicted.pod("worker-0"))
+    cluster.delete("Pod", "deleted-worker-0")
+    cluster.exit(finished.pod("worker-0"))
+    eventually(lambda: finished.pods(phase="Succeeded"))
+    cluster.delete("Pod", "finished-worker-0")
+    eventually(lambda: all(map(has_left, jobs)))
 
     kubectl("scale", "deployment/muster", "--replicas=2")
     await_rollout()
-    job.until_working(1)
-    assert (job.status.retries, job.status.disruptions) == (0, 1)
+    assert finished.until_ended() == ("Succeeded", "Completed")
+    for job in (evicted, deleted):
+        job.until_working(1)
+        assert (job.status.retries, job.status.disruptions) == (0, 1)
 
 
 def test_uninstalling_lets_go_of_pods_and_a_new_install_finishes_their_job(cluster):

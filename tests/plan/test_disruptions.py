@@ -6,7 +6,7 @@ import pytest
 
 from muster.kube.errors import ApiError
 from tests.support.jobs import batch_job, mpi_job, pytorch_job, role, tf_job
-from tests.support.world import World, name_of
+from tests.support.world import World, killing_events, name_of
 
 
 def test_a_node_shutdown_is_retried_free(world):
@@ -227,3 +227,18 @@ def test_deleting_a_pod_whose_work_is_done_is_a_success(paper, down):
     paper.delete_pod(job.pod("worker-0"))
     paper.restart_operator()
     assert job.state == ("Succeeded", "Completed")
+
+
+@pytest.mark.parametrize(("probe_failed", "retries"), [(True, 1), (False, 0)])
+def test_exiting_zero_when_stopped_for_a_failed_probe_is_a_failure(world, probe_failed, retries):
+    probed = role(livenessProbe={"exec": {"command": ["true"]}})
+    job = world.submit(pytorch_job(Master=probed, restartScope="Group"))
+    world.run_all(job)
+
+    if probe_failed:
+        [event] = killing_events(job.pod("master-0"))
+        words = "Container pytorch failed liveness probe, will be restarted"
+        world.create(event | {"message": words})
+    world.exit(job.pod("master-0"))
+    assert (job.status.ending, job.status.retries) == (None if retries else "Succeeded", retries)
+    assert ("probe failed" in job.status.message) == probe_failed

@@ -136,8 +136,7 @@ def test_the_stopped_workers_of_a_work_queue_come_back_within_its_parallelism(pa
     assert job.pods(phase="Pending") == ["0-r1"]
     paper.run_all(job)
     finish(paper, job, "0-r1", code=1)
-    paper.pass_time(10)
-    assert job.pods(phase="Pending") == ["2-r1"]
+    assert job.pods(phase="Running") == ["2-r1"]
 
 
 def test_when_every_pod_fails_it_gives_up_just_past_the_limit(world):

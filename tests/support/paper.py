@@ -11,13 +11,13 @@ from muster.api.objects import Companion, Object, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.controller.keys import JobKey, key_of
-from muster.controller.killing_events import Event
+from muster.controller.killing_events import Event, by_cause
 from muster.controller.nodes import SHUTTING_DOWN
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.plan import actions as do
 from muster.plan.life import plan
-from muster.plan.seen import Hearing, KillingEvents, Refusal, Seen
+from muster.plan.seen import Hearing, Refusal, Seen
 from tests.support.world import World, name_of
 
 
@@ -170,9 +170,7 @@ class PaperWorld(World):
         )
         decided = plan(job, seen, self._now)
         if decided.needs_killing_events:
-            events = KillingEvents(
-                [_decode(e, Event).stopped_container for e in self.list("Event")]
-            )
+            events = by_cause(_decode(self.list("Event"), list[Event]))
             decided = plan(job, replace(seen, killing_events=events), self._now)
         return decided
 

@@ -77,8 +77,14 @@ class PodStatus(View, frozen=True):
         return moment(self.start)
 
 
+class Probe(View, frozen=True):
+    """Only whether there is one matters."""
+
+
 class Container(View, frozen=True):
     name: str = ""
+    liveness_probe: Probe | None = None
+    startup_probe: Probe | None = None
 
 
 class PodSpec(View, frozen=True):

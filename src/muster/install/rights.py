@@ -51,7 +51,7 @@ IN_NAMESPACES = [
     Right("pods services", f"{_READ} create patch delete", "Run replicas, and give them names"),
     Right("pods/log", "get", "Keep a failed pod's last lines; notice a stall"),
     Right("events", "create patch", "Report changes"),
-    Right("events", "list", "Tell whether a pod that was deleted unseen had finished its work"),
+    Right("events", "list", "Tell whether a container that exited 0 had been told to stop"),
     Right(
         "configmaps",
         f"{_READ} create update patch",

@@ -13,11 +13,16 @@ T = TypeVar("T")
 
 
 async def each_of(
-    client: Client, resource: Resource, namespace: str | None, shape: type[T], labels: str = ""
+    client: Client,
+    resource: Resource,
+    namespace: str | None,
+    shape: type[T],
+    labels: str = "",
+    fields: str = "",
 ) -> AsyncIterator[T]:
     """A page at a time. There are none if its CRD is absent, or serves only other versions."""
     try:
-        async for page in client.pages(resource, namespace, labels):
+        async for page in client.pages(resource, namespace, labels, fields):
             for item in page.items:
                 yield msgspec.json.decode(item, type=shape)
     except ApiError as error:

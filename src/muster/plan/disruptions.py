@@ -119,7 +119,7 @@ def _was_stopped(
         return True
     if events is None or not was_deleted_unseen(draft, member):
         return False
-    if (pod.metadata.uid, container) in events.containers:
+    if (pod.metadata.uid, container) in events.stopped:
         return True
     exited = end.finished_at or deleted
     if events.readable and draft.now - exited < EVENT_LIFETIME - pod.grace_period:

@@ -6,7 +6,7 @@ from datetime import datetime
 from muster.api.pods import Pod, Terminated
 from muster.api.policy import FailureReason
 from muster.api.status import Failure
-from muster.plan import disruptions, nodes, sidecars
+from muster.plan import disruptions, nodes, probes, sidecars
 from muster.plan.draft import Draft
 from muster.plan.members import Member
 from muster.plan.wording import clip
@@ -53,6 +53,9 @@ def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
 def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failure | None:
     """What the main container's exit settles."""
     pod, end = member.pod, member.exit
+    if end and probes.have_stopped(draft, member):
+        detail = "the kubelet stopped it because a liveness or startup probe failed"
+        return failure(draft, member, "Error", end.finished_at or draft.stamp, detail)
     if pod.status.phase == "Succeeded":
         return Success((end and end.finished_at) or draft.stamp)
     if end and sidecars.main_succeeded(member) and not sidecars.are_part_of_the_work(draft):

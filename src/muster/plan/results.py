@@ -4,7 +4,17 @@ from bisect import bisect_left
 from datetime import UTC, datetime
 
 from muster.api.status import Failure
-from muster.plan import conditions, disruptions, group, lost_ranks, nodes, pools, retries, sidecars
+from muster.plan import (
+    conditions,
+    disruptions,
+    group,
+    lost_ranks,
+    nodes,
+    pools,
+    probes,
+    retries,
+    sidecars,
+)
 from muster.plan.draft import Draft
 from muster.plan.members import Member
 from muster.plan.outcomes import Outcomes, Success, outcome
@@ -17,13 +27,13 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def depend_on_killing_events(draft: Draft) -> bool:
-    """Whether only the kubelet's events can tell if some pod finished before it was deleted."""
+    """Whether only the kubelet's events can tell if some pod had finished when it exited."""
     if draft.finished or draft.tracking.ended_by:
         return False
-    deleted = (member for member in draft.members if member.pod.force_deleted)
     return any(
-        draft.ledger.is_open(member) and disruptions.was_deleted_unseen(draft, member)
-        for member in deleted
+        disruptions.was_deleted_unseen(draft, member) or probes.may_hide_a_failure(member)
+        for member in draft.members
+        if member.exit and draft.ledger.is_open(member)
     )
 
 

@@ -49,10 +49,12 @@ class Hearing:
 
 @dataclass(frozen=True)
 class KillingEvents:
-    """The containers that a kubelet has told to stop, as far as its events say."""
+    """The containers that kubelets say they have stopped, each as its pod's UID and its name."""
 
-    containers: Collection[tuple[str, str]] = ()
-    """Each as its pod's UID and its own name."""
+    stopped: Collection[tuple[str, str]] = ()
+    """Those that were running when their pod was ended."""
+    unhealthy: Collection[tuple[str, str]] = ()
+    """Those that failed a liveness or startup probe."""
     readable: bool = True
     """False if the operator has no permission to list events."""
 
