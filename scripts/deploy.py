@@ -66,7 +66,7 @@ def files() -> dict[str, str]:
 
 
 def _templates() -> dict[str, str]:
-    single, everywhere = objects.rights_in_one_namespace, objects.rights_in_the_cluster
+    single, everywhere = objects.rights_in_one_namespace, objects.cluster_scoped
     account, job = objects.release_job(CHART)
     return {
         "operator": _template(*objects.account(CHART), *map(_placed, objects.workload(CHART))),
@@ -102,8 +102,15 @@ def _hook(body: Json, last: bool = False) -> Json:
 def _template(*bodies: Json) -> str:
     text = "---\n" + _yaml(*bodies)
     text = re.sub(r"\{\{(?= \$)(.*?)\}\}", r"{{`{{\1}}`}}", text)  # Prometheus's, in an alert.
-    loop = r"\1{{- range .Values.args }}\n\1- {{ quote . }}\n\1{{- end }}"
-    return re.sub(r"<<(\w+)>>", r"{{ toJson .Values.\1 }}", re.sub(r"( *)- <<args>>", loop, text))
+    text = re.sub(r"( *)- (\S*)<<args>>", _for_each_arg, text)
+    return re.sub(r"<<(\w+)>>", r"{{ toJson .Values.\1 }}", text)
+
+
+def _for_each_arg(placeholder: re.Match[str]) -> str:
+    indent, prefix = placeholder.groups()
+    value = f'print "{prefix}" . | quote' if prefix else "quote ."
+    lines = ["{{- range .Values.args }}", "- {{ " + value + " }}", "{{- end }}"]
+    return "\n".join(indent + line for line in lines)
 
 
 def _if(value: str, then: str, otherwise: str = "") -> str:

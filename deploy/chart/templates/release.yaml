@@ -44,8 +44,11 @@ spec:
         image: {{ toJson .Values.image }}
         args:
         - release
-        - --namespace={{ if .Values.singleNamespace }}{{ .Release.Namespace }}{{ end }}
         - --after-operator-in={{ .Release.Namespace }}
+        - --operator-arg=--namespace={{ if .Values.singleNamespace }}{{ .Release.Namespace }}{{ end }}
+        {{- range .Values.args }}
+        - {{ print "--operator-arg=" . | quote }}
+        {{- end }}
         resources: {{ toJson .Values.resources }}
         securityContext:
           allowPrivilegeEscalation: false

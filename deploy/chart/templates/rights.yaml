@@ -776,4 +776,40 @@ rules:
   - get
   - list
   - watch
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: muster-protect-crds
+  labels:
+    app.kubernetes.io/name: muster
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - apiextensions.k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - customresourcedefinitions
+      operations:
+      - DELETE
+    objectSelector:
+      matchLabels:
+        muster.dev/protected: 'true'
+  validations:
+  - expression: 'false'
+    reason: Forbidden
+    message: deleting this CRD would delete every job of its kind, in every namespace; if you mean to, first remove its label muster.dev/protected
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: muster-protect-crds
+  labels:
+    app.kubernetes.io/name: muster
+spec:
+  policyName: muster-protect-crds
+  validationActions:
+  - Deny
 {{- end }}

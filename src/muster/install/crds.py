@@ -7,6 +7,7 @@ import msgspec
 from muster.api.fields import MOST_CONTAINERS, Json
 from muster.api.schema import schema_of
 from muster.install import rules, schedules
+from muster.install.protection import KEEP_ANNOTATIONS, PROTECTED
 from muster.kinds.kind import Kind, Served
 from muster.kinds.registry import SERVED
 
@@ -30,7 +31,11 @@ def crd(kind: Served) -> Json:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.plural}.{group}"},
+        "metadata": {
+            "name": f"{kind.plural}.{group}",
+            "labels": {PROTECTED: "true"},
+            "annotations": dict(KEEP_ANNOTATIONS),
+        },
         "spec": {
             "group": group,
             "scope": "Namespaced",

@@ -1,6 +1,7 @@
 """Installing and upgrading, also in the place of Training Operator."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 from muster.api.fields import Json
@@ -9,20 +10,22 @@ from muster.install.crds import crd
 from muster.install.objects import (
     NAME,
     Installation,
+    cluster_scoped,
     monitoring,
     namespace,
     objects,
     rights_in_one_namespace,
-    rights_in_the_cluster,
 )
 from muster.install.rivals import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, Reach, Rival
-from muster.install.steps import Step, applying, deleting, title, until_no_pod_runs
+from muster.install.steps import Step, applying, deleting, deleting_found, title, until_no_pod_runs
 from muster.kinds.kind import Served
 from muster.kinds.registry import SERVED
 from muster.kube.client import Client
+from muster.kube.dry_run import DryRun
 from muster.kube.errors import KubeError
 from muster.kube.resources import CRDS, NAMESPACES
 
+_NO_REPLICAS = {"spec": {"replicas": 0}}
 SHARED_CRDS = (
     "do not delete Training Operator's manifests or Helm release: they include the CRDs that "
     "Muster uses, and deleting a CRD deletes every job of its kind. Delete its Deployment alone."
@@ -40,7 +43,10 @@ class Proposal:
 async def propose(client: Client, it: Installation, replace_old: bool = False) -> Proposal:
     proposal = Proposal()
     await refuse_if_helms(client, it.namespace)
-    others = [each for each in await rivals.find(client) if not each.is_installed_in(it.namespace)]
+    operators = await rivals.find(client)
+    others = [each for each in operators if not each.is_installed_in(it.namespace)]
+    before = [each.reach for each in operators if each not in others]
+    proposal.warnings += _warnings(it, before[0] if before else None)
     await _make_way(client, it, others, replace_old, proposal)
     privileged = await rivals.home_of_cluster_rights(client)
     if not it.watched and any(each.is_muster and each.namespace == privileged for each in others):
@@ -57,12 +63,23 @@ async def propose(client: Client, it: Installation, replace_old: bool = False) -
     return proposal
 
 
+def _warnings(it: Installation, before: Reach | None) -> Iterator[str]:
+    if not it.replicas:
+        yield "the operator has 0 replicas, so no job will run; --replicas starts it"
+    if before and not rivals.reach_of(it.args, it.watched).includes(before):
+        yield (
+            "the operator will run fewer namespaces or kinds than before. If no other operator "
+            "takes those jobs over, run `muster release`, or their pods cannot be deleted"
+        )
+
+
 def _left_over(it: Installation, had_cluster_rights: bool) -> list[Json]:
     """What an earlier installation here may have had, with other choices."""
     spare = [] if it.monitoring else monitoring(it)
     if not it.watched:
         return spare + rights_in_one_namespace(it)
-    return spare + rights_in_the_cluster(it) if had_cluster_rights else spare
+    # In reverse, so that the binding by which a later try would notice them goes near the end.
+    return spare + cluster_scoped(it)[::-1] if had_cluster_rights else spare
 
 
 async def definitions(client: Client) -> list[Step]:
@@ -85,12 +102,6 @@ def _foreign_owner(kind: Served, definition: Json) -> str | None:
     return None
 
 
-async def with_current_image(client: Client, it: Installation) -> Installation:
-    if found := await client.get(DEPLOYMENTS, it.namespace, NAME):
-        return replace(it, image=found["spec"]["template"]["spec"]["containers"][0]["image"])
-    return it
-
-
 async def refuse_if_helms(client: Client, home: str) -> None:
     match await client.get(DEPLOYMENTS, home, NAME):
         case {"metadata": {"annotations": {"meta.helm.sh/release-name": release}}}:
@@ -109,6 +120,7 @@ async def _make_way(
                 f"and two operators would fight over them{remedy}"
             )
         elif replace_old and not rival.is_muster:  # Also at 0: its pods may not have stopped yet.
+            await DryRun(client).patch(DEPLOYMENTS, rival.namespace, rival.name, _NO_REPLICAS)
             subject = f"{rival}, which has {rival.replicas} replicas"
             proposal.steps.append(Step("stop", subject, partial(_scale_down, client, rival)))
 
@@ -135,8 +147,7 @@ async def _clear_old_webhooks(client: Client, replace_old: bool, proposal: Propo
     if not (found := await client.get(WEBHOOKS, None, OLD_WEBHOOKS)):
         return
     if replace_old:
-        remove = partial(client.delete, WEBHOOKS, None, OLD_WEBHOOKS, uid=found["metadata"]["uid"])
-        proposal.steps.append(Step("delete", f"{WEBHOOKS.kind} {OLD_WEBHOOKS}", remove))
+        proposal.steps.append(await deleting_found(client, WEBHOOKS, found))
     else:
         proposal.refusals.append(
             f"the {WEBHOOKS.kind} {OLD_WEBHOOKS} has no operator behind it, and would block "
@@ -145,7 +156,7 @@ async def _clear_old_webhooks(client: Client, replace_old: bool, proposal: Propo
 
 
 async def _scale_down(client: Client, rival: Rival) -> None:
-    stored = await client.patch(DEPLOYMENTS, rival.namespace, rival.name, {"spec": {"replicas": 0}})
+    stored = await client.patch(DEPLOYMENTS, rival.namespace, rival.name, _NO_REPLICAS)
     spec = stored["spec"]
     labels = spec["selector"].get("matchLabels", spec["template"]["metadata"]["labels"])
     await until_no_pod_runs(client, rival.namespace, labels)

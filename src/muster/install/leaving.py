@@ -4,32 +4,33 @@ from functools import partial
 
 import msgspec
 
-from muster.api.labels import FINALIZER
-from muster.api.objects import Metadata, Object, StoredJob, without_finalizer
+from muster.api.objects import StoredJob
 from muster.api.policy import MOVABLE_FIELDS
 from muster.api.settings import Settings
 from muster.install import rivals
 from muster.install.installing import refuse_if_helms
 from muster.install.objects import NAME, OPERATOR, Installation, objects
+from muster.install.rivals import Reach
 from muster.install.steps import Step, deleting, until_no_pod_runs
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
-from muster.kube.errors import ApiError, KubeError
+from muster.kube.errors import KubeError
 from muster.kube.listing import each_of
-from muster.kube.resources import JOBS, PODS, SERVICE_ACCOUNTS, Resource
+from muster.kube.resources import SERVICE_ACCOUNTS, Resource
 
 _OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "managedBy"}
 _OURS = [Resource(kind.api_version, kind.name, kind.plural) for kind in SERVED.values()]
 
 
-async def removal(client: Client, namespace: str) -> tuple[list[Step], str]:
-    """The steps that remove the operator in this namespace, and the namespace that it watched."""
+async def removal(client: Client, namespace: str) -> tuple[list[Step], Reach]:
+    """The steps that remove the operator in this namespace, and the jobs that it ran."""
     await refuse_if_helms(client, namespace)
     # By its rights, which outlast its Deployment if an earlier try was cut short.
     watched = "" if await rivals.home_of_cluster_rights(client) == namespace else namespace
+    operators = await rivals.find(client)
     if watched and not await client.get(SERVICE_ACCOUNTS, namespace, NAME):
-        homes = " and ".join(each.namespace for each in await rivals.find(client) if each.is_muster)
+        homes = " and ".join(each.namespace for each in operators if each.is_muster)
         hint = f", but in {homes}; pass -n" if homes else "; `muster release` frees stuck pods"
         raise KubeError(f"Muster is not installed in {namespace}{hint}")
     steps = []
@@ -39,25 +40,15 @@ async def removal(client: Client, namespace: str) -> tuple[list[Step], str]:
         if body["kind"] == "Deployment":  # With its rights, so that it finishes its writes.
             stopped = partial(until_no_pod_runs, client, namespace, OPERATOR)
             steps.append(Step("wait", "for the operator's pods to stop", stopped))
-    return steps, watched
+    reaches = (each.reach for each in operators if each.is_installed_in(namespace))
+    return steps, next(reaches, rivals.reach_of([], watched))
 
 
-async def release(client: Client, namespace: str) -> int:
-    """Take our finalizer off every pod and scheduled job. Returns how many had it."""
-    count = 0
-    for resource in (PODS, JOBS, *(each for each in _OURS if each.kind in KINDS)):
-        async for found in each_of(client, resource, namespace, Object):
-            if FINALIZER in found.metadata.finalizers:
-                await _release(client, resource, found.metadata)
-                count += 1
-    return count
-
-
-async def reliant_jobs(client: Client, namespace: str) -> list[str]:
+async def reliant_jobs(client: Client, reach: Reach) -> list[str]:
     """Each schedule, and each unfinished job that Training Operator would run in another way."""
     lines = []
-    for resource in _OURS:
-        async for stored in each_of(client, resource, namespace, StoredJob):
+    for resource in (each for each in _OURS if each.kind.lower() in reach.kinds):
+        async for stored in each_of(client, resource, reach.namespace, StoredJob):
             if needs := _needs(resource, stored):
                 name = f"{stored.metadata.namespace}/{stored.metadata.name}"
                 lines.append(f"{resource.kind} {name}: {needs}")
@@ -75,16 +66,3 @@ def _needs(resource: Resource, stored: StoredJob) -> str:
         each.encode_name for each in MOVABLE_FIELDS if getattr(job.spec, each.name) is not None
     )
     return ", ".join(sorted(fields))
-
-
-async def _release(client: Client, resource: Resource, seen: Metadata | None) -> None:
-    while seen and FINALIZER in seen.finalizers:
-        place = resource, seen.namespace, seen.name
-        try:
-            await client.patch(*place, without_finalizer(seen))
-            return
-        except ApiError as error:
-            if not (error.conflict or error.not_found):
-                raise
-        fresh = await client.get(*place)
-        seen = msgspec.convert(fresh, Object).metadata if fresh else None

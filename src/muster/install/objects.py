@@ -7,6 +7,7 @@ from importlib.metadata import version
 from muster.api.fields import Json
 from muster.install import rights
 from muster.install.alerts import rule_groups
+from muster.install.protection import KEEP_ANNOTATIONS, crd_policy
 from muster.install.rights import Right
 
 NAME = "muster"
@@ -39,13 +40,14 @@ class Installation:
 
 def objects(it: Installation) -> list[Json]:
     """In the order in which they are applied."""
-    scope = rights_in_one_namespace(it) if it.watched else rights_in_the_cluster(it)
+    scope = rights_in_one_namespace(it) if it.watched else cluster_scoped(it)
     home = [] if it.watched else [namespace(it)]
     return [*home, *account(it), *scope, *workload(it), *(monitoring(it) if it.monitoring else ())]
 
 
 def namespace(it: Installation) -> Json:
-    metadata: Json = {"name": it.namespace}
+    """It may come to hold jobs, so it is kept as the CRDs are."""
+    metadata: Json = {"name": it.namespace, "annotations": dict(KEEP_ANNOTATIONS)}
     if it.namespace == NAMESPACE:  # Any other may have pods that need more.
         metadata["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
@@ -58,6 +60,11 @@ def account(it: Installation) -> list[Json]:
 
 def rights_in_one_namespace(it: Installation) -> list[Json]:
     return _grant(NAME, rights.IN_NAMESPACES, it, NAME, it.namespace)
+
+
+def cluster_scoped(it: Installation) -> list[Json]:
+    """What only an installation for the whole cluster has."""
+    return [*rights_in_the_cluster(it), *crd_policy(LABELS)]
 
 
 def rights_in_the_cluster(it: Installation) -> list[Json]:
@@ -114,7 +121,8 @@ def release_rights(it: Installation, where: str) -> list[Json]:
 def release_job(it: Installation) -> list[Json]:
     """What `helm uninstall` runs once the operator has been deleted."""
     name = f"{NAME}-release"
-    args = ["release", f"--namespace={it.watched}", f"--after-operator-in={it.namespace}"]
+    operators = [f"--operator-arg={each}" for each in (f"--namespace={it.watched}", *it.args)]
+    args = ["release", f"--after-operator-in={it.namespace}", *operators]
     pod = _pod(name, _container(it, args)) | {"restartPolicy": "Never"}
     template = {"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}, "spec": pod}
     job = {"backoffLimit": 2, "ttlSecondsAfterFinished": 24 * 3600, "template": template}

@@ -37,6 +37,9 @@ class Reach:
         meet = not self.namespace or not other.namespace or self.namespace == other.namespace
         return meet and bool(self.kinds & other.kinds)
 
+    def includes(self, other: "Reach") -> bool:
+        return self.namespace in ("", other.namespace) and self.kinds >= other.kinds
+
     def __str__(self) -> str:
         return f"the namespace {self.namespace}" if self.namespace else "every namespace"
 
@@ -72,7 +75,7 @@ async def find(client: Client) -> list[Rival]:
 
 def _rival(deployment: Json) -> Rival | None:
     metadata, template = deployment["metadata"], deployment["spec"]["template"]
-    labels, container = template["metadata"].get("labels", {}), template["spec"]["containers"][0]
+    labels, container = template["metadata"].get("labels", {}), main_container(deployment)
     is_muster = labels.items() >= OPERATOR.items()
     marked = labels.get("control-plane") == "kubeflow-training-operator"
     if not (is_muster or marked or _OLD_IMAGE.search(container.get("image", ""))):
@@ -84,6 +87,11 @@ def _rival(deployment: Json) -> Rival | None:
         reach = Reach("", reach.kinds)
     replicas = deployment["spec"].get("replicas", 1)
     return Rival(metadata["namespace"], metadata["name"], is_muster, replicas, reach)
+
+
+def main_container(deployment: Json) -> Json:
+    containers: list[Json] = deployment["spec"]["template"]["spec"]["containers"]
+    return next((each for each in containers if each["name"] == NAME), containers[0])
 
 
 def _namespace_by_variable(container: Json, own: str) -> str:

@@ -1,15 +1,19 @@
 """Changes to a cluster, each worked out before any is made, so that a dry run is the real plan."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from muster.api.fields import Json
+from muster.install.differences import differences
+from muster.install.edits import with_edits
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError, find_resource
+from muster.kube.dry_run import DryRun, validate_elsewhere
 from muster.kube.errors import ApiError, KubeError
-from muster.kube.resources import PODS
+from muster.kube.resources import PODS, Resource
 
 PATIENCE_SECONDS = 120
 
@@ -19,39 +23,68 @@ class Step:
     verb: str
     subject: str
     do: Callable[[], Awaitable[object]] | None = None
+    details: Sequence[str] = ()
 
     def __str__(self) -> str:
-        return f"{self.verb:<9} {self.subject}"
+        lines = [f"{self.verb:<9} {self.subject}", *(f"{'':<11} {each}" for each in self.details)]
+        return "\n".join(lines)
 
 
 async def applying(client: Client, body: Json) -> Step:
-    """The API server has accepted it in a dry run, unless its namespace is yet to be made."""
-    resource = await find_resource(client, body["apiVersion"], body["kind"])
-    place = resource, body["metadata"].get("namespace"), body["metadata"]["name"]
-    before, apply = await client.get(*place), partial(client.apply, *place, body)
-    try:
-        after = await apply({"dryRun": "All"})
-    except ApiError as error:
-        if before or not error.not_found:
-            raise KubeError(f"{title(body)}: {error}") from None
-        after = body
+    """The step that creates or updates an object. The API server has accepted it in a dry run."""
+    place = resource, _, _ = await _place(client, body)
+    if before := await client.get(*place):
+        body = with_edits(body, before)
+    apply = partial(client.apply, *place, body)
+    with _naming(title(body)):
+        try:
+            after = await DryRun(client).apply(*place, body)
+        except ApiError as error:
+            if before or not error.not_found:
+                raise
+            await validate_elsewhere(client, resource, body)  # An earlier step makes its namespace.
     if before is None:
         return Step("create", title(body), apply)
-    return Step("keep" if _content(before) == _content(after) else "change", title(body), apply)
+    changes = differences(before, after)
+    return Step("change" if changes else "keep", title(body), apply, changes)
 
 
 async def deleting(client: Client, body: Json) -> list[Step]:
-    """Nothing, unless it is there and has the labels that we would have given it."""
-    try:
-        resource = await find_resource(client, body["apiVersion"], body["kind"])
-    except UnknownKindError:
+    """No step, unless the object is there and is ours."""
+    if not (found := await stored_as_ours(client, body)):
         return []
-    metadata = body["metadata"]
+    return [await deleting_found(client, (await _place(client, body))[0], found)]
+
+
+async def deleting_found(client: Client, resource: Resource, found: Json) -> Step:
+    metadata = found["metadata"]
     place = resource, metadata.get("namespace"), metadata["name"]
-    found = (await client.get(*place) or {}).get("metadata")
-    if not found or not found.get("labels", {}).items() >= metadata.get("labels", {}).items():
-        return []
-    return [Step("delete", title(body), partial(client.delete, *place, uid=found["uid"]))]
+    with _naming(title(found)):
+        await DryRun(client).delete(*place, uid=metadata["uid"])
+    return Step("delete", title(found), partial(client.delete, *place, uid=metadata["uid"]))
+
+
+async def stored_as_ours(client: Client, body: Json) -> Json | None:
+    """The object of this kind and name, if it has the labels that we would have given it."""
+    try:
+        found = await client.get(*await _place(client, body))
+    except UnknownKindError:
+        return None
+    ours = body["metadata"].get("labels", {}).items()
+    return found if found and found["metadata"].get("labels", {}).items() >= ours else None
+
+
+async def _place(client: Client, body: Json) -> tuple[Resource, str | None, str]:
+    resource = await find_resource(client, body["apiVersion"], body["kind"])
+    return resource, body["metadata"].get("namespace"), body["metadata"]["name"]
+
+
+@contextmanager
+def _naming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise KubeError(f"{subject}: {error}") from None
 
 
 async def until_no_pod_runs(client: Client, namespace: str, labels: dict[str, str]) -> None:
@@ -69,8 +102,3 @@ def title(body: Json) -> str:
     metadata = body["metadata"]
     name = "/".join(filter(None, [metadata.get("namespace"), metadata["name"]]))
     return f"{body['kind']} {name}"
-
-
-def _content(stored: Json) -> Json:
-    marks = {name: stored["metadata"].get(name) for name in ("labels", "annotations")}
-    return stored | {"metadata": marks, "status": None}

@@ -1,0 +1,44 @@
+"""Describing how an object would change, one line for each field."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from muster.api.fields import Json
+from muster.api.problems import Path, Problem
+
+# Schemas, permissions and alert rules are long, and change with the release and not by choice.
+_NOT_SPELT_OUT = ("versions", "rules", "groups")
+
+
+def differences(before: Json, after: Json) -> list[str]:
+    """Such as `spec.replicas changes from 2 to 3`."""
+    return [str(each) for each in _compare(_content(before), _content(after), ())]
+
+
+def _content(stored: Json) -> Json:
+    marks = {name: stored["metadata"].get(name, {}) for name in ("labels", "annotations")}
+    return stored | {"metadata": marks, "status": None}
+
+
+def _compare(old: Any, new: Any, path: Path) -> Iterator[Problem]:
+    if old == new:
+        return
+    if path and path[-1] in _NOT_SPELT_OUT:
+        yield Problem(path, "are updated")
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _compare(old.get(name), new.get(name), (*path, name))
+    elif _are_objects(old) and _are_objects(new) and len(old) == len(new):
+        for position, (was, now) in enumerate(zip(old, new, strict=True)):
+            yield from _compare(was, now, (*path, position))
+    else:
+        yield Problem(path, f"changes from {_shown(old)} to {_shown(new)}")
+
+
+def _are_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, dict) for each in value)
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False)
