@@ -4,10 +4,11 @@ import pytest
 
 from muster import KubeError, ManifestError, connect
 from muster.kube.errors import UnreachableError
-from muster.kube.resources import CONFIG_MAPS, CRDS, PERSISTENT_VOLUME_CLAIMS
+from muster.kube.resources import CONFIG_MAPS, CRDS, JOBS, PERSISTENT_VOLUME_CLAIMS
 from tests.support.access import grant, new_token, write_kubeconfig
+from tests.support.command import write
 from tests.support.in_process import cli
-from tests.support.jobs import after, scheduled_job, tf_job
+from tests.support.jobs import after, kubernetes_job, scheduled_job, tf_job
 from tests.support.real import eventually
 
 
@@ -182,3 +183,10 @@ def test_no_job_is_acted_on_if_another_name_is_wrong_or_forbidden(api, config, t
         said = cli(command, "mine", other, "--kubeconfig", limited, "-n", api.namespace)
         assert (said.status, words in said.text) == (1, True)
         assert [*api.list("BatchJob"), *api.list("ScheduledJob")] == before
+
+
+def test_follow_does_not_report_success_for_a_job_that_it_cannot_follow(api, plane, tmp_path):
+    file = write(tmp_path / "job.yaml", kubernetes_job("export"))
+    said = cli("submit", "--follow", file, "--kubeconfig", plane.kubeconfig, "-n", api.namespace)
+    assert (said.status, "--follow cannot report its result" in said.text) == (2, True)
+    assert api.call(api.client.list_all(JOBS, api.namespace)) == []

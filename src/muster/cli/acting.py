@@ -36,6 +36,8 @@ def submit(*files: File, follow: Switch = False, connection: Connection = DEFAUL
     check_namespaces(manifests, connection.namespace)
     report = Report(manifests, throwaway=False)
     with connection.connect() as cluster:
+        if follow:
+            submitting.check_followable(manifests, cluster.namespace)
         for warning in cluster.call(submitting.unknown_dependencies, manifests):
             warn(warning)
         sent = cluster.call(submitting.submit, manifests)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from muster.api.problems import Problem
 from muster.client.finding import RESOURCES, Identity
 from muster.client.manifests import Manifest, ManifestError, graph
 from muster.client.manifests.reading import namesakes
@@ -118,6 +119,20 @@ async def unknown_dependencies(client: Client, manifests: Sequence[Manifest]) ->
             hint = graph.suggestion(edge, manifests)
             warnings.append(edge.locate(f"will wait for {wanted}, which does not exist yet{hint}"))
     return warnings
+
+
+def check_followable(manifests: Sequence[Manifest], namespace: str) -> None:
+    """Refuse a batch/v1 Job whose failure would go unnoticed, as no job of ours waits for it."""
+    graph.place(manifests, namespace)
+    awaited = {job for edge in graph.edges(manifests) for job in edge.matches}
+    complaint = (
+        "Job is Kubernetes' own, and --follow cannot report its result; "
+        "leave --follow out, or make it a BatchJob with `muster convert`"
+    )
+    if unseen := [
+        each for each in manifests if each.is_job and not each.kind and each not in awaited
+    ]:
+        raise ManifestError(each.locate(Problem(("kind",), complaint)) for each in unseen)
 
 
 def _check_in_place(schedules: Sequence[Manifest], namespace: str) -> None:

@@ -73,12 +73,23 @@ def test_the_first_version_had_a_list_of_roles(read):
 def test_what_cannot_be_carried_over_gets_a_warning(read):
     (job,) = read(FIRST + chief("WORKER", 2) + "  tfImage: old\n  tensorboard: {logDir: /logs}\n")
 
-    assert job.body["spec"]["runPolicy"] == {"successRules": [{"role": "Worker", "count": 1}]}
+    assert job.body["spec"]["runPolicy"] == {"successRules": [{"role": "Worker"}]}
     assert [warning.split()[:2] for warning in job.warnings[1:4]] == [
         ["job.yaml:13:", "spec.tfImage"],
         ["job.yaml:14:", "spec.tensorboard"],
         ["job.yaml:12:", "spec.terminationPolicy.chief"],
     ]
+
+
+def test_a_job_does_not_succeed_before_its_old_chief_has(read, paper):
+    (converted,) = read(FIRST + chief("WORKER", 2))
+    job = paper.submit(converted.body)
+    paper.run_all(job)
+
+    paper.exit(job.pod("worker-0"), job.pod("worker-1"))
+    assert job.status.ending is None
+    paper.exit(job.pod("worker-2"))
+    assert job.status.ending == "Succeeded"
 
 
 def test_worker_0_as_chief_needs_no_rule(read):

@@ -92,8 +92,10 @@ def _end_with(chief: Chief, new: Upgrade) -> None:
     usual = (name == "Master" and alone) or (name == "Worker" and "Master" not in roles)
     if usual and chief.replica_index == 0:
         return
-    new.spec["runPolicy"] = {"successRules": [{"role": name, "count": 1}]}
+    # A rule cannot name an index. If any one replica would do, the chief could be stopped early.
+    rule = {"role": name, "count": 1} if alone else {"role": name}
+    new.spec["runPolicy"] = {"successRules": [rule]}
     new.origins["spec", "runPolicy", "successRules", 0, "role"] = (*path, "replicaName")
     if not alone:
-        loss = f"cannot name an index now: the job succeeds when any one {name} does"
+        loss = f"cannot name an index now: the job succeeds when every {name} has"
         new.losses.append(Problem(path, loss))
