@@ -36,7 +36,8 @@ def store_in_etcd(folder, old, new):
     with subprocess.Popen(etcd.command, cwd=folder) as server:
         try:
             get = [*etcdctl, "--command-timeout=60s", "get", "--print-value-only", key]
-            stored = subprocess.check_output(get, cwd=folder, text=True)
+            # With etcdctl's own newline left on, the next start would rewrite the CRD and wake it.
+            stored = subprocess.check_output(get, cwd=folder, text=True).removesuffix("\n")
             assert old in stored
             subprocess.check_call([*etcdctl, "put", key, stored.replace(old, new)], cwd=folder)
         finally:
