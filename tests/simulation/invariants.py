@@ -89,6 +89,8 @@ class JobRecord:
 class Auditor:
     def __init__(self):
         self.jobs, self.pods = {}, {}
+        self.events_have_expired = False
+        """Then a pod that was deleted just after its exit may be taken for a disrupted one."""
         self._by_name = defaultdict(list)
         self._audited = 0
         self._policies = {}
@@ -152,7 +154,8 @@ class Auditor:
             record.completed = pod["status"]["phase"] == "Succeeded"
             record.struck |= pod["status"]["phase"] == "Failed"
             record.crashes += _is_waiting(pod) and not _is_waiting(old)
-        record.struck |= change.actor == "user" and is_deleting(pod) and not has_ended(pod)
+        in_doubt = not has_ended(pod) or self.events_have_expired
+        record.struck |= change.actor == "user" and is_deleting(pod) and in_doubt
         record.latest = pod
         if finalizers(old) and not (change.new and finalizers(change.new)) and not job.result:
             noted = job.books(record.rank[0]) != record.books
@@ -188,7 +191,8 @@ class Auditor:
                 require(excused, "two live pods", f"{name} and {name_of(other.latest)}")
         if job.edited:
             return
-        done = [each for each in earlier if each.completed and _attempt(each) == _attempt(pod)]
+        done = [each for each in earlier if each.completed and not each.struck]
+        done = [each for each in done if _attempt(each) == _attempt(pod)]
         require(job.together or not done, "result lost", f"{name} has succeeded before")
         if job.together:
             again = max(Counter(each.rank for each in [*job.pods, pod]).values()) - 1

@@ -48,10 +48,15 @@ limits = one_of(3, 6, 1, 0)
 
 def programs(width, together, wild, needs_peers=False):
     mishaps = st.lists(st.tuples(which, one_of(*MISHAPS)), max_size=0 if wild else 3)
+
+    def in_order(drawn):
+        # A pod does not show which of its restarts in place came before a peer was taken away.
+        return tuple(sorted(drawn, key=lambda each: needs_peers and each[1].startswith("exit")))
+
     return st.builds(
         Program,
         st.just(width),
-        mishaps.map(tuple),
+        mishaps.map(in_order),
         st.just(together),
         work_seconds=one_of(4, 15),
         stop_seconds=one_of(1, 0.05, 8),

@@ -81,7 +81,7 @@ class Tracking(Fields):
     ] = None
     lost_rank: Annotated[
         Failure | None,
-        doc("The recent disruption of a rank, which its peers have outlived so far."),
+        doc("The latest disruption of a rank, until all ranks have run for a while."),
     ] = None
     past_retries: Annotated[int, doc("Retries, less those in place in the current pods.")] = 0
     streak: Annotated[int, doc("Failures in a row, which set the delay before a retry.")] = 0

@@ -79,6 +79,7 @@ class Effects:
         for batch in filter(None, (creates[:1], creates[1:3], creates[3:])):
             if failed := await _all(self._do, batch, until_failure=True):
                 errors += [] if self._refused(*failed[0]) else failed
+                self._doubt_all_after_conflict(creates, failed[0][1])
                 break
         if errors:
             raise errors[0][1]
@@ -122,6 +123,14 @@ class Effects:
         if dossier.refusal and dossier.refusal.ref == action.ref:
             dossier.refusal = None
         self._tell_of_success("Create", kind, name)
+
+    def _doubt_all_after_conflict(self, creates: Sequence[Create], error: KubeError) -> None:
+        """A cache that lacks one of the job's objects probably lacks the others too.
+
+        The next pass reads them all, so that it does not judge one rank without its peers.
+        """
+        if isinstance(error, ApiError) and error.conflict:
+            self.cache.dossier(self.key).doubts.update(each.ref for each in creates)
 
     def _refused(self, action: Action, error: KubeError) -> bool:
         """Hand a refusal to the next pass, which puts it in the status and sets the pace."""

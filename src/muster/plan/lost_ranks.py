@@ -49,24 +49,18 @@ def respond(draft: Draft, losses: list[Loss]) -> None:
     if followed := next((loss for loss in losses if loss.followers), None):
         _run_all_again(draft, followed)
     elif new := [loss.failure for loss in losses if loss.member]:
-        remember(draft, max(new, key=lambda failure: failure.time))
+        draft.tracking.lost_rank = max(new, key=lambda failure: failure.time)
     elif earlier := draft.tracking.lost_rank:
         since = _whole_since(draft, earlier)
         if since and draft.has_passed(since, REGROUPING_SECONDS):
             draft.tracking.lost_rank = None
 
 
-def remember(draft: Draft, loss: Failure) -> None:
-    """Keep a loss in the status for as long as a rank that ran beside the lost one may exit."""
-    survived = any(_is_rank(draft, each) and each.pod.started for each in draft.open_members())
-    draft.tracking.lost_rank = loss if survived else None
-
-
 def note_removal(draft: Draft, member: Member) -> None:
     """A rank that the job is scaled down from gets the same signal as one that is evicted."""
     if draft.job.is_rank(member.role) and member.pod.running and not member.exit:
         detail = "the job was scaled down"
-        remember(draft, outcomes.failure(draft, member, "Disrupted", draft.stamp, detail))
+        draft.tracking.lost_rank = outcomes.failure(draft, member, "Disrupted", draft.stamp, detail)
 
 
 def _is_rank(draft: Draft, member: Member) -> bool:
@@ -123,10 +117,19 @@ def _earlier_loss(draft: Draft, failure: Failure, exits: Mapping[Member, Termina
     followers = [
         peer
         for peer, end in exits.items()
-        if (peer.role, peer.index) != (failure.role, failure.index)
-        if draft.ledger.is_open(peer) and follows(end.finished_at or draft.stamp)
+        if draft.ledger.is_open(peer) and _ran_beside(peer, failure, began)
+        if follows(end.finished_at or draft.stamp)
     ]
     return Loss(failure, None, followers)
+
+
+def _ran_beside(peer: Member, loss: Failure, began: datetime) -> bool:
+    """False for a pod that came after the loss, and so never worked with the lost one."""
+    if (peer.role, peer.index) == (loss.role, loss.index):
+        return False
+    start = peer.pod.status.start_time or began
+    # Times are whole seconds. Ranks that are lost together get their new pods just afterwards.
+    return start < began or (start == began and not peer.incarnation)
 
 
 def _whole_since(draft: Draft, loss: Failure) -> datetime | None:
