@@ -229,16 +229,21 @@ def test_deleting_a_pod_whose_work_is_done_is_a_success(paper, down):
     assert job.state == ("Succeeded", "Completed")
 
 
-@pytest.mark.parametrize(("probe_failed", "retries"), [(True, 1), (False, 0)])
-def test_exiting_zero_when_stopped_for_a_failed_probe_is_a_failure(world, probe_failed, retries):
+@pytest.mark.parametrize(
+    ("words", "retries"),
+    [
+        ("Stopping container pytorch", 1),
+        ("Container pytorch failed liveness probe", 1),
+        ("Stopping container proxy", 0),
+    ],
+)
+def test_exiting_zero_when_stopped_for_a_failed_probe_is_a_failure(world, words, retries):
     probed = role(livenessProbe={"exec": {"command": ["true"]}})
     job = world.submit(pytorch_job(Master=probed, restartScope="Group"))
     world.run_all(job)
 
-    if probe_failed:
-        [event] = killing_events(job.pod("master-0"))
-        words = "Container pytorch failed liveness probe, will be restarted"
-        world.create(event | {"message": words})
+    [event] = killing_events(job.pod("master-0"))
+    world.create(event | {"message": words})
     world.exit(job.pod("master-0"))
     assert (job.status.ending, job.status.retries) == (None if retries else "Succeeded", retries)
-    assert ("probe failed" in job.status.message) == probe_failed
+    assert ("probe failed" in job.status.message) == bool(retries)

@@ -11,7 +11,7 @@ from muster.api.objects import Companion, Object, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.controller.keys import JobKey, key_of
-from muster.controller.killing_events import Event, by_cause
+from muster.controller.killing_events import Event, summarise
 from muster.controller.nodes import SHUTTING_DOWN
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
@@ -170,7 +170,7 @@ class PaperWorld(World):
         )
         decided = plan(job, seen, self._now)
         if decided.needs_killing_events:
-            events = by_cause(_decode(self.list("Event"), list[Event]))
+            events = summarise(_decode(self.list("Event"), list[Event]))
             decided = plan(job, replace(seen, killing_events=events), self._now)
         return decided
 

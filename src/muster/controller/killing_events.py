@@ -14,9 +14,8 @@ from muster.plan.seen import KillingEvents
 
 log = structlog.get_logger()
 
-# Only the kubelet's message tells the two causes apart.
-_STOPPED = re.compile(r"Stopping container (\S+)$")
-_UNHEALTHY = re.compile(r"Container (\S+) failed (?:liveness|startup) probe")
+# The kubelet uses the second form after a failed probe, unless that ends the whole pod.
+_CONTAINER = re.compile(r"Stopping container (\S+)$|Container (\S+) failed \w+ probe")
 
 
 class _Subject(View, frozen=True):
@@ -32,7 +31,7 @@ async def read(client: Client, namespace: str) -> KillingEvents:
     """One list serves all of a job's pods: the server goes through every event in any case."""
     try:
         events = each_of(client, EVENTS, namespace, Event, fields="reason=Killing")
-        return by_cause([event async for event in events])
+        return summarise([event async for event in events])
     except ApiError as error:
         if error.code != 403:
             raise
@@ -40,9 +39,6 @@ async def read(client: Client, namespace: str) -> KillingEvents:
         return KillingEvents(readable=False)
 
 
-def by_cause(events: Sequence[Event]) -> KillingEvents:
-    def containers(cause: re.Pattern[str]) -> set[tuple[str, str]]:
-        matches = ((event, cause.search(event.message)) for event in events)
-        return {(event.involved_object.uid, match[1]) for event, match in matches if match}
-
-    return KillingEvents(containers(_STOPPED), containers(_UNHEALTHY))
+def summarise(events: Sequence[Event]) -> KillingEvents:
+    matches = ((event.involved_object.uid, _CONTAINER.search(event.message)) for event in events)
+    return KillingEvents({(uid, match[1] or match[2]) for uid, match in matches if match})

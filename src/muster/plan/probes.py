@@ -17,5 +17,6 @@ def may_hide_a_failure(member: Member) -> bool:
 
 
 def have_stopped(draft: Draft, member: Member) -> bool:
+    """For a pod that was not disrupted, so that the kubelet had no other reason to stop it."""
     events, container = draft.seen.killing_events, (member.pod.metadata.uid, member.main_container)
-    return events is not None and may_hide_a_failure(member) and container in events.unhealthy
+    return events is not None and may_hide_a_failure(member) and container in events.stopped

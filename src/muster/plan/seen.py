@@ -49,12 +49,10 @@ class Hearing:
 
 @dataclass(frozen=True)
 class KillingEvents:
-    """The containers that kubelets say they have stopped, each as its pod's UID and its name."""
+    """What the kubelets' events say about the running containers that they have stopped."""
 
     stopped: Collection[tuple[str, str]] = ()
-    """Those that were running when their pod was ended."""
-    unhealthy: Collection[tuple[str, str]] = ()
-    """Those that failed a liveness or startup probe."""
+    """Each such container, as its pod's UID and its own name."""
     readable: bool = True
     """False if the operator has no permission to list events."""
 
