@@ -87,10 +87,10 @@ class JobRecord:
 
 
 class Auditor:
-    def __init__(self):
+    def __init__(self, events_expire=False):
+        """If events expire, a pod that was deleted just after its exit may count as disrupted."""
         self.jobs, self.pods = {}, {}
-        self.events_have_expired = False
-        """Then a pod that was deleted just after its exit may be taken for a disrupted one."""
+        self._events_expire = events_expire
         self._by_name = defaultdict(list)
         self._audited = 0
         self._policies = {}
@@ -154,7 +154,7 @@ class Auditor:
             record.completed = pod["status"]["phase"] == "Succeeded"
             record.struck |= pod["status"]["phase"] == "Failed"
             record.crashes += _is_waiting(pod) and not _is_waiting(old)
-        in_doubt = not has_ended(pod) or self.events_have_expired
+        in_doubt = not has_ended(pod) or self._events_expire
         record.struck |= change.actor == "user" and is_deleting(pod) and in_doubt
         record.latest = pod
         if finalizers(old) and not (change.new and finalizers(change.new)) and not job.result:

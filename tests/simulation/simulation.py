@@ -8,6 +8,7 @@ from unittest import mock
 import structlog
 
 from muster.kinds.registry import KINDS
+from muster.plan.disruptions import EVENT_LIFETIME
 from tests.simulation import steps
 from tests.simulation.invariants import Auditor, BrokenInvariantError, require
 from tests.simulation.kubelet import Kubelet
@@ -48,7 +49,8 @@ class Simulation:
         self.timeline.set_exception_handler(lambda _, context: self.exceptions.append(context))
         self.store = Store(self.timeline)
         self.kubelet = Kubelet(self.timeline, self.store)
-        self.auditor = Auditor()
+        jumps = sum(each[2] for each in story.steps if each[1] == "jump_clocks")
+        self.auditor = Auditor(events_expire=jumps >= EVENT_LIFETIME.total_seconds())
         templates = (job for each in story.manifests for job in _templates(each))
         self.kinds = tuple(sorted({each["kind"] for each in [*story.manifests, *templates]}))
         self.operators = None

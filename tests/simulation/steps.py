@@ -2,7 +2,6 @@
 
 from muster.api import labels
 from muster.kinds.registry import KINDS, SERVED
-from muster.plan.disruptions import EVENT_LIFETIME
 from tests.simulation.store import has_ended, is_deleting, name_of
 
 # To the operator. None of these may change how a job ends.
@@ -23,7 +22,6 @@ def fail_reads(sim, count):
 
 def jump_clocks(sim, seconds):
     sim.timeline.jumped += seconds
-    sim.auditor.events_have_expired |= seconds >= EVENT_LIFETIME.total_seconds()
 
 
 def skew_clock(sim, seconds):

@@ -2,8 +2,10 @@
 
 from muster.controller.sweeps import Sweeps
 from tests.simulation.examples import step, trainer
+from tests.simulation.kubelet import Program
 from tests.simulation.simulation import Story, simulate
-from tests.support.jobs import scheduled_job
+from tests.simulation.stories import running
+from tests.support.jobs import jax_job, role, scheduled_job
 
 
 def results(sim):
@@ -56,3 +58,11 @@ def test_a_standby_that_missed_a_resume_leaves_the_new_services_alone():
     sim = simulate(Story([trainer(workers=1)], steps))
     deletions = [each for each in sim.store.history if each.kind == "Service" and not each.new]
     assert len(deletions) == 1
+
+
+def test_a_standby_that_never_saw_the_old_pods_waits_for_them_before_a_group_restart():
+    slow_to_stop = Program(2, ((0, "exit 137"),), together=True, stop_seconds=8)
+    workers = role(2, "ExitCode", metadata=running(slow_to_stop))
+    job = jax_job(Worker=workers, restartScope="Group")
+    sim = simulate(Story([job], [(3, "crash", 0.5, False)], delays=[(), (20,)]))
+    assert results(sim) == ["Succeeded"]

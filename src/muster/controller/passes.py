@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import structlog
 
+from muster.api import labels
 from muster.api.dependencies import Dependency, Sighting
 from muster.api.objects import Object
 from muster.api.pods import Pod
@@ -24,9 +26,10 @@ from muster.kinds.job import Job
 from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
+from muster.kube.resources import PODS
 from muster.plan.actions import DeleteJob
 from muster.plan.life import plan
-from muster.plan.seen import Ref, Seen
+from muster.plan.seen import KillingEvents, Ref, Seen
 
 log = structlog.get_logger()
 
@@ -49,13 +52,17 @@ class Passes:
         stored = self.cache.job(key) if served else None
         job = read_job(KINDS[key.kind], stored, self.settings) if stored else None
         upstream = await self.upstream.sightings(key, job) if job else {}
-        seen = self._seen(key, job, outsiders, upstream)
+        look = partial(self._seen, key, job, outsiders, upstream)
+        seen = look()
         if half_blind and (upstream or seen.awaited):  # Some kind's jobs are yet to be listed.
             self.cache.wake_when_all_jobs_are_known(key)
         decided = plan(job, seen, self.now())
         if decided.needs_killing_events:
-            events = await killing_events.read(self.client, key.namespace)
-            seen = replace(self._seen(key, job, outsiders, upstream), killing_events=events)
+            seen = look(await killing_events.read(self.client, key.namespace))
+            decided = plan(job, seen, self.now())
+        if job and decided.needs_every_pod:
+            await self._read_pods(job)
+            seen = look(seen.killing_events)
             decided = plan(job, seen, self.now())
         uid = job.metadata.uid if job else ""
         too_soon = DeleteJob() in decided.actions and not self.cache.sweeps.covers(uid)
@@ -95,12 +102,19 @@ class Passes:
                 outsiders[ref] = found
         return outsiders
 
+    async def _read_pods(self, job: Job[Any]) -> None:
+        """A new leader's cache may never have heard of a pod that the last leader made."""
+        async for page in self.client.pages(PODS, job.namespace, f"{labels.JOB_NAME}={job.name}"):
+            for item in page.items:
+                self.cache.take_in(PODS.kind, item)
+
     def _seen(
         self,
         key: JobKey,
         job: Job[Any] | None,
         outsiders: dict[Ref, Object],
         upstream: Mapping[Dependency, Sighting | str],
+        events: KillingEvents | None = None,
     ) -> Seen:
         dossier, pods, objects = self.cache.dossier(key), [], {}
         for ref, found in (outsiders | dossier.objects).items():
@@ -121,4 +135,5 @@ class Passes:
             cycle=self.upstream.cycle(key) if upstream else (),
             awaited=expires and self.upstream.is_awaited(*key),
             nodes_shutting_down=self.nodes.shutting_down,
+            killing_events=events,
         )

@@ -117,3 +117,5 @@ class Plan:
     """The actions would do harm if the job was out of date, so check even with nothing to write."""
     needs_killing_events: bool = False
     """A pod's result depends on them. Nothing else is planned: read them, and plan again."""
+    needs_every_pod: bool = False
+    """This plan takes the last attempt's pods to be gone. List the job's pods, and plan again."""

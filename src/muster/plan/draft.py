@@ -176,7 +176,19 @@ class Draft:
     def to_plan(self) -> Plan:
         self.ledger.write()
         changed = self.status if self._is_worth_writing() else None
-        return Plan(changed, tuple(self.actions), tuple(self.events), self._wake_time, self.confirm)
+        return Plan(
+            changed,
+            tuple(self.actions),
+            tuple(self.events),
+            self._wake_time,
+            self.confirm,
+            needs_every_pod=self._begins_later_attempt(),
+        )
+
+    def _begins_later_attempt(self) -> bool:
+        now, before = self.tracking, self.job.status.tracking
+        had_begun = before.attempt == now.attempt and before.attempt_time is not None
+        return now.attempt > 0 and now.attempt_time is not None and not had_begun
 
     def _is_worth_writing(self) -> bool:
         """A change of `whole` alone is not, which spares a write for each job.
