@@ -18,7 +18,8 @@ app = App(name="local", help="Keep a cluster on this machine, for use with kubec
 def up() -> int:
     """Start the cluster, with the jobs that it had. Its kubeconfig's path is printed last.
 
-    Pods run as processes, in this Python environment and folder.
+    Pods run as processes, in the Python environment and folder of the `muster submit` that sent
+    them. Those from kubectl run in this Python environment and folder.
     """
     import asyncio
 
@@ -88,9 +89,10 @@ def _show(found: "Status") -> int:
         states = {"changing": "starting or stopping", "absent": "not there", "down": "down"}
         print(f"The local cluster is {states[found.state]}; `muster local up` starts it.")
         return 1
-    print(f"The local cluster is up. Pods run in {printable(str(found.workdir))}.")
+    print(f"The local cluster is up. Pods from kubectl run in {printable(str(found.workdir))}.")
     for line in [*found.notices.values(), *found.problems.values()]:
         print(printable(line))
+    print("Pods from `muster submit` run in the folder, and with the Python, of that command.")
     print(f"If you have no kubectl, there is one in {found.programs}. Set KUBECONFIG to:")
     print(found.kubeconfig)
     return 1 if found.problems else 0

@@ -37,7 +37,7 @@ async def rerun(client: Client, chosen: list[Found]) -> list[Identity]:
         copy = _copy(each, names[each.metadata.uid], await workload_of(client, each))
         _rewire(copy, each, names)
         copies.append(copy)
-    return await submit(client, read_manifests(copies))
+    return await submit(client, read_manifests(copies), keep_origin=True)
 
 
 def _with_their_chains(chosen: list[Found], jobs: dict[str, Found]) -> list[Found]:

@@ -7,6 +7,7 @@ from muster.api.problems import Problem
 from muster.client.finding import RESOURCES, Identity
 from muster.client.manifests import Manifest, ManifestError, graph
 from muster.client.manifests.reading import namesakes
+from muster.client.origin import record_origin
 from muster.client.preflight import Preflight
 from muster.client.sending import namespace_of, refusal, send
 from muster.kinds.chains import dependents_first
@@ -22,11 +23,14 @@ NEW_CRD_SECONDS = 10
 _DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]
 
 
-async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Identity]:
+async def submit(
+    client: Client, manifests: Sequence[Manifest], *, keep_origin: bool = False
+) -> list[Identity]:
     """Returns the jobs and schedules, in the order of the files.
 
     The API server checks every object before any is changed. If a write fails all the same, the
-    error lists the writes that were made before it.
+    error lists the writes that were made before it. With `keep_origin`, a job on the local cluster
+    runs in the folder that its manifest names, and not in the current one.
     """
     graph.place(manifests, client.namespace)
     schedules = [manifest for manifest in manifests if manifest.is_schedule]
@@ -36,6 +40,8 @@ async def submit(client: Client, manifests: Sequence[Manifest]) -> list[Identity
     others = [each for each in manifests if not each.is_job and not each.is_schedule]
     jobs = [*dependents_first(graph.waits_for(manifests)), *schedules]
 
+    if not keep_origin:
+        await record_origin(client, manifests)
     submission = _Submission(client)
     await submission.check(manifests)
     # A quota can accept each new object alone and refuse their sum, so overwrite nothing till then.

@@ -151,6 +151,7 @@ class Client(Verbs[Json]):
     ) -> None:
         super().__init__(Transport(config, in_flight, rate_limit), dict)
         self.namespace = config.namespace
+        self.server = config.cluster.server
 
     @cached_property
     def raw(self) -> Verbs[msgspec.Raw]:

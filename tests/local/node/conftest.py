@@ -1,6 +1,7 @@
 """One real control plane for all of these tests, and a real node for each module."""
 
 import asyncio
+import sys
 import uuid
 from contextlib import AsyncExitStack
 
@@ -30,7 +31,11 @@ def node_variables():
 
 @pytest.fixture(scope="module")
 def node(plane, node_variables, tmp_path_factory):
-    node = Node(plane.kubeconfig.parent, tmp_path_factory.mktemp("workdir"), node_variables)
+    yield from running_node(plane, tmp_path_factory.mktemp("workdir"), node_variables)
+
+
+def running_node(plane, workdir, variables, python=sys.executable):
+    node = Node(plane.kubeconfig.parent, workdir, variables, python)
     asyncio.run(node.start())
     yield node
     node.stop()

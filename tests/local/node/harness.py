@@ -77,7 +77,8 @@ async def processes_with(word):
 
 
 class Node:
-    def __init__(self, folder, workdir, variables):
+    def __init__(self, folder, workdir, variables, python=sys.executable):
+        self.python = python
         self.folder = folder
         self.workdir = workdir
         self.variables = variables
@@ -102,7 +103,7 @@ class Node:
         arguments = ["--folder", self.folder, "--workdir", self.workdir]
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "muster.local.node", *arguments],
+                [self.python, "-m", "muster.local.node", *arguments],
                 env={**inherited, **self.variables},
                 stdout=log,
                 stderr=log,

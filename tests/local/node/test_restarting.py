@@ -36,3 +36,16 @@ async def test_running_pods_end_with_the_node_and_do_not_run_again(cluster, node
     assert await cluster.result("meanwhile") == "new\n"
     assert (await cluster.log(), await cluster.log("finished")) == ("up\n", "done\n")
     assert runs.read_text() == "ran\n"
+
+
+async def test_files_beside_a_made_up_folder_survive_a_killed_node(cluster, node, tmp_path):
+    if "namespaces" in node.notices:
+        pytest.skip("without a mount namespace, no folder is made up")
+    main = container("touch model; echo saved; sleep 600", workingDir=str(tmp_path / "results"))
+    await cluster.start(main)
+    await cluster.printed("saved")
+
+    node.stop(signal.SIGKILL)
+    await node.start()
+    await cluster.finished()
+    assert (tmp_path / "results/model").exists()

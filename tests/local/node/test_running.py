@@ -1,6 +1,5 @@
 """Commands, variables, restarts and the ways in which a pod ends."""
 
-import sys
 import uuid
 
 import pytest
@@ -41,9 +40,9 @@ async def test_the_node_describes_this_machine_and_keeps_a_lease(cluster, node):
 
 
 async def test_a_pod_runs_in_the_users_python_and_folder(cluster, node):
-    code = "import os, sys; print(sys.prefix, os.getcwd())"
+    code = "import os, pytest; print(pytest.__file__, os.getcwd())"
     output = await cluster.output(python(code, env=env(PATH="/usr/bin:/bin")))
-    assert output == f"{sys.prefix} {node.workdir}\n"
+    assert output == f"{pytest.__file__} {node.workdir}\n"
 
 
 async def test_a_finished_pod_has_a_kubelets_status(cluster):

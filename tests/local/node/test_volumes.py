@@ -62,6 +62,35 @@ async def test_a_missing_working_dir_is_made_for_the_container_alone(cluster):
     assert not os.access(folder, os.F_OK)
 
 
+async def test_files_beside_a_made_up_mount_point_are_kept(cluster, tmp_path):
+    (tmp_path / "old").write_text("old")
+    (tmp_path / "latest").symlink_to("old")
+    script = f"""cd {tmp_path}; mkdir run; echo weights >run/model; touch done; ln -sfn run latest
+        echo note >made/note; echo scratch >made/data/scratch"""
+    main = container(script, volumeMounts=[at(tmp_path / "made/data")])
+    await cluster.output(main, volumes=[volume(emptyDir={})])
+
+    found = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
+    assert found == {"old", "latest", "run", "run/model", "done", "made", "made/note"}
+    assert (tmp_path / "latest/model").read_text() == "weights\n"
+    assert (tmp_path / "old").read_text() == "old"
+
+
+async def test_files_in_a_missing_working_dir_among_the_users_files_are_kept(cluster, tmp_path):
+    for rank in "01":
+        main = container(f"mkdir -p out; touch out/{rank}", workingDir=str(tmp_path / "results"))
+        await cluster.start(main, name=f"rank-{rank}")
+    for rank in "01":
+        await cluster.result(f"rank-{rank}")
+    assert sorted(path.name for path in (tmp_path / "results/out").iterdir()) == ["0", "1"]
+
+
+async def test_a_host_path_over_the_users_folder_keeps_its_new_files(cluster, node, tmp_path):
+    main = container(f"touch {node.workdir.parent}/model", volumeMounts=[at(node.workdir.parent)])
+    await cluster.output(main, volumes=[volume(hostPath={"path": str(tmp_path)})])
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
 async def test_a_working_dir_in_a_host_path_must_exist_so_that_no_output_is_lost(cluster, tmp_path):
     main = container("touch model", workingDir="/data/run", volumeMounts=[at("/data")])
     await cluster.start(main, volumes=[volume(hostPath={"path": str(tmp_path)})])
@@ -92,6 +121,17 @@ async def test_a_config_map_is_a_folder_of_read_only_files(cluster):
     main = container("/train/run; touch /train/new 2>&- || echo no", volumeMounts=[at("/train")])
     volumes = [volume(configMap={"name": "code", "defaultMode": 0o755})]
     assert await cluster.output(main, volumes=volumes) == "ran\nno\n"
+
+
+async def test_a_running_container_sees_its_config_map_change(cluster):
+    await cluster.create(CONFIG_MAPS, "settings", data={"rate": "1", "old": ""})
+    script = "echo started; until grep -q 2 /s/rate; do sleep 0.05; done; ls /s"
+    volumes = [volume(configMap={"name": "settings"})]
+    await cluster.start(container(script, volumeMounts=[at("/s")]), volumes=volumes)
+    await cluster.printed("started")
+    change = {"data": {"rate": "2", "old": None}}
+    await cluster.client.patch(CONFIG_MAPS, cluster.namespace, "settings", change)
+    assert await cluster.result() == "started\nrate\n"
 
 
 async def test_a_projection_combines_sources_and_a_sub_path_picks_one_file(cluster):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from muster.local.node.gpus import RESOURCE, Gpus
+from muster.local.node.homes import Homes
+from muster.local.node.python.installation import Installations
 
 NODE_NAME = "local"
 NODE_FOLDER = "node"
@@ -22,8 +24,14 @@ class Machine:
     folder: Path
     """The node's own files."""
     workdir: Path
-    """The user's folder, where containers start."""
+    """Where containers start, unless their pod was submitted from another folder."""
     gpus: Gpus = field(default_factory=Gpus.of_this_machine, compare=False)
+    pythons: Installations = field(default_factory=Installations, compare=False)
+    homes: Homes = field(default_factory=Homes, compare=False)
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.folder.parent / "kubeconfig"
 
     @property
     def capacity(self) -> dict[str, str]:

@@ -107,10 +107,10 @@ class ContainerLife:
         log.open()
         try:
             with closing(log):
-                async with running(launch, log) as process:
+                async with launcher.files_for(launch), running(launch, log) as process:
                     self._begin(attempt, log, began)
                     prober = Prober(self.spec, process, launcher.sandbox, launch.variables)
-                    async with meanwhile(self._supervise(prober)):
+                    async with meanwhile(self._supervise(prober), launcher.keep_volumes_current()):
                         code = await process.exit_code()
         except StartError as error:
             self._begin(attempt, log, began)
@@ -118,8 +118,6 @@ class ContainerLife:
         else:
             reason = "Error" if code else "Completed"
             message = await self._last_words(launcher.message_file(self.spec), failed=code != 0)
-        finally:
-            await launcher.clean_up(launch)
         return Terminated(code, reason, message, began, now(), self.status.container_id)
 
     def _begin(self, attempt: int, log: Log, began: datetime) -> None:

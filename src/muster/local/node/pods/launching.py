@@ -1,14 +1,16 @@
 """From a container's spec to exactly what is run."""
 
 import asyncio
-import os
 import shutil
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from muster.kube.client import Client, Json
 from muster.kube.errors import KubeError
+from muster.kube.origin import Origin
 from muster.kube.resources import Resource
 from muster.local.node.errors import MissingError, UnsupportedError
 from muster.local.node.gpus import Loan
@@ -18,8 +20,10 @@ from muster.local.node.objects.pod import Pod
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 from muster.local.node.pods.environment import declared_variables, expand
+from muster.local.node.pods.image import Image
 from muster.local.node.pods.volumes import Volumes
 from muster.local.node.sandboxes.sandbox import Launch, Mount, Sandbox
+from muster.local.node.write_back import keep_shadowed_files
 
 
 class Launcher:
@@ -39,10 +43,16 @@ class Launcher:
         self._folder = folder
         self._client = client
         self._gpus = gpus
-        self._workdir = machine.workdir
+        self._machine = machine
+        default = Origin(machine.workdir, Path(sys.executable))
+        self._origin = default.overridden_by(pod.metadata.annotations)
+        self._image: Image | None = None
+        self._building = asyncio.Lock()
         self._data = Data(self._fetch)
         self._downward = Downward(pod, sandbox.address_in_variables, machine.capacity)
-        self._volumes = Volumes(folder / "volumes", machine, sandbox, self._downward, self._data)
+        self._volumes = Volumes(
+            folder / "volumes", self._origin.folder, machine, sandbox, self._downward, self._data
+        )
 
     async def prepare(self, container: Container) -> Launch:
         """Raises a `BlockedError` if it cannot run now."""
@@ -53,49 +63,75 @@ class Launcher:
                 'give it one, such as command: ["python", "train.py"]'
             )
         try:
-            launch = self.sandbox.fit(container, await self._as_declared(container))
+            self._require_folder()
+            image = await self._built_image()
+            launch = self.sandbox.fit(container, await self._as_declared(container, image))
         except (KubeError, OSError, ValueError) as error:
             raise MissingError(f"cannot prepare the container: {error}") from None
         argv = [expand(word, launch.variables) for word in launch.argv]
-        return replace(launch, argv=argv, variables=self._all_variables(container, launch))
+        return replace(launch, argv=argv, variables=self._all_variables(container, launch, image))
 
-    async def clean_up(self, launch: Launch) -> None:
-        if launch.confinement:
-            await asyncio.to_thread(shutil.rmtree, launch.confinement.scratch, ignore_errors=True)
+    @asynccontextmanager
+    async def files_for(self, launch: Launch) -> AsyncIterator[None]:
+        """Run a container inside this block. Its end keeps the files that belong to the user."""
+        try:
+            async with (await self._built_image()).home_for(launch):
+                yield
+        finally:
+            if launch.confinement:
+                scratch = Path(launch.confinement.scratch)
+                await asyncio.to_thread(keep_shadowed_files, scratch, self._origin.folder)
+                await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+
+    async def keep_volumes_current(self) -> None:
+        await self._volumes.keep_current()
 
     def message_file(self, container: Container) -> Path:
         return self._folder / f"{container.name}.message"
 
-    async def _as_declared(self, container: Container) -> Launch:
+    def _require_folder(self) -> None:
+        if not self._origin.folder.is_dir():
+            raise MissingError(
+                f"the pod runs in the folder {self._origin.folder}, which no longer exists; "
+                "restore that folder, or submit the job again from another"
+            )
+
+    async def _built_image(self) -> Image:
+        async with self._building:
+            self._image = self._image or await Image.build(
+                self._pod,
+                self._origin,
+                self._folder / "image",
+                self._machine,
+                self.sandbox,
+                self._client,
+            )
+            return self._image
+
+    async def _as_declared(self, container: Container, image: Image) -> Launch:
         variables = await declared_variables(container, self._downward, self._data)
-        mounts = await self._volumes.mounts(container, variables)
-        mounts += self._uncovered(mounts)
+        folder = self._origin.folder / container.working_dir
+        volumes = await self._volumes.mounts(container, variables)
         message = self.message_file(container)
         message.write_bytes(b"")
-        mounts.append(Mount(str(message), container.termination_message_path))
-        folder = str(self._workdir / container.working_dir)
-        return Launch([*container.command, *container.args], variables, folder, mounts)
+        mounts = [
+            *image.mounts(volumes, variables, folder),
+            *volumes,
+            Mount(str(message), container.termination_message_path),
+        ]
+        return Launch([*container.command, *container.args], variables, str(folder), mounts)
 
-    def _uncovered(self, mounts: list[Mount]) -> list[Mount]:
-        """A volume at /tmp or /home must not hide what stands in for the image."""
-        covers = {Path(mount.target) for mount in mounts if mount.source != mount.target}
-        needed = {self._workdir, Path(sys.prefix), Path(sys.base_prefix)}
-        hidden = [str(folder) for folder in needed if covers.intersection(folder.parents)]
-        return [Mount(folder, folder, ours=False) for folder in hidden]
-
-    def _all_variables(self, container: Container, launch: Launch) -> dict[str, str]:
-        """The user's variables take the place of the image's."""
-        variables = {
-            **self.sandbox.inherited,
-            "HOSTNAME": self._pod.hostname,
-            "PWD": launch.folder,
-            # Or the output of a script would reach its log only when it ends.
-            "PYTHONUNBUFFERED": "1",
-            **launch.variables,
-            **self._gpus.variables(container, launch.variables),
-        }
-        path = [str(Path(sys.executable).parent), variables.get("PATH", os.defpath)]
-        return {**variables, "PATH": os.pathsep.join(path)}
+    def _all_variables(self, container: Container, launch: Launch, image: Image) -> dict[str, str]:
+        return image.variables(
+            {
+                "HOSTNAME": self._pod.hostname,
+                "PWD": launch.folder,
+                # Or the output of a script would reach its log only when it ends.
+                "PYTHONUNBUFFERED": "1",
+                **launch.variables,
+                **self._gpus.variables(container, launch.variables),
+            }
+        )
 
     async def _fetch(self, resource: Resource, name: str) -> Json | None:
         return await self._client.get(resource, self._pod.metadata.namespace, name)

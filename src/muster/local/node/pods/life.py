@@ -32,6 +32,7 @@ from muster.local.node.pods.status import (
 from muster.local.node.racing import forever, unless
 from muster.local.node.sandboxes.sandbox import Sandboxes
 from muster.local.node.shutdown import StoppingPod
+from muster.local.node.write_back import keep_files_of_killed_node
 
 log = structlog.get_logger()
 
@@ -117,6 +118,7 @@ class PodLife:
         try:
             # The folder is made before anything starts, so a pod never runs twice.
             if self._folder.exists() or self._pod.status.start_time:
+                await asyncio.to_thread(keep_files_of_killed_node, running, self._machine.workdir)
                 self._note(failure=SHUTDOWN)
             elif not self._ending.is_set():
                 running.mkdir(parents=True)

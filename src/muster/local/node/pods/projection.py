@@ -1,6 +1,7 @@
 """The files of configMap, secret, downwardAPI and projected volumes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from muster.kube.resources import CONFIG_MAPS, SECRETS, Resource
 from muster.local.node.errors import UnsupportedError
@@ -48,6 +49,19 @@ async def project(kind: str, source: Source, downward: Downward, data: Data) -> 
             parts = [part for entry in source.sources for part in entry.items()]
             return [file for part in parts for file in await project(*part, downward, data)]
     raise UnsupportedError(f"the local node cannot project a {kind}; remove it from the volume")
+
+
+def write_files(files: list[File], folder: Path, default_mode: int) -> None:
+    """Make the folder hold exactly these files. A reader never sees half of one."""
+    wanted = {folder / file.path: file for file in files}
+    for path in [each for each in folder.rglob("*") if each.is_file() and each not in wanted]:
+        path.unlink()
+    for path, file in wanted.items():
+        if not (path.exists() and path.read_bytes() == file.content):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (new := folder.with_name(f"{folder.name}.new")).write_bytes(file.content)
+            new.chmod(default_mode if file.mode is None else file.mode)
+            new.replace(path)
 
 
 async def _from_data(resource: Resource, source: Source, data: Data) -> list[File]:

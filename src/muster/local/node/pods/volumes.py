@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from muster.kube.client import Json
+from muster.kube.errors import KubeError
 from muster.kube.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from muster.local.node.errors import BlockedError, MissingError, UnsupportedError
 from muster.local.node.machine import Machine
@@ -15,11 +17,13 @@ from muster.local.node.objects.container import Container, VolumeMount
 from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 from muster.local.node.pods.environment import expand
-from muster.local.node.pods.projection import Source, project
+from muster.local.node.pods.projection import Source, project, write_files
 from muster.local.node.sandboxes.sandbox import Mount, Sandbox
 
-# Admission adds this volume to every pod. Ours are not told where the API server is.
+# Admission adds this volume to every pod. Ours get their credentials from api_access.py instead.
 API_ACCESS = "kube-api-access-"
+PROJECTED = ("configMap", "secret", "downwardAPI", "projected")
+REFRESH_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,19 @@ class _Volume:
 
 
 class Volumes:
-    """Each is made when a container first needs it, and does not change afterwards."""
+    """Each is made when a container first needs it."""
 
     def __init__(
-        self, folder: Path, machine: Machine, sandbox: Sandbox, downward: Downward, data: Data
+        self,
+        folder: Path,
+        workdir: Path,
+        machine: Machine,
+        sandbox: Sandbox,
+        downward: Downward,
+        data: Data,
     ) -> None:
         self._folder = folder
+        self._workdir = workdir
         self._machine = machine
         self._sandbox = sandbox
         self._downward = downward
@@ -44,6 +55,7 @@ class Volumes:
         self._making = asyncio.Lock()
 
     async def mounts(self, container: Container, variables: Mapping[str, str]) -> list[Mount]:
+        await self._refresh()
         mounts = []
         for wanted in container.volume_mounts:
             try:
@@ -51,12 +63,31 @@ class Volumes:
                     mounts.append(self._mount(await self._volume(wanted.name), wanted, variables))
             except BlockedError as error:
                 raise type(error)(f'volume "{wanted.name}": {error}') from None
-        workdir = self._machine.workdir
+        workdir = self._workdir
         for mount in mounts:
             _require_on_host(Path(mount.target), f"to mount {mount.target}", mounts, workdir)
         if (folder := workdir / container.working_dir) != workdir:
             _require_on_host(folder, "as the workingDir", mounts, workdir)
         return mounts
+
+    async def keep_current(self) -> None:
+        """Follow changes to ConfigMaps and Secrets, until cancelled."""
+        while True:
+            await asyncio.sleep(REFRESH_SECONDS)
+            await self._refresh()
+
+    async def _refresh(self) -> None:
+        async with self._making:
+            for name in self._made:
+                kind, source = self._source_of(name)
+                if kind in PROJECTED:
+                    # As on a kubelet, the last files stay if their source has been deleted.
+                    with suppress(BlockedError, KubeError, OSError):
+                        await self._make(kind, source, self._folder / name)
+
+    def _source_of(self, name: str) -> tuple[str, Json]:
+        [kind] = self._declared[name].keys() - {"name"}
+        return kind, self._declared[name][kind]
 
     def _mount(self, volume: _Volume, wanted: VolumeMount, variables: Mapping[str, str]) -> Mount:
         part = wanted.sub_path or expand(wanted.sub_path_expr, variables)
@@ -74,9 +105,7 @@ class Volumes:
     async def _volume(self, name: str) -> _Volume:
         async with self._making:
             if name not in self._made:
-                declared = self._declared[name]
-                [kind] = declared.keys() - {"name"}
-                self._made[name] = await self._make(kind, declared[kind], self._folder / name)
+                self._made[name] = await self._make(*self._source_of(name), self._folder / name)
             return self._made[name]
 
     async def _make(self, kind: str, source: Json, folder: Path) -> _Volume:
@@ -84,11 +113,11 @@ class Volumes:
             case "emptyDir":
                 return self._empty(folder, in_memory=source.get("medium") == "Memory")
             case "hostPath":
-                return _Volume(self._machine.workdir / source["path"])
+                return _Volume(self._workdir / source["path"])
             case "persistentVolumeClaim":
                 path = await self._claimed(source["claimName"])
                 return _Volume(path, source.get("readOnly", False))
-            case "configMap" | "secret" | "downwardAPI" | "projected":
+            case _ if kind in PROJECTED:
                 return await self._projected(kind, msgspec.convert(source, Source), folder)
         raise UnsupportedError(
             f"the local node has no {kind} volumes; use a hostPath, an emptyDir or a claim"
@@ -103,11 +132,7 @@ class Volumes:
     async def _projected(self, kind: str, source: Source, folder: Path) -> _Volume:
         files = await project(kind, source, self._downward, self._data)
         self._empty(folder)
-        for file in files:
-            path = folder / file.path
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file.content)
-            path.chmod(source.default_mode if file.mode is None else file.mode)
+        write_files(files, folder, source.default_mode)
         return _Volume(folder, read_only=True)
 
     async def _claimed(self, name: str) -> Path:
@@ -126,7 +151,7 @@ class Volumes:
 
 
 def _require_on_host(path: Path, purpose: str, mounts: list[Mount], workdir: Path) -> None:
-    """No folder is ever made on the host, and a shadow would swallow what is written there."""
+    """A made-up mount point would hide new files beside it from others until the container ends."""
     if workdir != Path("/"):
         mounts = [*mounts, Mount(str(workdir), str(workdir), ours=False)]
     around = [mount for mount in mounts if Path(mount.target) in path.parents]

@@ -38,6 +38,11 @@ class Bridge:
         except NetlinkError as error:
             raise OSError(error.code, os.strerror(error.code)) from error
 
+    async def socket_in_pod(self, namespaces: list[int]) -> socket.socket:
+        made = await self.inside(lambda: _socket_in(namespaces[POD_NAMESPACES.index("net")]))
+        made.setblocking(False)
+        return made
+
     async def socket(self, kind: socket.SocketKind = socket.SOCK_STREAM) -> socket.socket:
         made = await self.inside(lambda: socket.socket(socket.AF_INET, kind))
         made.setblocking(False)
@@ -82,6 +87,16 @@ def _plug_in(hostname: str, address: IPv4Address, cable: str, namespaces: list[i
     with IPRoute() as links:
         bridge = socket.if_nametoindex(BRIDGE)
         links.link("set", index=socket.if_nametoindex(cable), master=bridge, state="up")
+
+
+def _socket_in(network: int) -> socket.socket:
+    home = _open_namespace("net")
+    try:
+        linux.join(network)
+        return socket.socket()
+    finally:
+        linux.join(home)
+        os.close(home)
 
 
 def _unplug(cable: str, namespaces: list[int]) -> None:

@@ -7,6 +7,7 @@ Here a firewall rule in the bridge's namespace diverts the connections to one so
 import asyncio
 import socket
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import IPv4Address
 
@@ -23,6 +24,9 @@ SO_ORIGINAL_DST = 80
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 CHUNK = 256 * 1024
 
+Destination = Callable[[socket.socket], tuple[str, int]]
+"""Where on the host's side a connection from a pod should go."""
+
 
 async def divert(bridge: Bridge) -> socket.socket:
     """The socket where the connections arrive. An OSError if the kernel cannot divert them."""
@@ -33,7 +37,7 @@ async def divert(bridge: Bridge) -> socket.socket:
     return listener
 
 
-async def serve(listener: socket.socket) -> None:
+async def serve(listener: socket.socket, destination: Destination) -> None:
     async with asyncio.TaskGroup() as relays:
         while True:
             try:
@@ -41,7 +45,7 @@ async def serve(listener: socket.socket) -> None:
             except OSError:  # A pod has used up our files, for now.
                 await asyncio.sleep(0.1)
             else:
-                relays.create_task(_relay(inner))
+                relays.create_task(_relay(inner, destination))
 
 
 def _add_rules(port: int) -> None:
@@ -62,10 +66,10 @@ def _value(layout: str, number: int) -> dict[str, object]:
     return {"attrs": [("NFTA_DATA_VALUE", struct.pack(layout, number))]}
 
 
-async def _relay(inner: socket.socket) -> None:
+async def _relay(inner: socket.socket, destination: Destination) -> None:
     with inner:
         try:
-            with await connected(socket.socket(), *_destination(inner)) as outer:
+            with await connected(socket.socket(), *destination(inner)) as outer:
                 async with asyncio.TaskGroup() as directions:
                     directions.create_task(_copy(inner, outer))
                     directions.create_task(_copy(outer, inner))
@@ -74,7 +78,7 @@ async def _relay(inner: socket.socket) -> None:
             inner.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
 
 
-def _destination(inner: socket.socket) -> tuple[str, int]:
+def original_destination(inner: socket.socket) -> tuple[str, int]:
     port, packed = struct.unpack("!2xH4s8x", inner.getsockopt(socket.SOL_IP, SO_ORIGINAL_DST, 16))
     address = IPv4Address(packed)
     return NODE_ADDRESS if address == GATEWAY else str(address), port

@@ -1,5 +1,6 @@
 """Pods in Linux namespaces: each has its own address, host name and view of the files."""
 
+import asyncio
 import os
 import socket
 import tempfile
@@ -8,6 +9,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from muster.local.node.machine import NODE_ADDRESS
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
 from muster.local.node.racing import meanwhile
@@ -29,6 +31,7 @@ class IsolatedSandbox:
     folder: Path
     bridge: Bridge
     on_close: ExitStack
+    can_mount: bool = True
 
     @property
     def address_in_variables(self) -> str:
@@ -39,10 +42,21 @@ class IsolatedSandbox:
         variables = proxies.moved_off_loopback(os.environ, str(GATEWAY))
         return proxies.bypassing(variables, [".svc", f".{DOMAIN}", str(SUBNET), resolver.HOST_NAME])
 
+    async def share_loopback_port(self, port: int) -> None:
+        listener = await self.bridge.socket_in_pod(self.namespaces)
+        try:
+            listener.bind((NODE_ADDRESS, port))
+            listener.listen(socket.SOMAXCONN)
+        except OSError:
+            listener.close()
+            raise
+        relaying = asyncio.create_task(egress.serve(listener, lambda _: (NODE_ADDRESS, port)))
+        relaying.add_done_callback(lambda _: listener.close())
+        self.on_close.callback(relaying.cancel)
+
     def fit(self, container: Container, launch: Launch) -> Launch:
         scratch = tempfile.mkdtemp(prefix=f"{container.name}-", dir=self.folder)
-        # A mount must come after any that it lies in.
-        mounts = sorted([*self.system_files, *launch.mounts], key=lambda m: Path(m.target).parts)
+        mounts = sorted([*self.system_files, *launch.mounts], key=_outermost_first)
         return replace(launch, mounts=mounts, confinement=Confinement(self.namespaces, scratch))
 
     def keep_in_memory(self, folder: Path) -> None:
@@ -89,8 +103,16 @@ async def isolated_sandboxes(names: Names) -> AsyncIterator[IsolatedSandboxes]:
                 f"({error.strerror}). MUSTER_NO_NAMESPACES=1 puts them in the host's network."
             )
         else:
-            await stack.enter_async_context(meanwhile(egress.serve(way_out)))
+            await stack.enter_async_context(
+                meanwhile(egress.serve(way_out, egress.original_destination))
+            )
         yield IsolatedSandboxes(bridge, addresses, notices)
+
+
+def _outermost_first(mount: Mount) -> tuple[str, ...]:
+    """A mount must come after any that it lies in, and /var/run is a link to /run."""
+    parts = Path(mount.target).parts
+    return ("/", *parts[2:]) if parts[1:3] == ("var", "run") else parts
 
 
 def _write_system_files(files: Mapping[str, str], folder: Path) -> list[Mount]:

@@ -19,6 +19,10 @@ class Mount:
     read_only: bool = False
     ours: bool = True
     """False for a part of the host, in which we must create nothing."""
+    if_present: bool = False
+    """Mount it only to cover something that the container would otherwise see at `target`."""
+    copy_on_write: bool = False
+    """What the container changes in it goes with the container."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,12 @@ class Sandbox(Protocol):
     @property
     def inherited(self) -> Mapping[str, str]:
         """The user's own variables, as they must read in here."""
+
+    @property
+    def can_mount(self) -> bool: ...
+
+    async def share_loopback_port(self, port: int) -> None:
+        """Make this port of the host's 127.0.0.1 answer at the same address in here."""
 
     def fit(self, container: Container, launch: Launch) -> Launch:
         """Make a launch work here, or raise a `BlockedError`."""

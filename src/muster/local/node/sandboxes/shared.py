@@ -59,6 +59,7 @@ class SharedSandbox:
     ports: Ports
     rewriter: Rewriter
     address: str = LOOPBACK
+    can_mount: bool = False
 
     @property
     def address_in_variables(self) -> str:
@@ -68,6 +69,9 @@ class SharedSandbox:
     @property
     def inherited(self) -> Mapping[str, str]:
         return proxies.bypassing({**STAY_ON_LOOPBACK, **os.environ}, [])
+
+    async def share_loopback_port(self, port: int) -> None:
+        pass
 
     def fit(self, container: Container, launch: Launch) -> Launch:
         for mount in launch.mounts:

@@ -60,10 +60,20 @@ def confine(confinement: Message, mounts: list[Message], folder: str) -> None:
     view = View(Path(confinement["scratch"]))
     for source, mount in zip(sources, mounts, strict=True):
         try:
-            view.mount(source, Path(mount["target"]), mount["read_only"], mount["ours"])
+            place(view, source, mount)
         except OSError as error:
             fail(f"cannot mount at {mount['target']}: {error.strerror}")
     view.ensure(Path(folder), folder=True)
+    view.record_shadows()
+
+
+def place(view: View, source: Path, mount: Message) -> None:
+    target = Path(mount["target"])
+    if mount["copy_on_write"]:
+        view.mount_copy_on_write(source, target)
+    elif not mount["if_present"] or view.shows_host_folder(target):
+        real = None if mount["read_only"] else Path(mount["source"])
+        view.mount(source, target, real, mount["ours"])
 
 
 class Inbox:

@@ -1,0 +1,109 @@
+"""What stands in for a pod's image: the user's folder, Python and variables, made safe to use."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from muster.kube.client import Client
+from muster.kube.origin import IN_POD, Origin
+from muster.local.node.homes import KUBE
+from muster.local.node.machine import Machine
+from muster.local.node.objects.pod import Pod
+from muster.local.node.pods.api_access import ApiAccess, credential_mounts
+from muster.local.node.python.layer import Layer
+from muster.local.node.sandboxes.sandbox import Launch, Mount, Sandbox
+
+
+@dataclass(frozen=True)
+class Image:
+    """The containers of one pod share it."""
+
+    machine: Machine
+    sandbox: Sandbox
+    origin: Origin
+    folder: Path
+    """The files that the node made for it."""
+    seen_at: Path
+    """Where the pod sees that folder."""
+    python: Layer
+    api: ApiAccess
+
+    @classmethod
+    async def build(
+        cls,
+        pod: Pod,
+        origin: Origin,
+        folder: Path,
+        machine: Machine,
+        sandbox: Sandbox,
+        client: Client,
+    ) -> "Image":
+        # A volume at /home or /tmp could hide the node's folder, but pods rarely mount over /run.
+        seen_at = Path(f"/run/muster-{pod.metadata.uid[:8]}") if sandbox.can_mount else folder
+        installation, scripts = await machine.pythons.get(origin.python)
+        python = Layer(installation, seen_at / "python")
+        api = ApiAccess.read(machine.kubeconfig, pod.metadata.namespace)
+
+        def write_files() -> None:
+            shutil.rmtree(folder, ignore_errors=True)  # An earlier try may have left some.
+            python.create(folder / "python", scripts)
+            api.write_kubeconfig(folder)
+
+        await asyncio.to_thread(write_files)
+        if sandbox.can_mount:
+            await api.write_service_account(folder, client)
+        await sandbox.share_loopback_port(api.port)
+        return cls(machine, sandbox, origin, folder, seen_at, python, api)
+
+    def variables(self, declared: Mapping[str, str]) -> dict[str, str]:
+        """The user's variables take the place of the image's, under those that are `declared`."""
+        variables = self.python.inherited(self.sandbox.inherited)
+        variables = self.api.inherited(variables, self.seen_at, self.sandbox.can_mount)
+        variables[IN_POD] = json.dumps({"server": self.api.server, **self.origin.as_annotations()})
+        if self._needs_another_home() and "KUBECONFIG" not in declared:
+            variables["HOME"] = str(self._other_home())
+        variables |= declared
+        return variables | self.python.search_paths(variables)
+
+    def mounts(self, volumes: list[Mount], declared: Mapping[str, str], start: Path) -> list[Mount]:
+        """The mounts that a container needs under its volumes. It starts in `start`."""
+        if not self.sandbox.can_mount:
+            return []
+        user = self.python.installation
+        covers = {Path(mount.target) for mount in volumes if mount.source != mount.target}
+        # A volume at /tmp or /home must not hide the user's folder or Python.
+        needed = {
+            self.origin.folder,
+            *map(Path, [user.prefix, user.base_prefix, *user.site_packages]),
+        }
+        hidden = [each for each in needed if covers.intersection(each.parents) and each.exists()]
+        protected = user.folders_to_protect(self.origin.folder)
+        kubeconfigs = filter(None, declared.get("KUBECONFIG", "").split(os.pathsep))
+        named = [start / os.path.expanduser(name) for name in kubeconfigs]  # noqa: PTH111
+        return [
+            Mount(str(self.folder), str(self.seen_at)),
+            *(
+                Mount(str(each), str(each), ours=False)
+                for each in hidden
+                if not any(each.is_relative_to(folder) for folder in protected)
+            ),
+            *(Mount(str(each), str(each), ours=False, copy_on_write=True) for each in protected),
+            *credential_mounts(self.folder, named),
+        ]
+
+    def home_for(self, launch: Launch) -> AbstractAsyncContextManager[None]:
+        """Keep the container's home folder in order while it runs."""
+        if launch.variables.get("HOME") != str(self._other_home()):
+            return nullcontext()
+        return self.machine.homes.using(self._other_home(), self.api.kubeconfig)
+
+    def _needs_another_home(self) -> bool:
+        return not self.sandbox.can_mount and os.access(Path.home() / KUBE / "config", os.F_OK)
+
+    def _other_home(self) -> Path:
+        return self.machine.folder / "homes" / self.api.namespace
