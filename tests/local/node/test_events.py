@@ -47,3 +47,11 @@ async def test_a_container_with_no_grace_period_gets_its_event_too(cluster):
     await cluster.delete(grace_seconds=0)
 
     assert len(await eventually(lambda: killings(cluster, pod))) == 1
+
+
+async def test_a_failed_liveness_probe_records_killing(cluster):
+    probe = {"exec": {"command": ["false"]}, "periodSeconds": 1, "failureThreshold": 1}
+    pod = await cluster.start(container(POLITE, livenessProbe=probe))
+    await cluster.finished()
+
+    assert [each["message"] for each in await killings(cluster, pod)] == ["Stopping container main"]

@@ -132,8 +132,7 @@ class ContainerLife:
     async def _supervise(self, prober: Prober) -> None:
         """Watch over a running container until it has to go, and then see that it does."""
         await unless(self._stopping, self._while_healthy(prober))
-        if self._stopping.is_set():
-            await unless(self._killing, self._before_stop(self.spec))
+        await unless(self._killing, self._before_stop(self.spec))
         # A pod that is ending keeps the time for all of its containers.
         grace = self._pod.spec.termination_grace_period_seconds
         patience = forever() if self._stopping.is_set() else asyncio.sleep(grace)
