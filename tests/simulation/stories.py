@@ -46,12 +46,14 @@ which = st.integers(0, 5)
 limits = one_of(3, 6, 1, 0)
 
 
-def programs(width, together, wild, needs_peers=False):
+def programs(width, together, wild, restart, needs_peers=False):
     mishaps = st.lists(st.tuples(which, one_of(*MISHAPS)), max_size=0 if wild else 3)
 
     def in_order(drawn):
-        # A pod does not show which of its restarts in place came before a peer was taken away.
-        return tuple(sorted(drawn, key=lambda each: needs_peers and each[1].startswith("exit")))
+        # Restarts in place that come before a disruption are not always charged: a Job forgets
+        # them with their pod, and a peer's pod does not show which of them came first.
+        in_place = restart == "OnFailure" and not together
+        return tuple(sorted(drawn, key=lambda each: in_place and each[1].startswith("exit")))
 
     return st.builds(
         Program,
@@ -87,7 +89,7 @@ def training_jobs(draw, name, wild):
     together = draw(st.booleans())
     restart = draw(one_of("ExitCode", "OnFailure", "OnFailure", "Never"))
     needs_peers = "PS" not in counts and not together
-    program = running(draw(programs(sum(counts.values()), together, wild, needs_peers)))
+    program = running(draw(programs(sum(counts.values()), together, wild, restart, needs_peers)))
     roles = {each: role(count, restart, metadata=program) for each, count in counts.items()}
     fields = draw(policies(wild)) | draw(some_of(backoffLimit=limits))
     fields |= {"restartScope": "Group"} if together else {}
@@ -112,7 +114,7 @@ def batch_jobs(draw, name, wild):
         policy["restartScope"] = "Group"
     if pattern == "indexed" and wild and restart == "Never":
         spec |= draw(some_of(backoffLimitPerIndex=one_of(0, 1)))
-    worker = role(metadata=running(draw(programs(width, pattern == "group", wild))))
+    worker = role(metadata=running(draw(programs(width, pattern == "group", wild, restart))))
     return batch_job(name, restart, worker=worker, runPolicy=policy, parallelism=width, **spec)
 
 
