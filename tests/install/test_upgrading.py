@@ -142,7 +142,9 @@ def test_what_was_set_by_hand_stays(site):
     edited = operators(site)
 
     for _ in range(2):
-        assert "change " not in install(site)
+        said = install(site)
+        assert "change " not in said
+        assert "spec.maxUnavailable stays 2; the default is 1" in said
         assert operators(site) == edited
     install(site, NEW, "--replicas=2")
     assert operators(site)["muster-system"]["replicas"] == 2

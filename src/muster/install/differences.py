@@ -13,7 +13,21 @@ _NOT_SPELT_OUT = ("versions", "rules", "groups")
 
 def differences(before: Json, after: Json) -> list[str]:
     """Such as `spec.replicas changes from 2 to 3`."""
-    return [str(each) for each in _compare(_content(before), _content(after), ())]
+    return _describe(before, after, "are updated", "changes from {old} to {new}")
+
+
+def kept(shipped: Json, applied: Json) -> list[str]:
+    """The fields that keep a value which another tool or a person has set."""
+    return _describe(shipped, applied, "stay as they were set", "stays {new}; the default is {old}")
+
+
+def _describe(first: Json, second: Json, in_short: str, in_full: str) -> list[str]:
+    lines = []
+    for path, old, new in _compare(_content(first), _content(second), ()):
+        spelt_out = path[-1] not in _NOT_SPELT_OUT
+        words = in_full.format(old=_shown(old), new=_shown(new)) if spelt_out else in_short
+        lines.append(str(Problem(path, words)))
+    return lines
 
 
 def _content(stored: Json) -> Json:
@@ -21,11 +35,11 @@ def _content(stored: Json) -> Json:
     return stored | {"metadata": marks, "status": None}
 
 
-def _compare(old: Any, new: Any, path: Path) -> Iterator[Problem]:
+def _compare(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
     if old == new:
         return
     if path and path[-1] in _NOT_SPELT_OUT:
-        yield Problem(path, "are updated")
+        yield path, old, new
     elif isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             yield from _compare(old.get(name), new.get(name), (*path, name))
@@ -33,7 +47,7 @@ def _compare(old: Any, new: Any, path: Path) -> Iterator[Problem]:
         for position, (was, now) in enumerate(zip(old, new, strict=True)):
             yield from _compare(was, now, (*path, position))
     else:
-        yield Problem(path, f"changes from {_shown(old)} to {_shown(new)}")
+        yield path, old, new
 
 
 def _are_objects(value: Any) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from muster.api.fields import Json
-from muster.install.differences import differences
+from muster.install.differences import differences, kept
 from muster.install.edits import with_edits
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError, find_resource
@@ -33,6 +33,7 @@ class Step:
 async def applying(client: Client, body: Json) -> Step:
     """The step that creates or updates an object. The API server has accepted it in a dry run."""
     place = resource, _, _ = await _place(client, body)
+    shipped = body
     if before := await client.get(*place):
         body = with_edits(body, before)
     apply = partial(client.apply, *place, body)
@@ -46,7 +47,7 @@ async def applying(client: Client, body: Json) -> Step:
     if before is None:
         return Step("create", title(body), apply)
     changes = differences(before, after)
-    return Step("change" if changes else "keep", title(body), apply, changes)
+    return Step("change" if changes else "keep", title(body), apply, changes + kept(shipped, body))
 
 
 async def deleting(client: Client, body: Json) -> list[Step]:
