@@ -247,3 +247,33 @@ def test_exiting_zero_when_stopped_for_a_failed_probe_is_a_failure(world, words,
     world.exit(job.pod("master-0"))
     assert (job.status.ending, job.status.retries) == (None if retries else "Succeeded", retries)
     assert ("probe failed" in job.status.message) == bool(retries)
+
+
+def test_so_is_that_of_a_batch_jobs_second_container(paper):
+    body = batch_job(worker=role(sidecars=["upload"]))
+    body["spec"]["template"]["spec"]["containers"][1]["livenessProbe"] = {"grpc": {"port": 80}}
+    job = paper.submit(body)
+    paper.run_all(job)
+
+    paper.exit(job.pod("0"))
+    paper.create(*killing_events(job.pod("0")))
+    paper.exit(job.pod("0"), container="upload")
+    assert (job.status.succeeded, job.status.failed) == (0, 1)
+
+
+def test_while_events_cannot_be_listed_the_job_says_so_and_can_be_suspended(real):
+    async def fail_events(method, path, send):
+        if method == "GET" and path.endswith("/events"):
+            raise ApiError(500, message="etcd is away")
+        return await send()
+
+    real.intercept = fail_events
+    job = real.submit(pytorch_job(Master=1))
+    real.run_all(job)
+    with real.operator_down():
+        stop_with_exit(real, job.pod("master-0"))
+    assert (job.status.ending, job.status.reason) == (None, "WaitingForEvents")
+    assert "etcd is away" in job.status.message
+
+    job.suspend()
+    assert job.state == ("Suspended", "Suspended")

@@ -18,8 +18,10 @@ from tests.support.jobs import (
     tf_job,
     xgboost_job,
 )
+from tests.support.world import killing_events
 
 AGAIN = role(1, "OnFailure")
+ELASTIC_HOROVOD = role(args=["--host-discovery-script", "/etc/mpi/discover_hosts.sh"])
 RANKS = {
     "PyTorchJob": (pytorch_job(Master=1, Worker=1), "master-0"),
     "TFJob": (tf_job(Chief=AGAIN, Worker=AGAIN), "chief-0"),
@@ -189,8 +191,9 @@ def test_under_never_the_job_fails(paper, worker):
         (paddle_job(Master=1, Worker=1), "worker-0", "master-0"),
         (mx_job(Scheduler=AGAIN, Server=AGAIN, Worker=AGAIN), "worker-0", "scheduler-0"),
         (pytorch_job(Worker=2, elasticPolicy={"minReplicas": 1}), "worker-1", "worker-0"),
+        (mpi_job(Launcher=ELASTIC_HOROVOD, Worker=AGAIN), "worker-0", "launcher"),
     ],
-    ids=["parameter servers", "an evaluator", "Paddle's servers", "MXNet's servers", "elastic"],
+    ids=["TFJob's servers", "an evaluator", "Paddle's", "MXNet's", "elastic", "elastic Horovod"],
 )
 def test_replicas_that_can_do_without_each_other_succeed(paper, manifest, evicted, leader):
     job = started(paper, manifest)
@@ -244,3 +247,88 @@ def test_ranks_that_save_together_when_the_job_is_scaled_down_run_again(paper, m
     paper.exit(*map(job.pod, left))
     assert job.pods(attempt=1) == left
     assert (job.status.retries, job.status.disruptions, job.status.failures) == (0, 0, [])
+
+
+@pytest.mark.parametrize("scope", ["Replica", "Group"])
+def test_a_peers_exit_may_be_reported_after_the_kubelet_has_marked_its_pod(paper, scope):
+    job = started(paper, pytorch_job(Master=1, Worker=1, restartScope=scope))
+    before, master = job.uids(), job.pod("master-0")
+    paper.pass_time(60)
+
+    paper.hold_termination(master)
+    paper.fail_pod(job.pod("worker-0"), "Evicted", "The node was low on memory", 0, by_kubelet=True)
+    paper.exit(master, ago=1)
+    paper.finish_termination(master)
+    assert_all_run_again_for_free(job, before)
+
+
+def test_a_batch_group_does_not_succeed_while_an_evicted_pod_is_still_stopping(paper):
+    policies = {
+        "successPolicy": {"rules": [{"succeededIndexes": "0"}]},
+        "podReplacementPolicy": "Failed",
+        "runPolicy": {"restartScope": "Group"},
+    }
+    job = started(paper, indexed_job(completions=2, parallelism=2, **policies))
+    paper.hold_termination(evicted := job.pod("1"))
+    paper.evict(evicted)
+    paper.pass_time(3)
+
+    paper.exit(job.pod("0"))
+    paper.finish_termination(evicted)
+    assert (job.status.ending, len(job.pods(attempt=1))) == (None, 2)
+
+
+PROBED = role(1, "ExitCode", livenessProbe={"exec": {"command": ["true"]}})
+
+
+def fail_probe(world, pod):
+    world.create(*killing_events(pod))
+    world.exit(pod)
+
+
+def pass_own_deadline(world, pod):
+    world.fail_pod(pod, "DeadlineExceeded", "Pod was active longer than its deadline", code=0)
+
+
+@pytest.mark.parametrize("scope", ["Replica", "Group"])
+@pytest.mark.parametrize("stop", [fail_probe, pass_own_deadline])
+def test_ranks_that_save_together_when_the_kubelet_stops_one_for_its_own_fault(paper, stop, scope):
+    job = started(paper, pytorch_job(Master=1, Worker=PROBED, restartScope=scope))
+    with paper.operator_down():
+        paper.exit(job.pod("master-0"), ago=1)
+        stop(paper, job.pod("worker-0"))
+    assert job.pods(attempt=1) == ["master-0", "worker-0"]
+    assert (job.status.retries, job.status.disruptions) == (1, 0)
+
+
+def test_a_leader_that_failed_its_probe_does_not_succeed_while_the_group_stops(paper):
+    job = started(paper, pytorch_job(Master=PROBED, Worker=1, restartScope="Group"))
+    paper.hold_termination(master := job.pod("master-0"))
+    paper.create(*killing_events(master))
+
+    paper.exit(job.pod("worker-0"), code=1)
+    paper.exit(master, ago=2)
+    paper.finish_termination(master)
+    assert (job.status.ending, job.status.retries) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("rule", "counts"),
+    [({"action": "Retry"}, (1, 0)), ({"action": "Fail", "roles": ["Master"]}, (0, 1))],
+)
+def test_failure_rules_judge_the_disruption_once_and_not_each_peer(paper, rule, counts):
+    rules = [{"reasons": ["Disrupted"], **rule}]
+    job = started(paper, pytorch_job(Master=1, Worker=4, backoffLimit=1, failureRules=rules))
+
+    paper.evict(job.pod("worker-0"))
+    paper.exit(job.pod("worker-1"), code=1)
+    assert len(job.pods(attempt=1)) == 5
+    assert (job.status.retries, job.status.disruptions) == counts
+
+
+def test_scaling_down_and_up_again_does_not_fail_a_never_job(paper):
+    job = started(paper, tf_job(Worker=2))
+    job.scale(Worker=1)
+    job.scale(Worker=2)
+    paper.exit(job.pod("worker-0"))
+    assert job.pods(attempt=1) == ["worker-0", "worker-1"]

@@ -45,6 +45,12 @@ class Failure(Fields, kw_only=True):
     rule: Annotated[str, doc("The rule that it matched, such as failureRules[0].")] = ""
     started: Annotated[bool, doc("False if the main container never ran.")] = True
     time: Annotated[datetime, doc("When it happened.")]
+    signalled_after: Annotated[
+        datetime | None,
+        doc(
+            "If the kubelet sent SIGTERM at an unknown time, the earliest that this can have been."
+        ),
+    ] = None
     detail: Annotated[str, doc("What Kubernetes said about it.")] = ""
     log_tail: Annotated[str, doc("The container's termination message, or last lines.")] = ""
     saved_log: Annotated[
@@ -54,6 +60,11 @@ class Failure(Fields, kw_only=True):
     @property
     def disruption(self) -> bool:
         return self.reason in ("Disrupted", "NodeLost")
+
+    @property
+    def earliest_time(self) -> datetime:
+        """A peer's exit 0 from this time on may be an answer to this failure."""
+        return self.signalled_after or self.time
 
 
 class RoleRecord(Fields):
@@ -83,6 +94,7 @@ class Tracking(Fields):
         Failure | None,
         doc("The latest disruption of a rank, until all ranks have run for a while."),
     ] = None
+    scaled_down: Annotated[bool, doc("That rank was lost because the job was scaled down.")] = False
     past_retries: Annotated[int, doc("Retries, less those in place in the current pods.")] = 0
     streak: Annotated[int, doc("Failures in a row, which set the delay before a retry.")] = 0
     retry_time: Annotated[datetime | None, doc("No pod is made before this time.")] = None

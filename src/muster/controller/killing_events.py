@@ -7,7 +7,7 @@ import structlog
 
 from muster.api.objects import View
 from muster.kube.client import Client
-from muster.kube.errors import ApiError
+from muster.kube.errors import ApiError, KubeError
 from muster.kube.listing import each_of
 from muster.kube.resources import EVENTS
 from muster.plan.seen import KillingEvents
@@ -32,9 +32,10 @@ async def read(client: Client, namespace: str) -> KillingEvents:
     try:
         events = each_of(client, EVENTS, namespace, Event, fields="reason=Killing")
         return summarise([event async for event in events])
-    except ApiError as error:
-        if error.code != 403:
-            raise
+    except KubeError as error:
+        # Large clusters keep events in an etcd of their own, which can fail alone.
+        if not (isinstance(error, ApiError) and error.code == 403):
+            return KillingEvents(error=str(error))
         log.warning("no right to list events, so a pod's exit may be misjudged", error=str(error))
         return KillingEvents(readable=False)
 

@@ -9,7 +9,7 @@ from muster.api.conformance import salvage
 from muster.api.indexes import Indexes
 from muster.api.objects import is_plausible
 from muster.api.pods import STAMP_DIGITS
-from muster.api.status import RoleRecord, Status, Tracking
+from muster.api.status import Failure, RoleRecord, Status, Tracking
 
 # A count that is stamped on pods must have room to rise, and still be read back from them.
 _LARGEST_COUNT = 10 ** (STAMP_DIGITS - 1)
@@ -21,12 +21,15 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
     tracking = status.tracking
     _unset_implausible(status)
     _unset_implausible(tracking)
-    if tracking.ended_by and not is_plausible(tracking.ended_by.time):
-        tracking.ended_by = None
-    if tracking.lost_rank and not is_plausible(tracking.lost_rank.time):
-        tracking.lost_rank = None
+    tracking.ended_by = _if_plausible(tracking.ended_by)
+    tracking.lost_rank = _if_plausible(tracking.lost_rank)
     tracking.roles = {name: _readable(record) for name, record in tracking.roles.items()}
     return status
+
+
+def _if_plausible(failure: Failure | None) -> Failure | None:
+    plausible = failure and is_plausible(failure.time) and is_plausible(failure.earliest_time)
+    return failure if plausible else None
 
 
 def _unset_implausible(part: Status | Tracking) -> None:

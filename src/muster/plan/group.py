@@ -28,6 +28,8 @@ def end_attempt(draft: Draft, casualty: Casualty) -> None:
 def judge_ending_attempt(draft: Draft) -> None:
     if draft.tracking.ended_by is None:
         return
+    if (events := draft.seen.killing_events) and events.error:
+        return
     cause = _hear_the_others(draft, draft.tracking.ended_by)
     if draft.ledger.reaches(draft.job.goal):
         conditions.succeed(draft)
@@ -55,17 +57,18 @@ def _hear_the_others(draft: Draft, cause: Failure) -> Failure:
         if rival and blame(draft.job, rival) < blame(draft.job, cause):
             evidence.correct(draft, member, cause, rival)
             draft.tracking.ended_by = cause = rival
-        if not rival and _succeeded_before(member, cause):
+        if not rival and _succeeded_before(draft, member, cause):
             draft.ledger.record_success(member)
         elif member.pod.ended or member.pod.force_deleted or nodes.is_lost(draft, member.pod):
             draft.ledger.dismiss(member)
     return cause
 
 
-def _succeeded_before(member: Member, cause: Failure) -> bool:
-    """Its kubelet was only slower to report. A later exit 0 may be the answer to our signal."""
+def _succeeded_before(draft: Draft, member: Member, cause: Failure) -> bool:
+    """Its kubelet was only slower to report. A later exit 0 may be the answer to a signal."""
     time = member.exit.finished_at if member.exit else None
-    return time is not None and time < cause.time and sidecars.main_succeeded(member)
+    before = time is not None and time < cause.earliest_time and sidecars.main_succeeded(member)
+    return before and not outcomes.failed_probe(draft, member)
 
 
 def _testimony(draft: Draft, member: Member, cause: Failure) -> Failure | None:
@@ -77,7 +80,7 @@ def _testimony(draft: Draft, member: Member, cause: Failure) -> Failure | None:
         since = draft.seen.unready_nodes[pod.spec.node_name]
         found = outcomes.failure(draft, member, "NodeLost", since)
     elif (disruption := disruptions.declared(draft, member)) and disruption.spoils_exit:
-        found = outcomes.failure(draft, member, "Disrupted", disruption.time, disruption.detail)
+        found = outcomes.disrupted(draft, member, disruption)
     elif end and end.exit_code and end.finished_at:
         # What we stopped died no earlier than the cause, but perhaps in the same second.
         signalled = (pod.metadata.deleting or pod.stopping) and end.reason != "OOMKilled"

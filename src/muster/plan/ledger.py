@@ -166,7 +166,7 @@ class Ledger:
     def open_next_attempt(self, members: Iterable[Member]) -> None:
         tracking = self._tracking
         tracking.attempt_time = tracking.ended_by = tracking.lost_rank = None
-        tracking.whole = tracking.started = False
+        tracking.whole = tracking.started = tracking.scaled_down = False
         if not self._pooled:
             stamps = (member.attempt for member in members)
             tracking.attempt = max(tracking.attempt, max(stamps, default=0)) + 1

@@ -7,7 +7,7 @@ Peers that keep running are left alone, since some launchers wait for the rank t
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from muster.api.pods import Terminated
 from muster.api.status import Failure
@@ -16,6 +16,7 @@ from muster.plan.draft import Draft
 from muster.plan.members import Member
 from muster.plan.outcomes import Outcomes
 from muster.plan.retries import Casualty
+from muster.plan.verdicts import Verdict, verdict
 from muster.plan.wording import describe, some_of
 
 # A peer can take minutes over its checkpoint, long after the lost rank's new pod has started.
@@ -40,7 +41,7 @@ def find(draft: Draft, results: Outcomes) -> list[Loss]:
     losses = [_new_loss(draft, member, failure, exits) for member, failure in lost.items()]
     if earlier := draft.tracking.lost_rank:
         losses.append(_earlier_loss(draft, earlier, exits))
-    # A pod on a node that is shutting down is left to its kubelet, unless a peer has exited.
+    # A pod that is still stopping is left to its kubelet, unless a peer has exited.
     return [each for each in losses if each.followers or not each.member or results[each.member]]
 
 
@@ -50,10 +51,11 @@ def respond(draft: Draft, losses: list[Loss]) -> None:
         _run_all_again(draft, followed)
     elif new := [loss.failure for loss in losses if loss.member]:
         draft.tracking.lost_rank = max(new, key=lambda failure: failure.time)
+        draft.tracking.scaled_down = False
     elif earlier := draft.tracking.lost_rank:
         since = _whole_since(draft, earlier)
         if since and draft.has_passed(since, REGROUPING_SECONDS):
-            draft.tracking.lost_rank = None
+            draft.tracking.lost_rank, draft.tracking.scaled_down = None, False
 
 
 def note_removal(draft: Draft, member: Member) -> None:
@@ -61,6 +63,7 @@ def note_removal(draft: Draft, member: Member) -> None:
     if draft.job.is_rank(member.role) and member.pod.running and not member.exit:
         detail = "the job was scaled down"
         draft.tracking.lost_rank = outcomes.failure(draft, member, "Disrupted", draft.stamp, detail)
+        draft.tracking.scaled_down = True
 
 
 def _is_rank(draft: Draft, member: Member) -> bool:
@@ -68,16 +71,24 @@ def _is_rank(draft: Draft, member: Member) -> bool:
 
 
 def _newly_lost(draft: Draft, results: Outcomes) -> Iterator[tuple[Member, Failure]]:
+    """The running ranks that were taken away, or that their kubelet told to stop."""
     for member, result in results.items():
-        node = member.pod.spec.node_name
-        if result is None and node in draft.seen.nodes_shutting_down and member.pod.running:
-            # Its kubelet has sent the signal, but marks the pod only once it has ended.
-            since, detail = draft.seen.unready_nodes[node], "its node is shutting down"
-            result = outcomes.failure(draft, member, "Disrupted", since, detail)
-        if not isinstance(result, Failure):
+        failure = result or _still_stopping(draft, member)
+        if not isinstance(failure, Failure) or not failure.started:
             continue
-        if result.disruption and result.started and _is_rank(draft, member):
-            yield member, result
+        if (failure.disruption or failure.signalled_after) and _is_rank(draft, member):
+            yield member, failure
+
+
+def _still_stopping(draft: Draft, member: Member) -> Failure | None:
+    """A disruption that has begun, although it would count only once the pod has ended."""
+    node = member.pod.spec.node_name
+    if (disruption := disruptions.find(draft, member)) and disruption.spoils_exit:
+        return outcomes.disrupted(draft, member, disruption)
+    if node in draft.seen.nodes_shutting_down and member.pod.running:
+        since, detail = draft.seen.unready_nodes[node], "its node is shutting down"
+        return outcomes.failure(draft, member, "Disrupted", since, detail)
+    return None
 
 
 def _exits(draft: Draft) -> Iterator[tuple[Member, Terminated]]:
@@ -90,43 +101,42 @@ def _exits(draft: Draft) -> Iterator[tuple[Member, Terminated]]:
             yield member, end
 
 
+def _follows(draft: Draft, end: Terminated, loss: Failure) -> bool:
+    """Where the time of the signal is in doubt, so is a success. An earlier crash is not."""
+    began = nodes.counts_from(draft, loss)
+    if end.exit_code == 0 and loss.signalled_after:
+        began = loss.signalled_after
+    return (end.finished_at or draft.stamp) >= began
+
+
 def _new_loss(
     draft: Draft, member: Member, failure: Failure, exits: Mapping[Member, Terminated]
 ) -> Loss:
-    began = earliest = nodes.counts_from(draft, failure)
-    disruption = disruptions.find(draft, member)
-    if disruption and not disruption.time_is_exact:
-        earliest -= member.pod.grace_period
-    # Where the time is in doubt, so is a success. A crash before the known time is the peer's own.
-    times = {
-        peer: time
-        for peer, end in exits.items()
-        if (time := end.finished_at or draft.stamp) >= (began if end.exit_code else earliest)
-    }
-    failure.time = min([failure.time, *times.values()])
-    return Loss(failure, member, list(times))
+    followers = [peer for peer, end in exits.items() if _follows(draft, end, failure)]
+    return Loss(failure, member, followers)
 
 
 def _earlier_loss(draft: Draft, failure: Failure, exits: Mapping[Member, Terminated]) -> Loss:
-    began, whole_since = nodes.counts_from(draft, failure), _whole_since(draft, failure)
+    whole_since = _whole_since(draft, failure)
 
-    def follows(time: datetime) -> bool:
-        regrouped = whole_since and (time - whole_since).total_seconds() >= REGROUPING_SECONDS
-        return time >= began and not regrouped
+    def is_too_late(end: Terminated) -> bool:
+        running_for = (end.finished_at or draft.stamp) - whole_since if whole_since else timedelta()
+        return running_for.total_seconds() >= REGROUPING_SECONDS
 
     followers = [
         peer
         for peer, end in exits.items()
-        if draft.ledger.is_open(peer) and _ran_beside(peer, failure, began)
-        if follows(end.finished_at or draft.stamp)
+        if draft.ledger.is_open(peer) and _ran_beside(draft, peer, failure)
+        if _follows(draft, end, failure) and not is_too_late(end)
     ]
     return Loss(failure, None, followers)
 
 
-def _ran_beside(peer: Member, loss: Failure, began: datetime) -> bool:
+def _ran_beside(draft: Draft, peer: Member, loss: Failure) -> bool:
     """False for a pod that came after the loss, and so never worked with the lost one."""
     if (peer.role, peer.index) == (loss.role, loss.index):
         return False
+    began = nodes.counts_from(draft, loss)
     start = peer.pod.status.start_time or began
     # Times are whole seconds. Ranks that are lost together get their new pods just afterwards.
     return start < began or (start == began and not peer.incarnation)
@@ -146,20 +156,25 @@ def _whole_since(draft: Draft, loss: Failure) -> datetime | None:
 
 
 def _run_all_again(draft: Draft, loss: Loss) -> None:
-    job, cause = draft.job, loss.failure
-    detail = f"it cannot go on without {cause.role.lower()}-{cause.index}"
-    peers = [each for each in draft.open_members() if _is_rank(draft, each) and each.pod.started]
-    failures = {
-        peer: outcomes.failure(draft, peer, "Disrupted", draft.stamp, detail)
-        for peer in [*loss.followers, *peers]
-    }
     # Scaling down is the user's own wish, like a restart, which no `restartPolicy` forbids.
-    scaled_down = cause.index >= job.count(cause.role)
-    if not scaled_down and (end := retries.fatal(draft, list(failures.values()))):
-        peer = next(peer for peer, failure in failures.items() if failure is end[0])
-        retries.give_up(draft, [Casualty(peer, end[0])], end[1])
+    asked_for = loss.member is None and draft.tracking.scaled_down
+    if not asked_for and (casualty := _may_not_run_again(draft, loss)):
+        retries.give_up(draft, [casualty], "ReplicaFailed")
         return
     names = some_of([peer.name for peer in loss.followers])
     charged = draft.status.retries
-    restarts.restart_all(draft, f"{describe(cause, job)}, and then {names} exited")
+    restarts.restart_all(draft, f"{describe(loss.failure, draft.job)}, and then {names} exited")
     draft.tracking.past_retries = charged  # The kubelet's restarts of those peers were free too.
+
+
+def _may_not_run_again(draft: Draft, loss: Loss) -> Casualty | None:
+    """A rank whose `restartPolicy` is `Never`, unless a failure rule retries its disruptions."""
+    job, lost = draft.job, loss.failure
+    detail = f"it cannot go on without {lost.role.lower()}-{lost.index}"
+    peers = [each for each in draft.open_members() if _is_rank(draft, each) and each.pod.started]
+    for peer in [*loss.followers, *peers]:
+        if job.roles[peer.role].restart_policy == "Never":
+            failure = outcomes.failure(draft, peer, "Disrupted", draft.stamp, detail)
+            if verdict(job, failure) is Verdict.FAIL:
+                return Casualty(peer, failure)
+    return None

@@ -34,7 +34,7 @@ def outcome(draft: Draft, member: Member) -> Success | Failure | None:
             return None
     # A pod that never reported an exit is put down to its lost node, which says more.
     if disruption and disruption.spoils_exit and (member.exit or not lost):
-        return _disrupted(draft, member, disruption)
+        return disrupted(draft, member, disruption)
 
     if result := _own_result(draft, member, leaving=bool(disruption or lost)):
         return result
@@ -42,7 +42,7 @@ def outcome(draft: Draft, member: Member) -> Success | Failure | None:
         return failure(draft, member, "NodeLost", draft.seen.unready_nodes[pod.spec.node_name])
     if not (pod.ended or pod.metadata.deleting):
         return None
-    return _disrupted(draft, member, disruption) if disruption else _other_failure(draft, member)
+    return disrupted(draft, member, disruption) if disruption else _other_failure(draft, member)
 
 
 def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
@@ -53,9 +53,8 @@ def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
 def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failure | None:
     """What the main container's exit settles."""
     pod, end = member.pod, member.exit
-    if end and probes.have_stopped(draft, member):
-        detail = "the kubelet stopped it because a liveness or startup probe failed"
-        return failure(draft, member, "Error", end.finished_at or draft.stamp, detail)
+    if unhealthy := failed_probe(draft, member):
+        return unhealthy
     if pod.status.phase == "Succeeded":
         return Success((end and end.finished_at) or draft.stamp)
     if end and sidecars.main_succeeded(member) and not sidecars.are_part_of_the_work(draft):
@@ -66,8 +65,21 @@ def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failur
     return None
 
 
-def _disrupted(draft: Draft, member: Member, disruption: disruptions.Disruption) -> Failure:
-    return failure(draft, member, "Disrupted", disruption.time, disruption.detail)
+def failed_probe(draft: Draft, member: Member) -> Failure | None:
+    """The failure of a container that exited 0 because the kubelet stopped it."""
+    if (container := probes.stopped_container(draft, member)) is None:
+        return None
+    end, detail = container.state.terminated, "the kubelet stopped it because a probe failed"
+    found = failure(draft, member, "Error", (end and end.finished_at) or draft.stamp, detail)
+    found.container, found.signalled_after = container.name, found.time - member.pod.grace_period
+    return found
+
+
+def disrupted(draft: Draft, member: Member, disruption: disruptions.Disruption) -> Failure:
+    found = failure(draft, member, "Disrupted", disruption.time, disruption.detail)
+    if not disruption.time_is_exact:
+        found.signalled_after = found.time - member.pod.grace_period
+    return found
 
 
 def _other_failure(draft: Draft, member: Member) -> Failure:
@@ -132,5 +144,9 @@ def failure(
         detail=clip(detail, LONGEST_DETAIL),
         started=pod.started,
     )
+    if reason == "Error" and pod.status.reason and not pod.stopping:
+        # The kubelet cut the pod short, for its own deadline or for a limit that it broke.
+        exited = member.exit.finished_at if member.exit else None
+        found.signalled_after = (exited or time) - pod.grace_period
     found.rule = next((each.source for each in draft.job.reactions if each.matches(found, pod)), "")
     return found

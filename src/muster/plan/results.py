@@ -1,7 +1,7 @@
 """Taking down what the pods have done, and whether that decides the job."""
 
 from bisect import bisect_left
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from muster.api.status import Failure
 from muster.plan import (
@@ -22,16 +22,16 @@ from muster.plan.retries import Casualty
 from muster.plan.verdicts import blame, is_false_start
 from muster.plan.wording import some_of
 
+ASK_AGAIN = timedelta(seconds=5)
+
 _ALREADY = datetime.min.replace(tzinfo=UTC)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def depend_on_killing_events(draft: Draft) -> bool:
     """Whether only the kubelet's events can tell if some pod had finished when it exited."""
-    if draft.finished or draft.tracking.ended_by:
-        return False
-    return any(
-        disruptions.was_deleted_unseen(draft, member) or probes.may_hide_a_failure(member)
+    return not draft.finished and any(
+        disruptions.was_deleted_unseen(draft, member) or any(probes.doubtful_exits(draft, member))
         for member in draft.members
         if member.exit and draft.ledger.is_open(member)
     )
@@ -40,6 +40,11 @@ def depend_on_killing_events(draft: Draft) -> bool:
 def record(draft: Draft) -> None:
     """Of success and failure, whichever happened first counts; on a tie, success."""
     if draft.waiting:
+        return
+    if (events := draft.seen.killing_events) and events.error:
+        message = f"a pod's result depends on events that cannot be read: {events.error}"
+        draft.held_up("WaitingForEvents", message)
+        draft.wake_at(draft.now + ASK_AGAIN)
         return
     if draft.tracking.ended_by or draft.status.holds("Suspended"):
         return  # We are ending these pods ourselves.

@@ -55,6 +55,8 @@ class KillingEvents:
     """Each such container, as its pod's UID and its own name."""
     readable: bool = True
     """False if the operator has no permission to list events."""
+    error: str = ""
+    """Why the list failed, if it may succeed later. No result is recorded until it has."""
 
 
 @dataclass(frozen=True)

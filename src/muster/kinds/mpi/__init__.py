@@ -35,6 +35,17 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
     }
 
 
+def is_rank(job: Job[Spec], role: str) -> bool:
+    """No field makes an MPIJob elastic, so this goes by what an elastic one is written with."""
+    gang = job.policy.scheduling_policy
+    may_lack_workers = gang and gang.min_available is not None and gang.min_available < job.size
+    launcher = job.roles["Launcher"].containers if "Launcher" in job.roles else []
+    words = (
+        word for each in launcher for part in ("command", "args") for word in each.get(part, [])
+    )
+    return not may_lack_workers and not any("discover_hosts.sh" in word for word in words)
+
+
 def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
     first = pod_spec["containers"][0]
     if replica.role == "Launcher":
@@ -81,6 +92,7 @@ MPI = Kind(
     announces=["Running", "Evicted", "FailedValidation"],
     environment=environment,
     environment_in="first",
+    is_rank=is_rank,
     equip=equip,
     extras=extras,
     extra_kinds=["ServiceAccount", "ConfigMap", "Role", "RoleBinding"],
