@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -264,3 +265,27 @@ def test_down_waits_for_pods_and_what_they_saved_outlives_the_cache(data, tmp_pa
     finally:
         (tmp_path / "go").touch()
         subprocess.run([sys.executable, "-m", "muster", "local", "down"], check=True)
+
+
+def test_a_second_ctrl_c_kills_the_pods_while_the_reader_has_paused(data, tmp_path):
+    chatty = script("trap '' TERM; seq 200000; touch printed; sleep 9999", pod=LONG_GRACE)
+    command = [
+        sys.executable,
+        "-m",
+        "muster",
+        "run",
+        write(tmp_path / "j.yaml", tf_job(Worker=chatty)),
+    ]
+
+    def is_gone_after_ctrl_c():
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(timeout=0.5)
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            eventually((tmp_path / "printed").exists)
+            assert eventually(is_gone_after_ctrl_c) == 130
+        finally:
+            process.kill()
+    assert not processes_in(data)

@@ -1,15 +1,17 @@
 """Deleting, copying and writing files so that an interruption leaves no half of anything."""
 
+import errno
 import itertools
 import os
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 
 
 def remove(folder: Path) -> None:
     """Delete as much of a folder as can be deleted, with any read-only folders that pods made."""
-    if folder.is_symlink():
+    if folder.is_symlink() or folder.is_file():
         folder.unlink(missing_ok=True)
         return
     for parent, children, _ in os.walk(folder):
@@ -18,6 +20,20 @@ def remove(folder: Path) -> None:
                 if not child.is_symlink():
                     child.chmod(0o700)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def move_whole(source: Path, target: Path, partial: Path) -> None:
+    """Rename a file or folder. To another file system, copy it by way of `partial`."""
+    if source.is_dir() and not source.is_symlink():
+        # Linux moves a folder only for someone who may write to it, and a pod can change its mode.
+        source.chmod(source.stat().st_mode | stat.S_IRWXU)
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        copy_whole(source, target, partial)
+        remove(source)
 
 
 def copy_whole(source: Path, target: Path, partial: Path) -> None:

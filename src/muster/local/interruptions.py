@@ -6,12 +6,21 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from muster.local.node.shutdown import StoppingPod
 from muster.local.stopping import describe_wait, how_to_kill
 
 # A wrapper such as `timeout` passes one signal on twice: to its child, and to the process group.
 ECHO_SECONDS = 0.1
+TELLING_SECONDS = 0.2
+
+
+def _without_blocking(tell: Callable[[str], None], text: str) -> None:
+    """A reader that has paused must not stop the event loop, which handles the next signal."""
+    telling = threading.Thread(target=tell, args=[text], daemon=True)
+    telling.start()
+    telling.join(TELLING_SECONDS)
 
 
 class Interruptions:
@@ -21,7 +30,7 @@ class Interruptions:
         self.first: signal.Signals | None = None
         self.on_first: Callable[[], object] = lambda: None
         self.on_second_ctrl_c: Callable[[], object] = lambda: None
-        self._tell = tell
+        self._tell = partial(_without_blocking, tell)
         self._next_ctrl_c_kills = False
         self._is_waiting = False
 

@@ -2,14 +2,14 @@
 
 import errno
 import os
-import stat
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from muster.local.folders import copy_whole, unused
+from muster.local.folders import move_whole, unused
 from muster.local.home import data_home
 from muster.local.node.claims import CLAIMS_FOLDER, name_file
 from muster.local.node.machine import NODE_FOLDER
@@ -46,7 +46,7 @@ def keep_claims(cluster: Path, *, abandoned: bool) -> Iterator[KeptClaim]:
         if folder.is_dir() and _holds_files(folder):
             namespace, name = _claim_of(folder)
             try:
-                kept = _move_out(folder, name or folder.name)
+                kept = keep_folder(folder, name or folder.name)
             except OSError as error:
                 yield KeptClaim(namespace, name, folder, abandoned, str(error))
             else:
@@ -72,28 +72,18 @@ def _claim_of(folder: Path) -> tuple[str, str]:
     return "", ""
 
 
-def _move_out(folder: Path, name: str) -> Path:
+def keep_folder(folder: Path, name: str) -> Path:
+    """Move a folder to a new one among the kept claims, and return that."""
     claims = data_home() / "claims"
     claims.mkdir(mode=0o700, parents=True, exist_ok=True)
     wanted = claims / f"{name[:LONGEST_NAME]}-{datetime.now().astimezone():%Y-%m-%d-%H%M%S}"
-    # Linux moves a folder only for someone who may write to it, and a pod can change its mode.
-    folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
     while True:
         target = unused(wanted)
         try:
-            _rename_or_copy(folder, target)
+            move_whole(folder, target, target.with_name(f".{uuid.uuid4().hex}.partial"))
         except OSError as error:
             # A rename never replaces a folder that holds files. Another run has taken the name.
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST) or not target.exists():
                 raise
         else:
             return target
-
-
-def _rename_or_copy(folder: Path, target: Path) -> None:
-    try:
-        folder.rename(target)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        copy_whole(folder, target, target.with_name(f".{folder.name}.partial"))

@@ -1,5 +1,6 @@
 """The folders of throwaway clusters. Each is removed at its end, but for its claims' files."""
 
+import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -10,6 +11,10 @@ from muster.local.folders import remove
 from muster.local.home import data_home, former_home, make_private
 from muster.local.kept_claims import KeptClaim, keep_claims
 from muster.local.locks import locked, try_lock
+from muster.local.node.machine import NODE_FOLDER
+from muster.local.node.write_back import keep_files_of_killed_node
+
+log = logging.getLogger("muster")
 
 IN_USE = "in-use.lock"
 
@@ -57,9 +62,17 @@ async def _sweep(home: Path, on_kept: OnKept) -> None:
 
 
 def _clear_away(folder: Path, on_kept: OnKept, *, abandoned: bool) -> None:
-    """If a claim cannot be moved out, the folder stays, and the next sweep tries again."""
+    """If a file cannot be moved out, the folder stays, and the next sweep tries again."""
+    try:
+        for pod in (folder / NODE_FOLDER).glob("pods/*/running"):
+            for note in keep_files_of_killed_node(pod):
+                log.warning(note)
+        files_are_safe = True
+    except OSError as error:
+        log.warning("cannot move the files that pods wrote out of %s: %s", folder, error)
+        files_are_safe = False
     claims = list(keep_claims(folder, abandoned=abandoned))
     for claim in claims:
         on_kept(claim)
-    if not any(claim.problem for claim in claims):
+    if files_are_safe and not any(claim.problem for claim in claims):
         remove(folder)

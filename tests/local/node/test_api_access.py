@@ -103,6 +103,12 @@ async def test_kubectl_acts_on_the_local_cluster_in_containers_hooks_and_probes(
     await eventually(made, lambda names: names == {"hook", "probe"})
 
 
+async def test_an_empty_kubeconfig_variable_does_not_lead_to_the_users_cluster(cluster):
+    main = container("kubectl get pods -o name", env=env(KUBECONFIG=""))
+    assert await cluster.output(main) == "pod/pod\n"
+
+
+@pytest.mark.usefixtures("isolated")
 async def test_a_client_that_names_the_default_file_outright_gets_the_local_cluster(cluster):
     script = """kubectl --kubeconfig ~/.kube/config get pods -o name
         unset KUBECONFIG; kubectl get pods -o name"""
@@ -159,3 +165,10 @@ async def test_pods_share_the_home_folder_and_what_they_write_there_stays(cluste
     assert sorted(path.name for path in (home / new).iterdir()) == ["first", "second"]
     assert old.read_text() == "one\ntwo\n"
     assert "production" in (home / ".kube/config").read_text()
+
+
+async def test_a_file_in_the_home_folder_can_be_renamed_to_a_backup(cluster, home):
+    name = f"model-{cluster.namespace}"
+    (home / name).write_text("old")
+    await cluster.output(container(f"cd; mv {name} {name}.bak; printf new >{name}"))
+    assert [(home / each).read_text() for each in (name, f"{name}.bak")] == ["new", "old"]

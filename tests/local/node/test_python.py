@@ -72,6 +72,7 @@ def users(node_variables, wheels, tmp_path_factory):
     (packages / "borrowed.pth").write_text("\n".join(sys.path))
     install = [prefix / "bin/python", "-m", "pip", "install", "library", "launcher"]
     subprocess.run(install, env=os.environ | node_variables, check=True)
+    (prefix / "pip.conf").write_text(f"[global]\nretries = 7\n[install]\ntarget = {packages}\n")
     return prefix
 
 
@@ -104,6 +105,12 @@ async def test_a_downgrade_is_seen_by_the_pods_scripts_and_by_no_other_pod(clust
 
 async def test_pip_with_user_installs_into_the_pod(cluster):
     assert await cluster.output(container(f"pip install --user library==1; {SHOW}")) == "1\n"
+
+
+async def test_the_environments_own_pip_settings_hold_but_for_where_to_install(cluster):
+    settings = await cluster.output(container("PIP_QUIET=0 pip config list"))
+    assert "global.retries='7'" in settings
+    assert "install.target" not in settings
 
 
 async def test_an_uninstall_leaves_the_users_copy(cluster):

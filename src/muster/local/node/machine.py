@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from muster.local.node.gpus import RESOURCE, Gpus
-from muster.local.node.homes import Homes
 from muster.local.node.python.installation import Installations
 
 NODE_NAME = "local"
@@ -27,7 +26,6 @@ class Machine:
     """Where containers start, unless their pod was submitted from another folder."""
     gpus: Gpus = field(default_factory=Gpus.of_this_machine, compare=False)
     pythons: Installations = field(default_factory=Installations, compare=False)
-    homes: Homes = field(default_factory=Homes, compare=False)
 
     @property
     def kubeconfig(self) -> Path:

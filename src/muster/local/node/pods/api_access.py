@@ -17,7 +17,6 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.kubeconfig import SERVICE_ACCOUNT
 from muster.kube.resources import SERVICE_ACCOUNTS, Resource
-from muster.local.node.homes import KUBE
 from muster.local.node.sandboxes.sandbox import Mount
 
 # kubectl, client libraries, Helm, Terraform, Ansible, Skaffold, Argo and Kubeflow read these.
@@ -27,6 +26,7 @@ _CHOOSES_A_CLUSTER = re.compile(
     r"|ARGO(CD)?_.*|KF_PIPELINES_.*"
 )
 
+KUBE = ".kube"
 ACCOUNT_NAMESPACE, ACCOUNT = "kube-system", "muster-local-pods"
 TOKEN_SECONDS = 10 * 365 * 24 * 3600
 _RBAC = "rbac.authorization.k8s.io"

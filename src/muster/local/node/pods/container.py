@@ -107,7 +107,7 @@ class ContainerLife:
         log.open()
         try:
             with closing(log):
-                async with launcher.files_for(launch), running(launch, log) as process:
+                async with launcher.files_for(launch, log), running(launch, log) as process:
                     self._begin(attempt, log, began)
                     prober = Prober(self.spec, process, launcher.sandbox, launch.variables)
                     async with meanwhile(self._supervise(prober), launcher.keep_volumes_current()):

@@ -5,18 +5,16 @@ import json
 import os
 import shutil
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from muster.kube.client import Client
 from muster.kube.origin import IN_POD, Origin
-from muster.local.node.homes import KUBE
 from muster.local.node.machine import Machine
 from muster.local.node.objects.pod import Pod
 from muster.local.node.pods.api_access import ApiAccess, credential_mounts
 from muster.local.node.python.layer import Layer
-from muster.local.node.sandboxes.sandbox import Launch, Mount, Sandbox
+from muster.local.node.sandboxes.sandbox import Mount, Sandbox
 
 
 @dataclass(frozen=True)
@@ -65,9 +63,10 @@ class Image:
         variables = self.python.inherited(self.sandbox.inherited)
         variables = self.api.inherited(variables, self.seen_at, self.sandbox.can_mount)
         variables[IN_POD] = json.dumps({"server": self.api.server, **self.origin.as_annotations()})
-        if self._needs_another_home() and "KUBECONFIG" not in declared:
-            variables["HOME"] = str(self._other_home())
-        variables |= declared
+        # With an empty KUBECONFIG, clients would fall back to the user's own ~/.kube/config.
+        variables |= {
+            name: value for name, value in declared.items() if value or name != "KUBECONFIG"
+        }
         return variables | self.python.search_paths(variables)
 
     def mounts(self, volumes: list[Mount], declared: Mapping[str, str], start: Path) -> list[Mount]:
@@ -95,15 +94,3 @@ class Image:
             *(Mount(str(each), str(each), ours=False, copy_on_write=True) for each in protected),
             *credential_mounts(self.folder, named),
         ]
-
-    def home_for(self, launch: Launch) -> AbstractAsyncContextManager[None]:
-        """Keep the container's home folder in order while it runs."""
-        if launch.variables.get("HOME") != str(self._other_home()):
-            return nullcontext()
-        return self.machine.homes.using(self._other_home(), self.api.kubeconfig)
-
-    def _needs_another_home(self) -> bool:
-        return not self.sandbox.can_mount and os.access(Path.home() / KUBE / "config", os.F_OK)
-
-    def _other_home(self) -> Path:
-        return self.machine.folder / "homes" / self.api.namespace

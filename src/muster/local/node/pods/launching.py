@@ -1,6 +1,7 @@
 """From a container's spec to exactly what is run."""
 
 import asyncio
+import os
 import shutil
 import sys
 from collections.abc import AsyncIterator
@@ -14,6 +15,7 @@ from muster.kube.origin import Origin
 from muster.kube.resources import Resource
 from muster.local.node.errors import MissingError, UnsupportedError
 from muster.local.node.gpus import Loan
+from muster.local.node.logs import Log
 from muster.local.node.machine import Machine
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
@@ -72,15 +74,17 @@ class Launcher:
         return replace(launch, argv=argv, variables=self._all_variables(container, launch, image))
 
     @asynccontextmanager
-    async def files_for(self, launch: Launch) -> AsyncIterator[None]:
+    async def files_for(self, launch: Launch, log: Log) -> AsyncIterator[None]:
         """Run a container inside this block. Its end keeps the files that belong to the user."""
         try:
-            async with (await self._built_image()).home_for(launch):
-                yield
+            yield
         finally:
             if launch.confinement:
                 scratch = Path(launch.confinement.scratch)
-                await asyncio.to_thread(keep_shadowed_files, scratch, self._origin.folder)
+                for note in await asyncio.to_thread(
+                    keep_shadowed_files, scratch, self._origin.folder
+                ):
+                    log.write(os.fsencode(f"[{note}]\n"))
                 await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
 
     async def keep_volumes_current(self) -> None:

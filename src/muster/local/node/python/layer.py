@@ -4,6 +4,7 @@ pip and uv install only into the environment that they run in, and remove nothin
 whatever a pod installs lands here, hides the user's version, and is deleted with the pod.
 """
 
+import configparser
 import os
 import re
 import shlex
@@ -69,6 +70,7 @@ class Layer:
         if uv := shutil.which("uv", path=self._users_path(os.environ)):
             _write_program(programs / "uv", _UV.format(uv=shlex.quote(uv)))
         self._write_startup(folder / "startup")
+        _copy_pip_settings(Path(user.prefix), folder)
 
     def inherited(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Adapt the user's variables, before the pod's own are laid over them."""
@@ -119,6 +121,18 @@ class Layer:
         folder.mkdir()
         source = STARTUP.read_text()
         (folder / "sitecustomize.py").write_text(f"{source}\n\nstart(**{settings!a})\n")
+
+
+def _copy_pip_settings(prefix: Path, folder: Path) -> None:
+    """The environment's own pip.conf may name a private index, which pods must use as well."""
+    settings = configparser.RawConfigParser()
+    if not settings.read(prefix / "pip.conf"):
+        return
+    for section in settings.values():
+        for name in [name for name in section if _REDIRECTS.fullmatch(f"PIP_{name.upper()}")]:
+            del section[name]
+    with (folder / "pip.conf").open("w") as file:
+        settings.write(file)
 
 
 def _write_program(path: Path, text: str) -> None:
