@@ -28,6 +28,9 @@ from muster.local.scratch import OnKept
 
 log = logging.getLogger("muster")
 
+# After a signal, a reader that has paused must not keep the cluster alive.
+READER_PATIENCE_SECONDS = 5
+
 
 def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
     """Each kind that is left out makes it start sooner."""
@@ -93,6 +96,7 @@ def run(
     """
     programs.require_supported_platform()
     outcome, interruptions, interrupted = Outcome(), Interruptions(on_notice), asyncio.Event()
+    pods_stopped = asyncio.Event()
     listener = Listener(on_kept=on_kept, on_waiting=interruptions.tell_of_wait)
     setup = cluster_setup({manifest.kind.name for manifest in manifests if manifest.kind})
 
@@ -103,6 +107,13 @@ def run(
         ):
             outcome.results = await unless(interrupted, trial.results(client, following))
             await cluster.stop_pods()  # Here, so that what they print meanwhile is shown.
+            pods_stopped.set()
+
+    async def stop_waiting_for_the_reader() -> None:
+        await interrupted.wait()
+        await pods_stopped.wait()
+        await asyncio.sleep(READER_PATIENCE_SECONDS)
+        interruptions.tell("the rest of the output is skipped, because it was not read in time")
 
     async def run_cluster() -> None:
         this = asyncio.current_task()
@@ -117,7 +128,9 @@ def run(
 
                 interruptions.on_first, interruptions.on_second_ctrl_c = interrupted.set, give_up
                 on_start(cluster)
-                await first_of(run_jobs(cluster), _fail_with(cluster))
+                await first_of(
+                    run_jobs(cluster), _fail_with(cluster), stop_waiting_for_the_reader()
+                )
 
     with suppress(asyncio.CancelledError):  # Only a signal cancels it.
         asyncio.run(run_cluster())

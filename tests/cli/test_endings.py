@@ -267,25 +267,23 @@ def test_down_waits_for_pods_and_what_they_saved_outlives_the_cache(data, tmp_pa
         subprocess.run([sys.executable, "-m", "muster", "local", "down"], check=True)
 
 
-def test_a_second_ctrl_c_kills_the_pods_while_the_reader_has_paused(data, tmp_path):
-    chatty = script("trap '' TERM; seq 200000; touch printed; sleep 9999", pod=LONG_GRACE)
-    command = [
-        sys.executable,
-        "-m",
-        "muster",
-        "run",
-        write(tmp_path / "j.yaml", tf_job(Worker=chatty)),
-    ]
+@pytest.mark.parametrize(
+    ("number", "before"), [(signal.SIGINT, "trap '' TERM"), (signal.SIGTERM, ":")], ids=str
+)
+def test_signals_end_a_run_while_its_reader_has_paused(data, tmp_path, number, before):
+    chatty = script(f"{before}; seq 200000; touch printed; exec sleep 9999", pod=LONG_GRACE)
+    file = write(tmp_path / "job.yaml", tf_job(Worker=chatty))
 
-    def is_gone_after_ctrl_c():
-        process.send_signal(signal.SIGINT)
+    def signal_and_wait():
+        process.send_signal(number)
         with suppress(subprocess.TimeoutExpired):
             return process.wait(timeout=0.5)
 
+    command = [sys.executable, "-m", "muster", "run", file]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             eventually((tmp_path / "printed").exists)
-            assert eventually(is_gone_after_ctrl_c) == 130
+            assert eventually(signal_and_wait) == 128 + number
         finally:
             process.kill()
-    assert not processes_in(data)
+    assert list(processes_in(tmp_path)) == [os.getpid()]

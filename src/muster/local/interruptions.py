@@ -30,7 +30,7 @@ class Interruptions:
         self.first: signal.Signals | None = None
         self.on_first: Callable[[], object] = lambda: None
         self.on_second_ctrl_c: Callable[[], object] = lambda: None
-        self._tell = partial(_without_blocking, tell)
+        self.tell = partial(_without_blocking, tell)
         self._next_ctrl_c_kills = False
         self._is_waiting = False
 
@@ -52,7 +52,7 @@ class Interruptions:
 
     def tell_of_wait(self, pods: Sequence[StoppingPod]) -> None:
         self._is_waiting = True
-        self._tell(describe_wait(pods, interrupted=self._next_ctrl_c_kills))
+        self.tell(describe_wait(pods, interrupted=self._next_ctrl_c_kills))
 
     def _receive(self, number: signal.Signals) -> None:
         if self.first is None:
@@ -65,7 +65,7 @@ class Interruptions:
 
     def _expect_second_ctrl_c(self) -> None:
         if self._is_waiting and not self._next_ctrl_c_kills:
-            self._tell(f"still waiting; {how_to_kill(interrupted=True)}")
+            self.tell(f"still waiting; {how_to_kill(interrupted=True)}")
         self._next_ctrl_c_kills = True
 
 
