@@ -278,11 +278,11 @@ def test_a_batch_group_does_not_succeed_while_an_evicted_pod_is_still_stopping(p
     assert (job.status.ending, len(job.pods(attempt=1))) == (None, 2)
 
 
-PROBED = role(1, "ExitCode", livenessProbe={"exec": {"command": ["true"]}})
+PROBED = role(1, "OnFailure", livenessProbe={"exec": {"command": ["true"]}})
 
 
 def fail_probe(world, pod):
-    world.create(*killing_events(pod))
+    world.create(*killing_events(pod, world.timestamp(ago=2)))
     world.exit(pod)
 
 
@@ -301,10 +301,38 @@ def test_ranks_that_save_together_when_the_kubelet_stops_one_for_its_own_fault(p
     assert (job.status.retries, job.status.disruptions) == (1, 0)
 
 
+@pytest.mark.parametrize("scope", ["Replica", "Group"])
+@pytest.mark.parametrize("cause", ["probe", "deadline"])
+def test_the_leader_may_exit_while_that_rank_is_still_saving(paper, cause, scope):
+    worker = PROBED if cause == "probe" else role(pod={"activeDeadlineSeconds": 60})
+    job = started(paper, pytorch_job(Master=1, Worker=worker, restartScope=scope))
+    paper.pass_time(60)
+    if cause == "probe":
+        paper.create(*killing_events(job.pod("worker-0"), paper.timestamp()))
+    paper.pass_time(2)
+
+    paper.exit(job.pod("master-0"))
+    assert job.pods(attempt=1) == ["master-0", "worker-0"]
+    assert (job.status.retries, job.status.disruptions) == (1, 0)
+
+
+@pytest.mark.parametrize(("seconds", "ending"), [(5, None), (REGROUPING_SECONDS, "Succeeded")])
+def test_a_probe_failure_that_the_kubelet_retried_in_place_is_charged_once(paper, seconds, ending):
+    job = started(paper, pytorch_job(Master=1, Worker=PROBED))
+    paper.create(*killing_events(worker := job.pod("worker-0"), paper.timestamp()))
+    paper.pass_time(2)
+    paper.exit(worker, code=143)
+    paper.restart_in_place(worker)
+
+    paper.pass_time(seconds)
+    paper.exit(job.pod("master-0"))
+    assert (job.status.ending, job.status.retries) == (ending, 1)
+
+
 def test_a_leader_that_failed_its_probe_does_not_succeed_while_the_group_stops(paper):
     job = started(paper, pytorch_job(Master=PROBED, Worker=1, restartScope="Group"))
     paper.hold_termination(master := job.pod("master-0"))
-    paper.create(*killing_events(master))
+    paper.create(*killing_events(master, paper.timestamp(ago=3)))
 
     paper.exit(job.pod("worker-0"), code=1)
     paper.exit(master, ago=2)

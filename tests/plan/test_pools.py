@@ -116,6 +116,13 @@ def test_a_work_queue_runs_the_workers_again_that_were_stopped_after_a_success(w
     assert (job.state, job.status.succeeded) == (("Succeeded", "Completed"), 3)
 
 
+def test_a_worker_that_a_lower_parallelism_stopped_runs_again_in_its_turn(paper):
+    job = started(paper, batch_job(parallelism=2))
+    job.edit(parallelism=1)
+    finish(paper, job, "0")
+    assert (job.pods(phase="Running"), job.status.ending) == (["1-r1"], None)
+
+
 def test_a_work_queue_runs_its_stalled_workers_again_after_a_success(paper):
     job = started(paper, batch_job(parallelism=3, runPolicy={"stallTimeoutSeconds": 60}))
     finish(paper, job, "1")

@@ -19,7 +19,7 @@ def name_of(found):
     return found["metadata"]["name"]
 
 
-def killing_events(pod):
+def killing_events(pod, time=None):
     """What a kubelet records when it is told to stop this pod."""
     metadata = pod["metadata"]
     subject = {"kind": "Pod"} | {field: metadata[field] for field in ("name", "namespace", "uid")}
@@ -30,6 +30,7 @@ def killing_events(pod):
             "involvedObject": subject,
             "reason": "Killing",
             "message": f"Stopping container {each['name']}",
+            "lastTimestamp": time,
         }
         for each in pod["status"].get("containerStatuses", [])
         if "running" in each["state"]

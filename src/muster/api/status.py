@@ -47,9 +47,7 @@ class Failure(Fields, kw_only=True):
     time: Annotated[datetime, doc("When it happened.")]
     signalled_after: Annotated[
         datetime | None,
-        doc(
-            "If the kubelet sent SIGTERM at an unknown time, the earliest that this can have been."
-        ),
+        doc("If the kubelet itself stopped the pod, the earliest that it can have sent SIGTERM."),
     ] = None
     detail: Annotated[str, doc("What Kubernetes said about it.")] = ""
     log_tail: Annotated[str, doc("The container's termination message, or last lines.")] = ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import structlog
 
-from muster.api.objects import View
+from muster.api.objects import View, moment
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.listing import each_of
@@ -25,6 +25,7 @@ class _Subject(View, frozen=True):
 class Event(View, frozen=True):
     involved_object: _Subject = _Subject()
     message: str = ""
+    last_timestamp: str | None = None
 
 
 async def read(client: Client, namespace: str) -> KillingEvents:
@@ -41,5 +42,8 @@ async def read(client: Client, namespace: str) -> KillingEvents:
 
 
 def summarise(events: Sequence[Event]) -> KillingEvents:
-    matches = ((event.involved_object.uid, _CONTAINER.search(event.message)) for event in events)
-    return KillingEvents({(uid, match[1] or match[2]) for uid, match in matches if match})
+    stopped = {}
+    for event in sorted(events, key=lambda each: each.last_timestamp or ""):
+        if match := _CONTAINER.search(event.message):
+            stopped[event.involved_object.uid, match[1] or match[2]] = moment(event.last_timestamp)
+    return KillingEvents(stopped)

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from muster.api.pods import Terminated
 from muster.api.status import Failure
-from muster.plan import disruptions, nodes, outcomes, restarts, retries
+from muster.plan import disruptions, nodes, outcomes, probes, restarts, retries
 from muster.plan.draft import Draft
 from muster.plan.members import Member
 from muster.plan.outcomes import Outcomes
@@ -27,7 +27,7 @@ REGROUPING_SECONDS = 600
 class Loss:
     failure: Failure
     member: Member | None
-    """The pod that was lost. None if an earlier pass has counted the loss."""
+    """The pod that was lost. None if the loss has been counted already."""
     followers: list[Member]
     """The peers that have exited since."""
 
@@ -81,13 +81,25 @@ def _newly_lost(draft: Draft, results: Outcomes) -> Iterator[tuple[Member, Failu
 
 
 def _still_stopping(draft: Draft, member: Member) -> Failure | None:
-    """A disruption that has begun, although it would count only once the pod has ended."""
-    node = member.pod.spec.node_name
+    """The pod has been told to stop, although that would count only once it has ended."""
+    pod = member.pod
     if (disruption := disruptions.find(draft, member)) and disruption.spoils_exit:
         return outcomes.disrupted(draft, member, disruption)
-    if node in draft.seen.nodes_shutting_down and member.pod.running:
-        since, detail = draft.seen.unready_nodes[node], "its node is shutting down"
+    if not pod.running:
+        return None
+    if pod.spec.node_name in draft.seen.nodes_shutting_down:
+        since, detail = draft.seen.unready_nodes[pod.spec.node_name], "its node is shutting down"
         return outcomes.failure(draft, member, "Disrupted", since, detail)
+    seconds, start = pod.spec.active_deadline_seconds, pod.status.start_time
+    if seconds and start and (draft.now - start).total_seconds() >= seconds:
+        due, detail = start + timedelta(seconds=seconds), "it passed its activeDeadlineSeconds"
+        overdue = outcomes.failure(draft, member, "Error", due, detail)
+        overdue.signalled_after = due
+        return overdue
+    for container in probes.probed_containers(draft, member):
+        unhealthy = outcomes.probe_failure(draft, member, container)
+        if unhealthy and (draft.now - unhealthy.time).total_seconds() < REGROUPING_SECONDS:
+            return unhealthy
     return None
 
 
@@ -113,7 +125,10 @@ def _new_loss(
     draft: Draft, member: Member, failure: Failure, exits: Mapping[Member, Terminated]
 ) -> Loss:
     followers = [peer for peer, end in exits.items() if _follows(draft, end, failure)]
-    return Loss(failure, member, followers)
+    running = member.main.state.running if member.main else None
+    # If the kubelet has restarted the container since, that restart is what counts the failure.
+    restarted = running and running.started_at and running.started_at > failure.time
+    return Loss(failure, None if restarted and followers else member, followers)
 
 
 def _earlier_loss(draft: Draft, failure: Failure, exits: Mapping[Member, Terminated]) -> Loss:

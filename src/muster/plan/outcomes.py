@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from muster.api.pods import Pod, Terminated
+from muster.api.pods import ContainerStatus, Pod, Terminated
 from muster.api.policy import FailureReason
 from muster.api.status import Failure
 from muster.plan import disruptions, nodes, probes, sidecars
@@ -67,11 +67,16 @@ def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failur
 
 def failed_probe(draft: Draft, member: Member) -> Failure | None:
     """The failure of a container that exited 0 because the kubelet stopped it."""
-    if (container := probes.stopped_container(draft, member)) is None:
+    container = probes.stopped_container(draft, member)
+    return probe_failure(draft, member, container) if container else None
+
+
+def probe_failure(draft: Draft, member: Member, container: ContainerStatus) -> Failure | None:
+    """The latest time that the kubelet stopped this container, if it has."""
+    if (stop := probes.last_stop(draft, member, container)) is None:
         return None
-    end, detail = container.state.terminated, "the kubelet stopped it because a probe failed"
-    found = failure(draft, member, "Error", (end and end.finished_at) or draft.stamp, detail)
-    found.container, found.signalled_after = container.name, found.time - member.pod.grace_period
+    found = failure(draft, member, "Error", stop, "the kubelet stopped it because a probe failed")
+    found.container, found.signalled_after = container.name, stop
     return found
 
 

@@ -21,7 +21,7 @@ def narrow(draft: Draft) -> None:
     staying = [member for member in draft.open_members() if not member.pod.metadata.deleting]
     if (excess := len(staying) - draft.width()) > 0:
         for member in sorted(staying, key=invested)[:excess]:
-            draft.ledger.dismiss(member)
+            (draft.ledger.interrupt if member.pod.started else draft.ledger.dismiss)(member)
 
 
 def holds_its_place(draft: Draft, member: Member) -> bool:

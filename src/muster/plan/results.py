@@ -30,11 +30,11 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 def depend_on_killing_events(draft: Draft) -> bool:
     """Whether only the kubelet's events can tell if some pod had finished when it exited."""
-    return not draft.finished and any(
-        disruptions.was_deleted_unseen(draft, member) or any(probes.doubtful_exits(draft, member))
-        for member in draft.members
-        if member.exit and draft.ledger.is_open(member)
-    )
+    if draft.finished or not any(member.exit for member in draft.members):
+        return False
+    members = draft.open_members()
+    deleted_unseen = any(disruptions.was_deleted_unseen(draft, member) for member in members)
+    return deleted_unseen or probes.may_explain_an_exit(draft, members)
 
 
 def record(draft: Draft) -> None:

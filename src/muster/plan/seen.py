@@ -51,8 +51,8 @@ class Hearing:
 class KillingEvents:
     """What the kubelets' events say about the running containers that they have stopped."""
 
-    stopped: Collection[tuple[str, str]] = ()
-    """Each such container, as its pod's UID and its own name."""
+    stopped: Mapping[tuple[str, str], datetime | None] = field(default_factory=dict)
+    """When each was last told to stop, by its pod's UID and its own name."""
     readable: bool = True
     """False if the operator has no permission to list events."""
     error: str = ""
