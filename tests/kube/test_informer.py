@@ -216,7 +216,10 @@ async def test_a_cluster_that_is_behind_the_last_watch_is_listed_again(notes, pr
     assert [line["event"] for line in logs] == ["the cluster has gone back to an earlier version"]
 
 
-async def test_a_bookmark_moves_the_position_and_nothing_else(notes, proxy, held_watch):
+async def test_a_bookmark_moves_the_position_and_nothing_else(
+    notes, proxy, held_watch, monkeypatch
+):
+    monkeypatch.setattr(informer, "STEADY_SECONDS", 0)  # Two short watches would mean a new list.
     await notes.fill(labels="ours")
     version = (await notes.put("theirs"))["metadata"]["resourceVersion"]
     bookmark = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": version}}}
@@ -242,6 +245,7 @@ async def test_a_silent_socket_is_given_up(notes, proxy, monkeypatch):
 async def test_watches_that_end_at_once_back_off(notes, proxy, pauses, fault):
     proxy.inject("watch", fault, times=3)
     await notes.fill()
+    await until(lambda: len(proxy.seen("watch")) == 4)
     await notes.catch_up()
     assert pauses == [1, 2, 3]
 
@@ -249,6 +253,7 @@ async def test_watches_that_end_at_once_back_off(notes, proxy, pauses, fault):
 async def test_a_watch_that_lasted_resets_the_backoff(notes, proxy, pauses, monkeypatch):
     proxy.inject("watch", refuse(500), times=2)
     await notes.fill()
+    await until(lambda: len(proxy.seen("watch")) == 3)
     await notes.catch_up()
 
     async def fail_at_once(exchange):
