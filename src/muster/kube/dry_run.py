@@ -49,6 +49,5 @@ async def validate_elsewhere(client: Client, resource: Resource, body: Json) -> 
         strict = {"fieldValidation": "Strict"}
         await DryRun(client).create(resource, _STAND_IN_NAMESPACE, moved, strict)
     except ApiError as error:
-        by_a_policy = "denied the request" in str(error) or "denied request" in str(error)
-        if error.invalid and not by_a_policy:
+        if error.failed_validation:
             raise

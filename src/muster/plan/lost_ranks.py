@@ -38,7 +38,15 @@ def find(draft: Draft, results: Outcomes) -> list[Loss]:
     if not lost and draft.tracking.lost_rank is None:
         return []
     exits = {member: end for member, end in _exits(draft) if member not in lost}
-    losses = [_new_loss(draft, member, failure, exits) for member, failure in lost.items()]
+    # Whatever follows any loss follows the first, so a wide job need not compare every pair.
+    first = {
+        min(lost, key=lambda each: _start_of(draft, lost[each], clean), default=None)
+        for clean in (True, False)
+    }
+    losses = [
+        _new_loss(draft, member, failure, exits if member in first else {})
+        for member, failure in lost.items()
+    ]
     if earlier := draft.tracking.lost_rank:
         losses.append(_earlier_loss(draft, earlier, exits))
     # A pod that is still stopping is left to its kubelet, unless a peer has exited.
@@ -113,12 +121,13 @@ def _exits(draft: Draft) -> Iterator[tuple[Member, Terminated]]:
             yield member, end
 
 
-def _follows(draft: Draft, end: Terminated, loss: Failure) -> bool:
+def _start_of(draft: Draft, loss: Failure, for_clean_exit: bool) -> datetime:
     """Where the time of the signal is in doubt, so is a success. An earlier crash is not."""
-    began = nodes.counts_from(draft, loss)
-    if end.exit_code == 0 and loss.signalled_after:
-        began = loss.signalled_after
-    return (end.finished_at or draft.stamp) >= began
+    return (for_clean_exit and loss.signalled_after) or nodes.counts_from(draft, loss)
+
+
+def _follows(draft: Draft, end: Terminated, loss: Failure) -> bool:
+    return (end.finished_at or draft.stamp) >= _start_of(draft, loss, end.exit_code == 0)
 
 
 def _new_loss(
