@@ -163,6 +163,20 @@ def test_a_success_before_the_disruption_stands(paper):
     assert job.state == ("Succeeded", "Completed")
 
 
+@pytest.mark.parametrize(("exit_first", "ending"), [(True, "Succeeded"), (False, None)])
+def test_within_one_second_the_order_of_the_writes_decides(real, exit_first, ending):
+    job = started(real, pytorch_job(Master=1, Worker=1))
+    master, worker = job.pod("master-0"), job.pod("worker-0")
+    real.frozen_time = real.now()
+    steps = [partial(real.exit, master), partial(real.evict, worker)]
+
+    with real.operator_down():
+        real.hold_termination(worker)
+        for step in steps if exit_first else reversed(steps):
+            step()
+    assert job.status.ending == ending
+
+
 def test_ranks_that_were_all_replaced_are_judged_as_usual(paper):
     job = started(paper, pytorch_job(Master=1, Worker=1))
     paper.evict(job.pod("worker-0"))

@@ -133,11 +133,25 @@ def _follows(draft: Draft, end: Terminated, loss: Failure) -> bool:
 def _new_loss(
     draft: Draft, member: Member, failure: Failure, exits: Mapping[Member, Terminated]
 ) -> Loss:
-    followers = [peer for peer, end in exits.items() if _follows(draft, end, failure)]
+    followers = [
+        peer
+        for peer, end in exits.items()
+        if _follows(draft, end, failure) and not _won_the_tie(peer, end, member, failure)
+    ]
     running = member.main.state.running if member.main else None
     # If the kubelet has restarted the container since, that restart is what counts the failure.
     restarted = running and running.started_at and running.started_at > failure.time
     return Loss(failure, None if restarted and followers else member, followers)
+
+
+def _won_the_tie(peer: Member, end: Terminated, lost: Member, loss: Failure) -> bool:
+    """Times are whole seconds. Within one, the order of the pods' last writes can still tell.
+
+    That holds only until the lost pod's kubelet has reported its exit, which is a later write.
+    """
+    ours, theirs = peer.pod.metadata.resource_version, lost.pod.metadata.resource_version
+    is_tie = end.finished_at == loss.time and lost.pod.metadata.deleting and not lost.exit
+    return is_tie and ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
 
 
 def _earlier_loss(draft: Draft, failure: Failure, exits: Mapping[Member, Terminated]) -> Loss:
