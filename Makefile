@@ -8,15 +8,17 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # pip would compile on one core. A few of PyTorch's files are for a later Python, and fail.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 $(VENV)/lib >/dev/null 2>&1 || true
 
-.PHONY: demo test test-all test-cluster bench lint install pins
+.PHONY: demo test test-extended test-all test-cluster bench lint install pins
 
 demo: $(VENV)/.demo
 	$(BIN)/muster run examples/tensorflow/job.yaml
 
 # Many tests start `muster`, and a machine may be set never to keep compiled files.
-test test-all: lint
+test: SELECTION := --extended=no
+test-extended: SELECTION := --extended=only
+test test-extended test-all: lint
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile --durations=10 $(if $(filter test,$@),--no-extended)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --durations=10 $(SELECTION)
 
 test-cluster: install
 	@$(BIN)/python -m tests.cluster pytest tests/cluster -p no:cacheprovider --durations=10

@@ -27,7 +27,7 @@ _numbers = itertools.count()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-extended", action="store_true", help="leave out tests/extended.py's")
+    parser.addoption("--extended", choices=["no", "only"], help="the tests of tests/extended.py")
 
 
 def pytest_configure():
@@ -38,9 +38,10 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--no-extended"):
-        config.hook.pytest_deselected(items=list(filter(is_extended, items)))
-        items[:] = [item for item in items if not is_extended(item)]
+    if choice := config.getoption("--extended"):
+        wanted = choice == "only"
+        config.hook.pytest_deselected(items=[each for each in items if is_extended(each) != wanted])
+        items[:] = [each for each in items if is_extended(each) == wanted]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,24 +1,44 @@
-"""Slow tests that have a quicker twin. They run under `make test-all`, so that CI stays short."""
+"""The slowest tests, which `make test-extended` runs. CI runs it after `make test`."""
 
-# Stories that CI tells on paper. These files' other tests use the real API server in any case.
+# `make test` tells these stories on paper. The files' other tests use the real API server anyway.
 TOLD_ON_PAPER = ("cleanup", "gang", "life", "ownership", "pools", "services", "suspension")
 BY_NAME = {
     "test_a_chain_of_200_and_a_fan_in_of_200_are_woken_by_events",
     "test_a_cluster_that_stays_serves_kubectl_and_keeps_its_jobs",
     "test_a_job_ends_whatever_someone_writes_into_its_status",
+    "test_a_killed_rank_costs_one_retry_and_changes_no_weight",
     "test_a_night_on_which_a_step_fails_raises_the_alarm",
+    "test_a_production_manifest_runs_here_with_fit_and_mount",
     "test_a_run_that_is_cut_short_lets_its_pod_save_and_keeps_the_claim",
     "test_a_trial_in_one_namespace_leaves_the_old_operator_alone",
+    "test_a_wheel_runs_a_job_outside_the_checkout",
+    "test_an_environment_without_pip_gets_one_and_only_its_own_packages",
     "test_ctrl_c_in_python_waits_for_pods_and_a_second_one_kills_them",
+    "test_down_waits_for_pods_and_what_they_saved_outlives_the_cache",
+    "test_elastic_pytorch_takes_in_a_worker_that_is_added_midway",
+    "test_generated_stories_find_a_missing_safeguard_unaided",
+    "test_it_works_inside_a_running_event_loop_as_in_a_notebook",
+    "test_jax",
     "test_jax_where_there_are_no_user_namespaces",
+    "test_jobs_end_right_across_a_crash_of_the_api_server",
+    "test_kubectl_delete_on_the_manifests_leaves_the_crds_and_the_jobs",
+    "test_kubeflows_own_sdk_runs_a_training_function",
+    "test_leaving_local_cluster_lets_pods_save_and_keeps_their_claims",
+    "test_muster_and_the_job_controller_agree",
     "test_new_keys_lock_out_a_leaked_kubeconfig_and_keep_the_objects",
+    "test_over_and_back_without_losing_a_job",
+    "test_parts_that_die_are_reported_and_restarted",
     "test_pytorch_under_plain_python",
     "test_pytorch_under_torchrun_forms_one_group_of_two_times_four",
+    "test_runs_at_once_do_not_collide_and_no_signal_leaves_a_process",
+    "test_signals_end_a_run_while_its_reader_has_paused",
     "test_sigterm_in_python_leaves_the_block_in_the_same_way",
     "test_tensorflow_with_a_parameter_server",
     "test_the_next_run_keeps_the_claim_of_one_that_was_killed",
-    "test_with_its_output_closed_a_run_says_the_rest_on_standard_error",
+    "test_the_pipeline_trains_and_skips_its_alarm",
     "test_two_at_once_share_nothing_and_leave_nothing",
+    "test_with_its_output_closed_a_run_says_the_rest_on_standard_error",
+    "test_xgboost",
 }
 
 
