@@ -1,7 +1,7 @@
 """The slowest tests, which `make test-extended` runs. CI runs it after `make test`."""
 
 # `make test` tells these stories on paper. The files' other tests use the real API server anyway.
-TOLD_ON_PAPER = ("cleanup", "gang", "life", "ownership", "pools", "services", "suspension")
+TOLD_ON_PAPER = ("cleanup", "gang", "ownership", "pool", "reconcile", "services", "suspension")
 BY_NAME = {
     "test_a_chain_of_200_and_a_fan_in_of_200_are_woken_by_events",
     "test_a_cluster_that_stays_serves_kubectl_and_keeps_its_jobs",

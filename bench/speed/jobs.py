@@ -4,9 +4,9 @@ import uuid
 
 from muster.api.fields import Json
 from muster.api.settings import Settings
-from muster.kinds.reading import read_manifest
 from muster.kinds.registry import KINDS
-from muster.plan.render import render
+from muster.model.reading import read_manifest
+from muster.plan.objects.render import render
 
 
 def template(container: str) -> Json:

@@ -7,9 +7,9 @@ from muster.api.conformance import conform
 from muster.api.schema import schema_of
 from muster.api.settings import Settings
 from muster.api.spec import ReplicaSpec
-from muster.kinds.reading import read_manifest
 from muster.kinds.registry import KINDS
-from muster.kinds.validation import problems
+from muster.model.reading import read_manifest
+from muster.model.validation import problems
 
 ROLE = schema_of(ReplicaSpec)
 

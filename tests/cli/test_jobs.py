@@ -15,9 +15,9 @@ from muster.cli.advice import next_steps
 from muster.cli.explaining import _picture, _silence, _state
 from muster.cli.main import app, main
 from muster.client.diagnosis import Diagnosis
-from muster.kinds.reading import read_manifest
 from muster.kinds.registry import KINDS
 from muster.kube.resources import CRDS, Resource
+from muster.model.reading import read_manifest
 from tests.support.access import new_token, write_kubeconfig
 from tests.support.command import Command, muster
 from tests.support.jobs import after, batch_job, env, pytorch_job, role, scheduled_job, tf_job

@@ -13,7 +13,7 @@ from muster.kube import kubeconfig
 from muster.kube.errors import ApiError
 from muster.kube.resources import CRDS
 from muster.local.control_plane import control_plane
-from muster.plan.render import render
+from muster.plan.objects.render import render
 from tests.install.test_takeover import permissive
 from tests.support.command import Command, muster
 from tests.support.jobs import pytorch_job, read, tf_job

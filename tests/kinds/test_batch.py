@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from muster.client.manifests import read_manifests
-from muster.kinds.validation import problems
 from muster.kube.errors import ApiError
+from muster.model.validation import problems
 from tests.support.jobs import batch_job, env, indexed_job, read, rendered, role
 
 EXIT_42 = {"onExitCodes": {"operator": "In", "values": [42]}}

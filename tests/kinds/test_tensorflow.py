@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from muster.kinds.validation import problems
 from muster.local.node.pods.environment import expand
-from muster.plan.pods import Lineage, build_pod
+from muster.model.validation import problems
+from muster.plan.objects.pods import PodHistory, build_pod
 from tests.support.jobs import env, read, rendered, role, tf_job
 
 
@@ -82,7 +82,7 @@ def test_a_wide_job_works_out_its_replicas_names_once(monkeypatch):
     replicas = list(job.replicas("Worker"))[-20:]
 
     monkeypatch.delattr(type(job), "replicas")
-    pods = [build_pod(job, replica, Lineage()) for replica in replicas]
+    pods = [build_pod(job, replica, PodHistory()) for replica in replicas]
     assert '"index":2999' in env(pods[-1])["TF_CONFIG"]
 
 

@@ -8,7 +8,7 @@ from unittest import mock
 import structlog
 
 from muster.kinds.registry import KINDS
-from muster.plan.disruptions import EVENT_LIFETIME
+from muster.plan.failures.disruptions import EVENT_LIFETIME
 from tests.simulation import steps
 from tests.simulation.invariants import Auditor, BrokenInvariantError, require
 from tests.simulation.kubelet import Kubelet

@@ -6,10 +6,14 @@ from msgspec import structs
 
 from muster.controller.subjects import Subjects
 from muster.controller.sweeps import Sweeps
-from muster.plan import disruptions, lost_ranks, ownership, pools, run_after, staffing
+from muster.plan import converge
 from muster.plan.actions import Plan
-from muster.plan.ledger import Ledger
+from muster.plan.failures import disruptions, lost_ranks
+from muster.plan.gates import run_after
+from muster.plan.modes import pool
+from muster.plan.objects import ownership
 from muster.plan.schedule import runs
+from muster.plan.state.ledger import Ledger
 from tests.simulation.examples import step, trainer
 from tests.simulation.invariants import BrokenInvariantError
 from tests.simulation.kubelet import Program
@@ -42,13 +46,13 @@ def forget_which_pods_were_counted(patch):
 
 
 def replace_a_pod_that_is_still_stopping(patch):
-    patch.setattr(pools, "holds_its_place", lambda draft, member: draft.ledger.is_open(member))
+    patch.setattr(pool, "holds_its_place", lambda draft, member: draft.ledger.is_current(member))
 
 
 def let_a_pod_vanish_unseen(patch):
     patch.setattr(ownership, "keep_hold", lambda draft: None)
-    build = staffing.build_pod
-    patch.setattr(staffing, "build_pod", lambda *given: merge(build(*given), UNHELD))
+    build = converge.build_pod
+    patch.setattr(converge, "build_pod", lambda *given: merge(build(*given), UNHELD))
 
 
 def take_a_peers_exit_at_face_value(patch):

@@ -6,9 +6,9 @@ import msgspec
 
 from muster.api.policy import RunPolicy
 from muster.api.settings import Settings
-from muster.kinds.reading import read_manifest
 from muster.kinds.registry import KINDS
-from muster.plan.render import render
+from muster.model.reading import read_manifest
+from muster.plan.objects.render import render
 
 POLICY_FIELDS = set(RunPolicy.__struct_encode_fields__)
 

@@ -7,17 +7,17 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from muster.api.labels import FINALIZER
-from muster.api.objects import Companion, Object, StoredJob
+from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.controller.keys import JobKey, key_of
 from muster.controller.killing_events import Event, summarise
 from muster.controller.nodes import SHUTTING_DOWN
-from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
+from muster.model.reading import read_job
 from muster.plan import actions as do
-from muster.plan.life import plan
-from muster.plan.seen import Hearing, Refusal, Seen
+from muster.plan.observed import CreateError, LogActivity, Observed
+from muster.plan.reconcile import plan
 from tests.support.world import World, name_of
 
 
@@ -159,14 +159,14 @@ class PaperWorld(World):
                 pods.append(view)
             elif ref[0] not in KINDS and (key_of(view) == key or ref[1].startswith(key.name)):
                 objects[ref] = view
-        seen = Seen(
-            [pod for pod in pods if not pod.retired],
+        seen = Observed(
+            [pod for pod in pods if not pod.finalized],
             objects,
             unready_nodes=self._unready,
             nodes_shutting_down=self._shutting_down,
-            refusal=self._refusals.get(key),
-            hearing=self._hearings.get(key),
-            retired={pod.metadata.name: pod for pod in pods if pod.retired},
+            create_error=self._refusals.get(key),
+            log_activity=self._hearings.get(key),
+            finalized={pod.metadata.name: pod for pod in pods if pod.finalized},
         )
         decided = plan(job, seen, self._now)
         if decided.needs_killing_events:
@@ -183,7 +183,9 @@ class PaperWorld(World):
             self._events.setdefault(stored["metadata"]["uid"], {}).setdefault(
                 event.reason, []
             ).append(event)
-        for action in sorted(decided.actions, key=lambda each: isinstance(each, do.Release)):
+        for action in sorted(
+            decided.actions, key=lambda each: isinstance(each, do.RemoveFinalizer)
+        ):
             if self.crash_after == 0:
                 self.crash_after = None
                 self.start_operator()
@@ -199,9 +201,9 @@ class PaperWorld(World):
                 return self._admit(key, action) or self.create(body)
             case do.Update(kind, target, fields):
                 self.patch(kind, target.name, fields)
-            case do.Claim(kind, target, additions):
+            case do.AddMetadata(kind, target, additions):
                 self.patch(kind, target.name, {"metadata": additions})
-            case do.Release(target):
+            case do.RemoveFinalizer(target):
                 others = [name for name in target.finalizers if name != FINALIZER]
                 self.patch("Pod", target.name, {"metadata": {"finalizers": others or None}})
             case do.Stop(target):
@@ -212,9 +214,9 @@ class PaperWorld(World):
                 self.delete(key.kind, key.name)
             case do.SaveLog():
                 self.saved_logs.append(action)
-            case do.Listen():
+            case do.CheckLogs():
                 readable = self.last_line != "unreadable"
-                self._hearings[key] = Hearing(
+                self._hearings[key] = LogActivity(
                     self._now, self.last_line if readable else None, readable
                 )
         return None
@@ -224,7 +226,7 @@ class PaperWorld(World):
         live = [pod for pod in self.list("Pod") if not _view(pod).ended]
         if action.ref[0] == "Pod" and self._quota is not None and len(live) >= self._quota:
             message = "exceeded quota: team, requested: pods=1"
-            self._refusals[key] = Refusal(
+            self._refusals[key] = CreateError(
                 action.ref, message, self._now, before.times + 1 if before else 1
             )
             return "refused"
@@ -235,7 +237,7 @@ class PaperWorld(World):
 
 def _view(stored):
     shapes = {"Pod": Pod, "Service": Object}
-    return _decode(stored, shapes.get(stored["kind"], Companion))
+    return _decode(stored, shapes.get(stored["kind"], OwnedObject))
 
 
 def _decode(value, shape):

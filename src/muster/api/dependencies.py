@@ -32,7 +32,7 @@ class Dependency(Struct, rename="camel", omit_defaults=True, frozen=True):
         return title(self.kind, self.name, self.cluster)
 
 
-class Sighting(Struct, rename="camel", omit_defaults=True, frozen=True):
+class DependencyStatus(Struct, rename="camel", omit_defaults=True, frozen=True):
     name: Annotated[str, doc("The dependency's name.")]
     kind: Annotated[str, doc("Its kind.")]
     api_version: Annotated[str, doc("Its API version.")]
@@ -49,7 +49,9 @@ class Sighting(Struct, rename="camel", omit_defaults=True, frozen=True):
         return title(self.kind, self.name, self.cluster)
 
 
-def sighting_of(dependency: Dependency, sightings: Iterable[Sighting]) -> Sighting | None:
+def status_of(
+    dependency: Dependency, sightings: Iterable[DependencyStatus]
+) -> DependencyStatus | None:
     for each in sightings:
         same = each.name == dependency.name and each.cluster == dependency.cluster
         if same and dependency.admits(each.api_version, each.kind):

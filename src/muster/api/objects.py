@@ -69,7 +69,7 @@ class Object(View, frozen=True):
     metadata: Metadata
 
 
-class Companion(Object, frozen=True):
+class OwnedObject(Object, frozen=True):
     """An object that a job keeps beside its pods, with the parts that we keep up to date."""
 
     spec: Json = {}
@@ -86,7 +86,7 @@ class StoredJob(Object, frozen=True):
     status: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-class Observation(View, frozen=True):
+class ObjectCondition(View, frozen=True):
     """A condition of a pod or a node."""
 
     type: str = ""

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from msgspec import field
 
 from muster.api.labels import FINALIZER
-from muster.api.objects import Object, Observation, View, moment
+from muster.api.objects import Object, ObjectCondition, View, moment
 
 STAMP_DIGITS = 9
 # The API server takes any 64-bit number of seconds, but dates have bounds.
@@ -68,7 +68,7 @@ class PodStatus(View, frozen=True):
     reason: str = ""
     message: str = ""
     start: str | None = field(default=None, name="startTime")
-    conditions: tuple[Observation, ...] = ()
+    conditions: tuple[ObjectCondition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
@@ -142,7 +142,7 @@ class Pod(Object, frozen=True):
         return FINALIZER in self.metadata.finalizers
 
     @property
-    def retired(self) -> bool:
+    def finalized(self) -> bool:
         """It has ended and been let go, and stays only for its logs."""
         return self.ended and not self.tracked and not self.metadata.deleting
 
@@ -158,7 +158,7 @@ class Pod(Object, frozen=True):
     def container(self, name: str) -> ContainerStatus | None:
         return next((each for each in self.all_containers if each.name == name), None)
 
-    def condition(self, name: str) -> Observation | None:
+    def condition(self, name: str) -> ObjectCondition | None:
         return next((each for each in self.status.conditions if each.type == name), None)
 
     def stamp(self, annotation: str) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 import msgspec
 
-from muster.api.dependencies import Sighting
+from muster.api.dependencies import DependencyStatus
 from muster.api.fields import Fields, Json, doc, kubernetes
 from muster.api.policy import FailureReason, RunPolicy
 
@@ -117,7 +117,9 @@ class Status(Fields, omit_defaults=False):
     retries: Annotated[int, doc("Retries that were charged to backoffLimit.")] = 0
     disruptions: Annotated[int, doc("Retries that were not charged.")] = 0
     failures: Annotated[list[Failure], doc("The first failure, then the latest few.")] = []
-    dependencies: Annotated[list[Sighting], doc("The jobs of runAfter that have been seen.")] = []
+    dependencies: Annotated[
+        list[DependencyStatus], doc("The jobs of runAfter that have been seen.")
+    ] = []
     failure_origin: Annotated[
         str, doc("The job where a failure among its dependencies began, as KIND/NAME.")
     ] = ""

@@ -9,9 +9,9 @@ from typing import Any
 from muster.cli.advice import LONG_SILENCE_SECONDS, next_steps
 from muster.cli.terminal import last_lines, plainly, span
 from muster.client.diagnosis import STATES, Diagnosis
-from muster.kinds.job import Job
 from muster.kinds.scheduled.schedule import Schedule
-from muster.plan.wording import describe
+from muster.model.job import Job
+from muster.plan.messages import describe
 
 _MARKS = dict(zip(STATES, ".+#ox", strict=True))
 COLUMNS, MOST_ROWS = 50, 5

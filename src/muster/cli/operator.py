@@ -123,7 +123,7 @@ def _settings(flags: Flags) -> "Settings":
     from muster.api.settings import Settings
     from muster.client.default_policy import read_default_policy
     from muster.kinds.pytorch.waiting import wait_for_master
-    from muster.plan.gang import VOLCANO
+    from muster.plan.objects.pod_group import VOLCANO
 
     gang, policy_file = flags.gang_scheduler_name, flags.default_run_policy
     settings = Settings(

@@ -22,9 +22,9 @@ from muster.client.diagnosis import culprit
 from muster.client.finding import Identity
 from muster.client.following import Changed, Contact, Printed, Result, Update
 from muster.client.manifests import Manifest
-from muster.kinds.job import Job
-from muster.kinds.reading import read_manifest
-from muster.plan.wording import describe
+from muster.model.job import Job
+from muster.model.reading import read_manifest
+from muster.plan.messages import describe
 
 _ADVICE = {
     "Unschedulable": "this machine cannot hold all its pods at once: try --fit",
@@ -117,7 +117,7 @@ class Report:
 
 def _last_sources(job: Job[Any]) -> Iterator[str]:
     """Of each role, the longest label."""
-    for role in job.staffed:
+    for role in job.populated_roles:
         count = job.width if job.goal.drains else role.count
         yield f"{role.name}-{count - 1}"
 

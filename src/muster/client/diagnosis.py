@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from muster.api.dependencies import Dependency, sighting_of
+from muster.api.dependencies import Dependency, status_of
 from muster.api.indexes import Indexes
 from muster.api.status import Failure, Status
 from muster.client.finding import Found, pods_of, select
 from muster.client.kueue import workload_of
-from muster.kinds.job import Job
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.logs import last_line_time
-from muster.plan.ledger import Ledger
-from muster.plan.members import Member, identify
+from muster.model.job import Job
+from muster.plan.state.ledger import Ledger
+from muster.plan.state.members import Member, identify
 
 LISTENING_SECONDS = 10
 
@@ -50,7 +50,7 @@ async def diagnose(client: Client, found: Found) -> Diagnosis:
     result = Diagnosis(job, datetime.now(UTC), _states(job, ledger, members))
 
     for wanted in job.policy.run_after:
-        seen = sighting_of(wanted, job.status.dependencies)
+        seen = status_of(wanted, job.status.dependencies)
         result.before.append(
             (wanted, (seen.result or "unfinished").lower() if seen else "not seen")
         )
@@ -61,7 +61,7 @@ async def diagnose(client: Client, found: Found) -> Diagnosis:
     except ApiError as error:
         result.kueue = f"its Workload cannot be read: {error}"
     if not job.status.ending:
-        running = [each for each in members if each.pod.running and ledger.is_open(each)]
+        running = [each for each in members if each.pod.running and ledger.is_current(each)]
         await _listen(client, result, running)
     return result
 
@@ -76,10 +76,10 @@ def culprit(status: Status) -> Failure | None:
 
 
 def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, list[str]]:
-    states = {role.name: ["not running"] * role.count for role in job.staffed}
-    for member in sorted(members, key=ledger.is_open):  # A replica's latest pod comes last.
+    states = {role.name: ["not running"] * role.count for role in job.populated_roles}
+    for member in sorted(members, key=ledger.is_current):  # A replica's latest pod comes last.
         state = _state_of(member)
-        if state == "failed" or ledger.is_open(member):
+        if state == "failed" or ledger.is_current(member):
             states[member.role][member.index] = state
     cause = culprit(job.status)
     for role, row in states.items():

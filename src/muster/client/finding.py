@@ -18,14 +18,14 @@ from muster.api.problems import did_you_mean
 from muster.api.settings import Settings
 from muster.client.errors import NOT_INSTALLED, BadNameError, NotFoundError
 from muster.client.selectors import check_selector
-from muster.kinds.job import Job
-from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS, SERVED
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.resources import PODS, Resource
-from muster.plan.metadata import selector
+from muster.model.job import Job
+from muster.model.reading import read_job
+from muster.plan.objects.metadata import selector
 
 RESOURCES = {name: Resource(kind.api_version, name, kind.plural) for name, kind in SERVED.items()}
 

@@ -25,12 +25,12 @@ from muster.client.updates import Contact as Contact
 from muster.client.updates import Printed as Printed
 from muster.client.updates import Update as Update
 from muster.client.watching import Patience
-from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.informer import Informer
 from muster.kube.resources import PODS, Resource
+from muster.model.reading import read_job
 
 # These two limit the wait for pods that outlive their job. They never cut a log short.
 QUIET_SECONDS = 3

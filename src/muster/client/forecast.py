@@ -9,15 +9,15 @@ from muster.api.objects import Object, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.client.finding import RESOURCES
-from muster.kinds.job import Job
-from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.listing import each_of
 from muster.kube.resources import PODS, SERVICES, Resource
+from muster.model.job import Job
+from muster.model.reading import read_job
 from muster.plan.actions import Create, Delete, DeleteJob, Stop
-from muster.plan.life import plan
-from muster.plan.seen import Seen
+from muster.plan.observed import Observed
+from muster.plan.reconcile import plan
 
 T = TypeVar("T", bound=Object)
 
@@ -31,12 +31,12 @@ async def forecast(client: Client, namespace: str | None) -> list[str]:
         async for stored in each_of(client, RESOURCES[kind.name], namespace, StoredJob):
             job, uid = read_job(kind, stored, Settings()), stored.metadata.uid
             named = {("Service", each.metadata.name): each for each in services[uid]}
-            if fate := _fate(job, Seen(pods[uid], named)):
+            if fate := _fate(job, Observed(pods[uid], named)):
                 lines.append(f"{kind.name} {job.namespace}/{job.name}: {fate}")
     return lines
 
 
-def _fate(job: Job[Any], seen: Seen) -> str:
+def _fate(job: Job[Any], seen: Observed) -> str:
     if not job.managed_here:
         return "" if job.status.ending else f"left to {job.policy.managed_by}"
     decided = plan(job, seen, datetime.now(UTC))

@@ -15,12 +15,12 @@ from muster.api.problems import did_you_mean
 from muster.api.status import Failure
 from muster.client.errors import NotFoundError
 from muster.client.finding import pods_of
-from muster.kinds.job import Job
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.logs import LineSplitter, timestamp_of
 from muster.kube.resources import CONFIG_MAPS
-from muster.plan.members import identify
+from muster.model.job import Job
+from muster.plan.state.members import identify
 
 MEMORY_BYTES = 16 * 1024 * 1024
 SILENCE_SECONDS = 30
@@ -46,7 +46,7 @@ class Choice:
     """An index in the role. With no role, replicas are counted from the leading role on."""
 
     def of(self, job: Job[Any]) -> Callable[[Pod], bool]:
-        roles = sorted(job.staffed, key=lambda each: each.name != job.lead)
+        roles = sorted(job.populated_roles, key=lambda each: each.name != job.lead)
         if self.role is not None:
             roles = [each for each in roles if each.name.lower() == self.role.lower()]
             if not roles:

@@ -42,8 +42,8 @@ def _obstacles(manifest: Manifest) -> Iterator[Problem]:
         return
     spec, path = manifest.body["spec"], ("spec", "runPolicy")
     policy = spec.get("runPolicy", {})
-    if kind.needs_real_node:
-        yield Problem(("kind",), f"{kind.name} cannot run locally: {kind.needs_real_node}")
+    if kind.runtime.needs_real_node:
+        yield Problem(("kind",), f"{kind.name} cannot run locally: {kind.runtime.needs_real_node}")
     for holder, place in ((spec, ("spec",)), (policy, path)):
         if holder.get("suspend"):
             complaint = "is true, and nothing here would resume the job; --fit drops it"

@@ -6,7 +6,7 @@ from copy import deepcopy
 from itertools import count
 
 from muster.api import labels
-from muster.api.dependencies import sighting_of
+from muster.api.dependencies import status_of
 from muster.api.fields import Json
 from muster.client.finding import Found, Identity, select
 from muster.client.kueue import GROUP, Workload, workload_of
@@ -114,7 +114,7 @@ def _rewire(copy: Json, original: Found, names: dict[str, str]) -> None:
     job, waits = original.job, []
     policy = copy["spec"].get("runPolicy", {})
     for wanted, written in zip(job.policy.run_after, policy.pop("runAfter", []), strict=True):
-        seen = sighting_of(wanted, job.status.dependencies)
+        seen = status_of(wanted, job.status.dependencies)
         if seen and seen.uid in names:
             waits.append(written | {"name": names[seen.uid], "kind": seen.kind})
         elif not (seen and seen.result == "Succeeded" and wanted.when != "Failed"):

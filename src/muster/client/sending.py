@@ -7,11 +7,11 @@ from muster.client.errors import with_remedy
 from muster.client.finding import RESOURCES
 from muster.client.manifests import Manifest, ManifestError
 from muster.client.redaction import redacted
-from muster.kinds.gates import gated
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.resources import Resource
+from muster.model.kueue_gates import gated
 
 _STRICT = {"fieldValidation": "Strict"}
 

@@ -10,7 +10,6 @@ from muster.client.manifests.reading import namesakes
 from muster.client.origin import record_origin
 from muster.client.preflight import Preflight
 from muster.client.sending import namespace_of, refusal, send
-from muster.kinds.chains import dependents_first
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import read_schedule_manifest
@@ -18,6 +17,7 @@ from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from muster.kube.resources import JOBS, Resource
+from muster.model.graph import dependents_first
 
 NEW_CRD_SECONDS = 10
 _DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]

@@ -7,7 +7,7 @@ from muster.api.fields import Json
 from muster.api.problems import Path, Problem
 from muster.api.settings import Settings
 from muster.client.manifests import Manifest
-from muster.kinds.reading import read_manifest
+from muster.model.reading import read_manifest
 
 CLAIM = "PersistentVolumeClaim"
 
@@ -60,7 +60,7 @@ def templates(manifests: Sequence[Manifest]) -> Iterator[Template]:
     for manifest in manifests:
         if manifest.kind:
             job = read_manifest(manifest.kind, manifest.body, Settings())
-            for role in job.staffed:
+            for role in job.populated_roles:
                 yield Template(
                     manifest, (*role.path, "template", "spec"), min(role.count, job.width)
                 )

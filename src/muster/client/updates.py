@@ -5,7 +5,7 @@ from typing import Any
 
 from muster.client.finding import Identity
 from muster.client.logs import Line
-from muster.kinds.job import Job
+from muster.model.job import Job
 
 
 @dataclass(frozen=True)

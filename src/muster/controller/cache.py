@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from muster.api import labels
-from muster.api.objects import Companion, Object, StoredJob
+from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.controller.keys import JobKey, key_of, schedule_of
 from muster.controller.options import Options
@@ -18,7 +18,7 @@ from muster.kinds.registry import API_VERSIONS, KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.informer import Informer
 from muster.kube.resources import JOBS, PODS, SERVICES, Resource
-from muster.plan.seen import Hearing, Ref, Refusal
+from muster.plan.observed import CreateError, LogActivity, Ref
 
 # These carry our labels, so the server can select them. The rest are sifted as they arrive.
 _LABELLED = (PODS, SERVICES)
@@ -34,26 +34,26 @@ class Dossier:
     """What is known of one job. Losing it costs nothing but a few requests."""
 
     objects: dict[Ref, Object] = field(default_factory=dict)
-    retired: dict[str, Pod] = field(default_factory=dict)
+    finalized: dict[str, Pod] = field(default_factory=dict)
     """Pods that stay only for their logs, kept apart so that a pass need not go through them."""
     doubts: set[Ref] = field(default_factory=set)
     """Names that the watches may be wrong about, to be read from the server before a pass."""
     at_deletion: dict[str, Pod] = field(default_factory=dict)
-    refusal: Refusal | None = None
-    hearing: Hearing | None = None
+    refusal: CreateError | None = None
+    log_activity: LogActivity | None = None
 
     def __contains__(self, ref: Ref) -> bool:
-        return ref in self.objects or (ref[0] == "Pod" and ref[1] in self.retired)
+        return ref in self.objects or (ref[0] == "Pod" and ref[1] in self.finalized)
 
     def add(self, kind: str, found: Object) -> None:
-        if isinstance(found, Pod) and found.retired:
-            self.retired[found.metadata.name] = found
+        if isinstance(found, Pod) and found.finalized:
+            self.finalized[found.metadata.name] = found
         else:
             self.objects[kind, found.metadata.name] = found
 
     def pop(self, ref: Ref) -> Object | None:
-        retired = self.retired.pop(ref[1], None) if ref[0] == "Pod" else None
-        return self.objects.pop(ref, retired)
+        finalized = self.finalized.pop(ref[1], None) if ref[0] == "Pod" else None
+        return self.objects.pop(ref, finalized)
 
 
 class Cache:
@@ -111,7 +111,7 @@ class Cache:
     def tidy(self, key: JobKey) -> None:
         """Keep nothing in memory for a job that is over."""
         dossier = self.dossier(key)
-        if not (dossier.objects or dossier.retired or dossier.doubts):
+        if not (dossier.objects or dossier.finalized or dossier.doubts):
             del self._dossiers[key]
 
     def keys(self, kind: str) -> set[JobKey]:
@@ -134,7 +134,7 @@ class Cache:
     def take_in(self, kind: str, answer: msgspec.Raw) -> Object:
         """Keep what the server has answered with, so that no pass is older than our own writes."""
         informer = self.informers[kind]
-        found = msgspec.json.decode(answer, type=_VIEWS.get(kind, Companion))
+        found = msgspec.json.decode(answer, type=_VIEWS.get(kind, OwnedObject))
         if informer.resource not in _LABELLED or self.is_selected(found):
             informer.assume(answer)
         return found
@@ -204,5 +204,5 @@ def _decode_owned(resource: Resource, raw: msgspec.Raw) -> Object | None:
     if resource in _LABELLED:
         return msgspec.json.decode(raw, type=_VIEWS[resource.kind])
     if key_of(msgspec.json.decode(raw, type=Object)):
-        return msgspec.json.decode(raw, type=Companion)
+        return msgspec.json.decode(raw, type=OwnedObject)
     return None

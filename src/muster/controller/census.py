@@ -10,7 +10,7 @@ import msgspec
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from muster.api.objects import Observation, StoredJob, View
+from muster.api.objects import ObjectCondition, StoredJob, View
 from muster.controller.clock import Clock
 from muster.controller.keys import JobKey
 from muster.kinds.registry import KINDS
@@ -29,7 +29,7 @@ class _Failure(View, frozen=True):
 
 
 class _Status(View, frozen=True):
-    conditions: tuple[Observation, ...] = ()
+    conditions: tuple[ObjectCondition, ...] = ()
     failures: tuple[_Failure, ...] = ()
 
     @property

@@ -5,10 +5,10 @@ import structlog
 from muster.api.schema import schema_of
 from muster.controller.options import Options
 from muster.controller.resources import job_resource, owned_resources
-from muster.kinds.kind import Kind, Served
 from muster.kube.client import Client, Json
 from muster.kube.errors import ApiError
 from muster.kube.resources import CRDS, PODS, SERVICES, Resource
+from muster.model.kind import CustomResource, Kind
 
 log = structlog.get_logger()
 
@@ -16,7 +16,7 @@ INSTALL = "run `muster install --crds`"
 LEAVE_OUT = "to do without this kind and this warning, list the others in --enable-scheme"
 
 
-async def obstacle(client: Client, kind: Served, options: Options) -> str | None:
+async def obstacle(client: Client, kind: CustomResource, options: Options) -> str | None:
     """Why this kind cannot be run here, and what to do about it. None if it can."""
     group, _, version = kind.api_version.partition("/")
     try:

@@ -20,19 +20,19 @@ from muster.kube.client import Client, PatchStyle
 from muster.kube.errors import ApiError, KubeError
 from muster.plan.actions import (
     Action,
+    AddMetadata,
     AnnotateJob,
-    Claim,
+    CheckLogs,
     Create,
     Delete,
     DeleteJob,
-    Listen,
     Plan,
-    Release,
+    RemoveFinalizer,
     SaveLog,
     Stop,
     Update,
 )
-from muster.plan.seen import Refusal
+from muster.plan.observed import CreateError
 
 # Fewer than the client allows in flight, so that one wide job leaves room for the others.
 MOST_AT_ONCE = 24
@@ -62,15 +62,15 @@ class Effects:
         for event in plan.events:
             self._tell(event.reason, event.message, event.warning)
         dossier = self.cache.dossier(self.key)
-        before = dossier.refusal, dossier.hearing
+        before = dossier.refusal, dossier.log_activity
 
         # A log must be read while its pod exists, and a pod is told to end before it is released.
         errors = []
         for stage in (
             SaveLog,
-            Claim | Update | Stop | Delete,
-            Release,
-            Listen | DeleteJob | AnnotateJob,
+            AddMetadata | Update | Stop | Delete,
+            RemoveFinalizer,
+            CheckLogs | DeleteJob | AnnotateJob,
         ):
             if actions := [action for action in plan.actions if isinstance(action, stage)]:
                 errors += await _all(self._do, actions, until_failure=False)
@@ -83,7 +83,7 @@ class Effects:
                 break
         if errors:
             raise errors[0][1]
-        return before != (dossier.refusal, dossier.hearing)
+        return before != (dossier.refusal, dossier.log_activity)
 
     async def _do(self, action: Action) -> None:
         match action:
@@ -91,9 +91,9 @@ class Effects:
                 await self._create(action)
             case Update(kind, target, fields):
                 await self._patch(kind, target, fields, {"uid": target.uid}, "merge")
-            case Claim(kind, target, additions):
+            case AddMetadata(kind, target, additions):
                 await self._patch(kind, target, {}, additions | _unchanged(target))
-            case Release(target):
+            case RemoveFinalizer(target):
                 await self._release(target)
             case Stop(target):
                 await self._stop(target)
@@ -107,9 +107,11 @@ class Effects:
                 await self._patch(self.key.kind, self.job.metadata, {}, changes, "merge")
             case SaveLog():
                 await logs.save(self.client, self.key.namespace, action)
-            case Listen():
-                hearing = await logs.listen(self.client, self.key.namespace, action, self.now())
-                self.cache.dossier(self.key).hearing = hearing
+            case CheckLogs():
+                log_activity = await logs.listen(
+                    self.client, self.key.namespace, action, self.now()
+                )
+                self.cache.dossier(self.key).log_activity = log_activity
             case _:
                 assert_never(action)
 
@@ -139,7 +141,7 @@ class Effects:
         dossier = self.cache.dossier(self.key)
         times = dossier.refusal.times + 1 if dossier.refusal else 1
         permanent = error.failed_validation
-        dossier.refusal = Refusal(action.ref, str(error), self.now(), times, permanent)
+        dossier.refusal = CreateError(action.ref, str(error), self.now(), times, permanent)
         self._tell(f"FailedCreate{action.ref[0]}", str(error), warning=True)
         return True
 

@@ -10,7 +10,7 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.listing import each_of
 from muster.kube.resources import EVENTS
-from muster.plan.seen import KillingEvents
+from muster.plan.observed import KillingEvents
 
 log = structlog.get_logger()
 

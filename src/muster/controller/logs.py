@@ -9,8 +9,8 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.logs import last_line_time
 from muster.kube.resources import CONFIG_MAPS
-from muster.plan.actions import Listen, SaveLog
-from muster.plan.seen import Hearing
+from muster.plan.actions import CheckLogs, SaveLog
+from muster.plan.observed import LogActivity
 
 log = structlog.get_logger()
 
@@ -56,7 +56,7 @@ async def _tail(client: Client, namespace: str, action: SaveLog) -> str:
     return tail.decode(errors="ignore")
 
 
-async def listen(client: Client, namespace: str, action: Listen, began: datetime) -> Hearing:
+async def listen(client: Client, namespace: str, action: CheckLogs, began: datetime) -> LogActivity:
     """Ask a few pods at a time. In a healthy job the first few settle it."""
     times, complete = list[datetime](), True
     for start in range(0, len(action.logs), LISTENERS):
@@ -66,5 +66,5 @@ async def listen(client: Client, namespace: str, action: Listen, began: datetime
             complete = complete and not isinstance(heard, BaseException)
             times += [heard] if isinstance(heard, datetime) else []
         if not complete or any(time >= action.since for time in times):
-            return Hearing(began, max(times, default=None), complete=False)
-    return Hearing(began, max(times, default=None), complete=True)
+            return LogActivity(began, max(times, default=None), complete=False)
+    return LogActivity(began, max(times, default=None), complete=True)

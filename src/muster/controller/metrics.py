@@ -16,10 +16,10 @@ from muster.controller import timings
 from muster.controller.census import Census
 from muster.controller.clock import Clock
 from muster.controller.keys import JobKey
-from muster.kinds.job import Job
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.events import Recorder, Subject
+from muster.model.job import Job
 
 _DELAY_BUCKETS = (0.001, 0.01, 0.1, 0.5, 1, 5, 15, 60, 300)
 _START_BUCKETS = (2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600)

@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 import structlog
 
-from muster.api.objects import Observation, View
+from muster.api.objects import ObjectCondition, View
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.informer import Informer
@@ -25,7 +25,7 @@ class _Name(View, frozen=True):
 
 
 class _Status(View, frozen=True):
-    conditions: tuple[Observation, ...] = ()
+    conditions: tuple[ObjectCondition, ...] = ()
 
 
 class _Node(View, frozen=True):

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 from muster.api import labels
-from muster.api.dependencies import Dependency, Sighting
+from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.settings import Settings
@@ -22,14 +22,14 @@ from muster.controller.metrics import Metrics
 from muster.controller.nodes import Nodes
 from muster.controller.subjects import Subjects
 from muster.controller.upstream import Upstream
-from muster.kinds.job import Job
-from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.resources import PODS
+from muster.model.job import Job
+from muster.model.reading import read_job
 from muster.plan.actions import DeleteJob
-from muster.plan.life import plan
-from muster.plan.seen import KillingEvents, Ref, Seen
+from muster.plan.observed import KillingEvents, Observed, Ref
+from muster.plan.reconcile import plan
 
 log = structlog.get_logger()
 
@@ -113,9 +113,9 @@ class Passes:
         key: JobKey,
         job: Job[Any] | None,
         outsiders: dict[Ref, Object],
-        upstream: Mapping[Dependency, Sighting | str],
+        upstream: Mapping[Dependency, DependencyStatus | str],
         events: KillingEvents | None = None,
-    ) -> Seen:
+    ) -> Observed:
         dossier, pods, objects = self.cache.dossier(key), [], {}
         for ref, found in (outsiders | dossier.objects).items():
             if isinstance(found, Pod) and key_of(found) in (key, None):
@@ -123,14 +123,14 @@ class Passes:
             else:
                 objects[ref] = found
         expires = job is not None and job.policy.ttl_seconds_after_finished is not None
-        return Seen(
+        return Observed(
             pods,
             objects,
             dossier.at_deletion,
             self.nodes.unready,
             dossier.refusal,
-            dossier.hearing,
-            dossier.retired,
+            dossier.log_activity,
+            dossier.finalized,
             upstream,
             cycle=self.upstream.cycle(key) if upstream else (),
             awaited=expires and self.upstream.is_awaited(*key),

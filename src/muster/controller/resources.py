@@ -1,9 +1,9 @@
 """Where the API server keeps each kind of object that a job involves."""
 
 from muster.api.settings import Settings
-from muster.kinds.kind import Kind, Served
 from muster.kube.resources import CONFIG_MAPS, JOBS, PODS, SERVICE_ACCOUNTS, SERVICES, Resource
-from muster.plan.gang import pod_group_version
+from muster.model.kind import CustomResource, Kind
+from muster.plan.objects.pod_group import pod_group_version
 
 _OWNED = (
     PODS,
@@ -16,7 +16,7 @@ _OWNED = (
 )
 
 
-def job_resource(kind: Served) -> Resource:
+def job_resource(kind: CustomResource) -> Resource:
     return Resource(kind.api_version, kind.name, kind.plural)
 
 
@@ -24,7 +24,7 @@ def pod_groups(settings: Settings) -> Resource:
     return Resource(pod_group_version(settings.gang_scheduler), "PodGroup", "podgroups")
 
 
-def owned_resources(kind: Served, settings: Settings) -> list[Resource]:
+def owned_resources(kind: CustomResource, settings: Settings) -> list[Resource]:
     if not isinstance(kind, Kind):
         return [JOBS]
     names = ("Pod", "Service", *kind.extra_kinds)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from muster.api.objects import StoredJob
 from muster.controller.keys import JobKey, schedule_of
-from muster.kinds.endings import ending_of
+from muster.model.job_result import ending_of
+from muster.plan.observed import Ref
 from muster.plan.schedule.draft import RunJob
-from muster.plan.seen import Ref
 
 
 class RunJobs:

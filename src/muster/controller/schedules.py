@@ -23,9 +23,9 @@ from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resources import PODS, Resource
-from muster.plan.schedule.draft import Plan, Seen, fault_of, is_checked
-from muster.plan.schedule.life import plan
-from muster.plan.seen import Refusal
+from muster.plan.observed import CreateError
+from muster.plan.schedule.draft import Observed, Plan, fault_of, is_checked
+from muster.plan.schedule.reconcile import plan
 
 log = structlog.get_logger()
 
@@ -40,7 +40,7 @@ class Schedules:
     now: Clock
     upstream: Upstream
     jobs: RunJobs
-    _refusals: dict[JobKey, Refusal] = field(default_factory=dict)
+    _refusals: dict[JobKey, CreateError] = field(default_factory=dict)
 
     async def run(self, key: JobKey) -> datetime | None:
         """Returns when to look again."""
@@ -70,16 +70,16 @@ class Schedules:
         informers = self.cache.informers
         return {name for name in API_VERSIONS.keys() & informers if informers[name].filled.is_set()}
 
-    def _seen(self, key: JobKey, objection: Refusal | None, pods: list[Pod]) -> Seen:
+    def _seen(self, key: JobKey, objection: CreateError | None, pods: list[Pod]) -> Observed:
         jobs = self.jobs.of(key)
         awaited = {
             job.metadata.uid
             for job in jobs
             if job.result and self.upstream.is_awaited(job.kind, key.namespace, job.metadata.name)
         }
-        return Seen(jobs, awaited, self._kinds, pods, objection, self._refusals.get(key))
+        return Observed(jobs, awaited, self._kinds, pods, objection, self._refusals.get(key))
 
-    async def _rehearse(self, schedule: Schedule) -> Refusal | None:
+    async def _rehearse(self, schedule: Schedule) -> CreateError | None:
         """What the API server would say to a run, so that nobody learns it at the tick."""
         if is_checked(schedule) or fault_of(schedule, self._kinds):
             return None
@@ -131,7 +131,9 @@ class Schedules:
         return self.cache.informers[kind].resource
 
 
-def _refusal(body: Json, error: ApiError, now: datetime, before: Refusal | None = None) -> Refusal:
+def _refusal(
+    body: Json, error: ApiError, now: datetime, before: CreateError | None = None
+) -> CreateError:
     ref = body["kind"], body["metadata"]["name"]
     times = before.times + 1 if before and before.ref == ref else 1
-    return Refusal(ref, str(error), now, times, error.failed_validation)
+    return CreateError(ref, str(error), now, times, error.failed_validation)

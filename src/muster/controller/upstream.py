@@ -6,18 +6,18 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from muster.api.dependencies import Dependency, Sighting, group_of, sighting_of, title
+from muster.api.dependencies import Dependency, DependencyStatus, group_of, status_of, title
 from muster.api.objects import StoredJob
 from muster.controller.cache import Cache
 from muster.controller.keys import JobKey
 from muster.controller.lookouts import Lookouts, Place, Wake
 from muster.controller.options import KindName, Options
 from muster.controller.waiters import Waiter, Waiters, sighting
-from muster.kinds.job import Job
 from muster.kinds.registry import API_VERSIONS, KINDS
 from muster.kube.client import Client
 from muster.kube.informer import Informer
 from muster.kube.resources import Resource
+from muster.model.job import Job
 
 _BUILT_IN = [KindName(group_of(v), kind, v.rpartition("/")[2]) for kind, v in API_VERSIONS.items()]
 
@@ -56,22 +56,26 @@ class Upstream:
         found = self._waiters.cycle(key, find) if self._cache.knows_all_jobs() else []
         return [title(each.kind, each.name) for each in found]
 
-    async def sightings(self, key: JobKey, job: Job[Any]) -> dict[Dependency, Sighting | str]:
+    async def sightings(
+        self, key: JobKey, job: Job[Any]
+    ) -> dict[Dependency, DependencyStatus | str]:
         """Each job whose result this one still needs, or else why it cannot be seen."""
-        found: dict[Dependency, Sighting | str] = {}
+        found: dict[Dependency, DependencyStatus | str] = {}
         first = self._waiters.waiting(key)
         for each in first.unsettled if first else ():
             if not (waiter := self._waiters.waiting(key)):
                 break  # It has gone meanwhile, and nobody would end a lookout that it began.
             if each.cluster not in self._clusters:
                 found[each] = f"the operator has no --remote-cluster named {each.cluster}"
-            elif bound := sighting_of(each, job.status.dependencies):
+            elif bound := status_of(each, job.status.dependencies):
                 found[each] = await self._follow(key, waiter, bound)
             else:
                 found[each] = await self._bind(key, waiter, job, each)
         return found
 
-    async def _follow(self, key: JobKey, waiter: Waiter, bound: Sighting) -> Sighting | str:
+    async def _follow(
+        self, key: JobKey, waiter: Waiter, bound: DependencyStatus
+    ) -> DependencyStatus | str:
         if bound.uid in waiter.departed:
             return waiter.departed[bound.uid][0]
         exact = Dependency(bound.name, bound.kind, bound.api_version, cluster=bound.cluster)
@@ -91,7 +95,7 @@ class Upstream:
 
     async def _bind(
         self, key: JobKey, waiter: Waiter, job: Job[Any], wanted: Dependency
-    ) -> Sighting | str:
+    ) -> DependencyStatus | str:
         search = self._search(key, wanted)
         if not search.complete:
             return f"cluster {wanted.cluster} has yet to answer" if wanted.cluster else ""
@@ -112,7 +116,7 @@ class Upstream:
                 return sighting(wanted.cluster, resource, live)
         born = job.metadata.creation_timestamp
         brief = [last for last, time in waiter.departed.values() if time and born and time >= born]
-        return sighting_of(wanted, brief) or search.trouble or f"{wanted} does not exist"
+        return status_of(wanted, brief) or search.trouble or f"{wanted} does not exist"
 
     def _search(self, key: JobKey, wanted: Dependency) -> _Search:
         kinds = [

@@ -8,16 +8,16 @@ from datetime import datetime
 import msgspec
 
 from muster.api.conformance import salvage
-from muster.api.dependencies import Dependency, Sighting, sighting_of
+from muster.api.dependencies import Dependency, DependencyStatus, status_of
 from muster.api.objects import StoredJob, View
 from muster.api.policy import MANAGED_HERE
 from muster.api.status import Status
 from muster.controller.keys import JobKey
-from muster.kinds.chains import cycle_through
-from muster.kinds.endings import ending_of
 from muster.kinds.registry import KINDS
 from muster.kube.resources import Resource
-from muster.plan.run_after import has_begun
+from muster.model.graph import cycle_through
+from muster.model.job_result import ending_of
+from muster.plan.gates.run_after import has_begun
 
 Target = tuple[str, str, str]
 """A cluster, a namespace and a name."""
@@ -39,7 +39,7 @@ class Waiter:
     """Those whose result it has no copy of."""
     in_vain: datetime | None
     """When a cycle ended it. It stays in the graph, so that the others see the same cycle."""
-    departed: dict[str, tuple[Sighting, datetime | None]] = field(default_factory=dict)
+    departed: dict[str, tuple[DependencyStatus, datetime | None]] = field(default_factory=dict)
     """By UID: the last that was seen of jobs that have gone, and when each was created."""
 
 
@@ -110,9 +110,13 @@ class Waiters:
         return cycle_through(start, waits_for)
 
 
-def sighting(cluster: str, resource: Resource, job: StoredJob, gone: bool = False) -> Sighting:
+def sighting(
+    cluster: str, resource: Resource, job: StoredJob, gone: bool = False
+) -> DependencyStatus:
     name, uid = job.metadata.name, job.metadata.uid
-    return Sighting(name, resource.kind, resource.api_version, uid, cluster, *ending_of(job, gone))
+    return DependencyStatus(
+        name, resource.kind, resource.api_version, uid, cluster, *ending_of(job, gone)
+    )
 
 
 def _waiter(job: StoredJob) -> Waiter | None:
@@ -128,7 +132,7 @@ def _waiter(job: StoredJob) -> Waiter | None:
     if has_begun(status) or (status.ending and not in_vain):
         return None
     copied = [each for each in status.dependencies if each.result]
-    unsettled = [each for each in policy.run_after if not sighting_of(each, copied)]
+    unsettled = [each for each in policy.run_after if not status_of(each, copied)]
     return Waiter(job.metadata.uid, unsettled, in_vain)
 
 

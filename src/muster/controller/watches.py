@@ -14,13 +14,13 @@ from muster.controller.cache import Cache
 from muster.controller.nodes import Nodes
 from muster.controller.options import Options, SetupError
 from muster.controller.resources import owned_resources, pod_groups
-from muster.kinds.kind import Served
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.informer import Informer
 from muster.kube.pacing import backoff
 from muster.kube.resources import PODS
+from muster.model.kind import CustomResource
 
 log = structlog.get_logger()
 
@@ -64,7 +64,7 @@ class Watches:
             tasks.create_task(self._serve(tasks, SERVED[name]))
         await _persistently(self._find_strays)
 
-    async def _serve(self, tasks: asyncio.TaskGroup, kind: Served) -> None:
+    async def _serve(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
         if kind.name in KINDS:  # Even a kind that is skipped must let go of its pods.
             await self._fill(tasks, self._cache.informers["Pod"])
         while True:
@@ -72,7 +72,7 @@ class Watches:
             await self._follow_until_removed(tasks, kind)
             await asyncio.sleep(SETTLE_SECONDS)
 
-    async def _skip_while_unfit(self, kind: Served) -> None:
+    async def _skip_while_unfit(self, kind: CustomResource) -> None:
         find_obstacle = partial(discovery.obstacle, self._client, kind, self._options)
         reported = None
         while obstacle := await _persistently(find_obstacle):
@@ -83,7 +83,7 @@ class Watches:
                 self._set_served(kind, False)
             await asyncio.sleep(REDISCOVER_SECONDS)
 
-    async def _follow_until_removed(self, tasks: asyncio.TaskGroup, kind: Served) -> None:
+    async def _follow_until_removed(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
         jobs, removed = self._cache.informers[kind.name], asyncio.Event()
 
         def note_trouble(error: KubeError | None) -> None:
@@ -99,7 +99,7 @@ class Watches:
         following.cancel()
         announcing.cancel()
 
-    async def _announce_once_filled(self, tasks: asyncio.TaskGroup, kind: Served) -> None:
+    async def _announce_once_filled(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
         informers, owned = self._cache.informers, owned_resources(kind, self._options.settings)
         await informers[kind.name].filled.wait()
         self._cache.note_progress()
@@ -115,7 +115,7 @@ class Watches:
         for informer in informers:
             await informer.filled.wait()
 
-    def _set_served(self, kind: Served, served: bool) -> None:
+    def _set_served(self, kind: CustomResource, served: bool) -> None:
         self._cache.served[kind.name] = served
         self._cache.note_progress()
         self._wake_all(kind.name)

@@ -8,8 +8,8 @@ from muster.api.fields import MOST_CONTAINERS, Json
 from muster.api.schema import schema_of
 from muster.install import rules, schedules
 from muster.install.protection import KEEP_ANNOTATIONS, PROTECTED
-from muster.kinds.kind import Kind, Served
 from muster.kinds.registry import SERVED
+from muster.model.kind import CustomResource, Kind
 
 _RULES = "x-kubernetes-validations"
 _COLUMNS = [
@@ -25,7 +25,7 @@ def crds() -> list[Json]:
     return [crd(kind) for kind in SERVED.values()]
 
 
-def crd(kind: Served) -> Json:
+def crd(kind: CustomResource) -> Json:
     group = kind.api_version.partition("/")[0]
     older = [_deprecated(kind, old.api_version) for old in kind.versions.older if old.served]
     return {
@@ -50,12 +50,12 @@ def crd(kind: Served) -> Json:
     }
 
 
-def _deprecated(kind: Served, api_version: str) -> Json:
+def _deprecated(kind: CustomResource, api_version: str) -> Json:
     warning = f"{api_version} {kind.name} is deprecated; muster convert writes {kind.api_version}"
     return _version(kind, api_version) | {"deprecated": True, "deprecationWarning": warning}
 
 
-def _version(kind: Served, api_version: str) -> Json:
+def _version(kind: CustomResource, api_version: str) -> Json:
     version: Json = {
         "name": api_version.partition("/")[2],
         "served": True,

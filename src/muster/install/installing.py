@@ -18,12 +18,12 @@ from muster.install.objects import (
 )
 from muster.install.rivals import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, Reach, Rival
 from muster.install.steps import Step, applying, deleting, deleting_found, title, until_no_pod_runs
-from muster.kinds.kind import Served
 from muster.kinds.registry import SERVED
 from muster.kube.client import Client
 from muster.kube.dry_run import DryRun
 from muster.kube.errors import KubeError
 from muster.kube.resources import CRDS, NAMESPACES
+from muster.model.kind import CustomResource
 
 _NO_REPLICAS = {"spec": {"replicas": 0}}
 SHARED_CRDS = (
@@ -94,7 +94,7 @@ async def definitions(client: Client) -> list[Step]:
     return steps
 
 
-def _foreign_owner(kind: Served, definition: Json) -> str | None:
+def _foreign_owner(kind: CustomResource, definition: Json) -> str | None:
     spec = definition["spec"]
     for version in spec["versions"]:
         if owner := kind.versions.foreign.get(f"{spec['group']}/{version['name']}"):

@@ -12,12 +12,12 @@ from muster.install.installing import refuse_if_helms
 from muster.install.objects import NAME, OPERATOR, Installation, objects
 from muster.install.rivals import Reach
 from muster.install.steps import Step, deleting, until_no_pod_runs
-from muster.kinds.reading import read_job
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.listing import each_of
 from muster.kube.resources import SERVICE_ACCOUNTS, Resource
+from muster.model.reading import read_job
 
 _OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "managedBy"}
 _OURS = [Resource(kind.api_version, kind.name, kind.plural) for kind in SERVED.values()]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from muster.api.dependencies import group_of
 from muster.api.fields import Json
-from muster.kinds.kind import Served
 from muster.kinds.registry import KINDS, SERVED
 from muster.kinds.scheduled.spec import SCHEDULED
+from muster.model.kind import CustomResource
 
 _READ = "get list watch"
 
@@ -31,7 +31,7 @@ class Right:
         ]
 
 
-def _named(*kinds: Served, part: str = "") -> str:
+def _named(*kinds: CustomResource, part: str = "") -> str:
     return " ".join(f"{kind.plural}{part}.{group_of(kind.api_version)}" for kind in kinds)
 
 

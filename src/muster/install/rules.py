@@ -7,9 +7,9 @@ from typing import Any
 
 from muster.api.fields import MOST_REPLICAS, Json
 from muster.api.policy import MANAGERS
-from muster.kinds.admission import Rule, replicas, staffed
-from muster.kinds.kind import Kind
-from muster.kinds.validation import LONGEST_NAME, ROLE_NAME, SERVICE_NAME
+from muster.model.cel import has_replicas, replicas
+from muster.model.kind import Kind, Rule
+from muster.model.validation import LONGEST_NAME, ROLE_NAME, SERVICE_NAME
 
 
 def of_job(kind: Kind[Any]) -> list[Json]:
@@ -88,7 +88,7 @@ def _role_sizes(kind: Kind[Any]) -> Iterator[Rule]:
     for role in kind.roles:
         if role.required:
             complaint = "is required, with at least one replica"
-            holds = staffed(kind, role.name)
+            holds = has_replicas(kind, role.name)
             yield Rule(f"{field}.{role.name}", complaint, holds, binds_edits=True)
         if role.single:
             holds = f"!('{role.name}' in {roles}) || {replicas(roles, repr(role.name))} <= 1"
@@ -98,7 +98,7 @@ def _role_sizes(kind: Kind[Any]) -> Iterator[Rule]:
         yield Rule(
             field,
             f"needs a replica of {' or '.join(kind.leads)}, or the job can never succeed",
-            " || ".join([ruled, *(staffed(kind, lead) for lead in kind.leads)]),
+            " || ".join([ruled, *(has_replicas(kind, lead) for lead in kind.leads)]),
             binds_edits=True,
         )
     yield Rule(

@@ -1,1 +1,1 @@
-"""One file per kind of job."""
+"""Each kind of job as data and a few small functions, and the registry of them."""

@@ -3,8 +3,11 @@
 import msgspec
 
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Kind, Port, Role
+from muster.model.job import Job
+from muster.model.kind import Kind, Port, Role
+from muster.model.replica import Replica
+from muster.model.runtime import Runtime
+from muster.model.variables import Env
 
 
 class Spec(JobSpec):
@@ -31,5 +34,7 @@ JAX = Kind(
     container="jax",
     port=Port("jaxjob-port", 6666),
     scalable=True,
-    environment=environment,
+    runtime=Runtime[Job[Spec]](
+        environment=environment,
+    ),
 )

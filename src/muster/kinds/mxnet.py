@@ -6,10 +6,14 @@ import msgspec
 
 from muster.api.fields import doc
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.goal import Goal, all_of, any_role
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Kind, Port, Role
-from muster.kinds.versions import Version, Versions
+from muster.model.goal import Goal
+from muster.model.job import Job
+from muster.model.kind import Kind, Port, Role
+from muster.model.replica import Replica
+from muster.model.runtime import Runtime
+from muster.model.success_policy import all_of, any_role
+from muster.model.variables import Env
+from muster.model.versions import Version, Versions
 
 ROLES = ("Scheduler", "Server", "Worker", "TunerTracker", "TunerServer", "Tuner")
 
@@ -39,7 +43,7 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
 
 def _config(job: Job[Spec], replica: Replica) -> str:
     cluster, labels = {}, {}
-    for role in sorted(job.staffed, key=lambda role: role.name.lower()):
+    for role in sorted(job.populated_roles, key=lambda role: role.name.lower()):
         name, annotations = role.name.lower(), role.template.get("metadata", {}).get("annotations")
         cluster[name] = [{"url": host, "port": role.port} for host in job.hosts(role.name)]
         labels[name] = (annotations or {}).get("tuner-server-key", "")
@@ -61,11 +65,13 @@ MXNET = Kind(
     roles=[Role(name) for name in ROLES],
     loose_roles=True,
     leads=["Scheduler", "Tuner", "Worker"],
-    masters=["Server", "Worker", "Tuner"],
     container="mxnet",
     port=Port("mxjob-port", 9091),
     known_to_kueue=False,
-    environment=environment,
-    succeeds=succeeds,
-    is_rank=lambda job, role: role in ("Scheduler", "Worker") and not job.count("Server"),
+    runtime=Runtime[Job[Spec]](
+        masters=["Server", "Worker", "Tuner"],
+        environment=environment,
+        succeeds=succeeds,
+        is_rank=lambda job, role: role in ("Scheduler", "Worker") and not job.count("Server"),
+    ),
 )

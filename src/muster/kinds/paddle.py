@@ -8,8 +8,11 @@ import msgspec
 from muster.api.fields import Count, Fields, Json, doc, kubernetes
 from muster.api.problems import Notice
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, FromField, Kind, Port, Role
+from muster.model.job import Job
+from muster.model.kind import Kind, Port, Role
+from muster.model.replica import Replica
+from muster.model.runtime import Runtime
+from muster.model.variables import Env, FromField
 
 
 class ElasticPolicy(Fields):
@@ -56,9 +59,11 @@ PADDLE = Kind(
     leads=["Master", "Worker"],
     container="paddle",
     port=Port("master", 36543),
-    restart_policy="OnFailure",
     scalable=True,
-    environment=environment,
-    is_rank=lambda job, role: not job.count("Master"),
-    check=check,
+    runtime=Runtime[Job[Spec]](
+        restart_policy="OnFailure",
+        environment=environment,
+        is_rank=lambda job, role: not job.count("Master"),
+        check=check,
+    ),
 )

@@ -4,7 +4,6 @@ from typing import Any
 
 from muster.kinds.batch import BATCH
 from muster.kinds.jax import JAX
-from muster.kinds.kind import Kind, Served
 from muster.kinds.mpi import MPI
 from muster.kinds.mxnet import MXNET
 from muster.kinds.paddle import PADDLE
@@ -12,11 +11,12 @@ from muster.kinds.pytorch import PYTORCH
 from muster.kinds.scheduled.spec import SCHEDULED
 from muster.kinds.tensorflow import TENSORFLOW
 from muster.kinds.xgboost import XGBOOST
+from muster.model.kind import CustomResource, Kind
 
 _ALL: list[Kind[Any]] = [TENSORFLOW, PYTORCH, XGBOOST, JAX, PADDLE, MPI, MXNET, BATCH]
 
 KINDS = {kind.name: kind for kind in _ALL}
-SERVED: dict[str, Served] = {**KINDS, SCHEDULED.name: SCHEDULED}
+SERVED: dict[str, CustomResource] = {**KINDS, SCHEDULED.name: SCHEDULED}
 
 API_VERSIONS = {name: kind.api_version for name, kind in KINDS.items()} | {"Job": "batch/v1"}
 """All that a schedule may make. Anything else would lend its author the operator's rights."""

@@ -3,9 +3,12 @@
 import msgspec
 
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Kind, Port, Role
-from muster.kinds.versions import Version, Versions
+from muster.model.job import Job
+from muster.model.kind import Kind, Port, Role
+from muster.model.replica import Replica
+from muster.model.runtime import Runtime
+from muster.model.variables import Env
+from muster.model.versions import Version, Versions
 
 
 class Spec(JobSpec):
@@ -39,5 +42,7 @@ XGBOOST = Kind(
     leads=["Master"],
     container="xgboost",
     port=Port("xgboostjob-port", 9999),
-    environment=environment,
+    runtime=Runtime[Job[Spec]](
+        environment=environment,
+    ),
 )

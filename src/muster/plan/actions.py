@@ -6,7 +6,7 @@ from datetime import datetime
 from muster.api.fields import Json
 from muster.api.objects import Metadata
 from muster.api.status import Status
-from muster.plan.seen import Ref
+from muster.plan.observed import Ref
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Update:
 
 
 @dataclass(frozen=True)
-class Claim:
+class AddMetadata:
     """Add labels, a finalizer or an owner to a pod or Service, if it is still as we saw it."""
 
     kind: str
@@ -37,7 +37,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Release:
+class RemoveFinalizer:
     """Take our finalizer off a pod."""
 
     target: Metadata
@@ -83,7 +83,7 @@ class SaveLog:
 
 
 @dataclass(frozen=True)
-class Listen:
+class CheckLogs:
     """Find out whether any of these containers has logged a line since then, and plan again."""
 
     logs: tuple[tuple[str, str], ...]
@@ -92,7 +92,16 @@ class Listen:
 
 
 Action = (
-    Create | Update | Claim | Release | Stop | Delete | DeleteJob | AnnotateJob | SaveLog | Listen
+    Create
+    | Update
+    | AddMetadata
+    | RemoveFinalizer
+    | Stop
+    | Delete
+    | DeleteJob
+    | AnnotateJob
+    | SaveLog
+    | CheckLogs
 )
 
 

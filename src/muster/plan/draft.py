@@ -9,21 +9,22 @@ from msgspec import structs
 
 from muster.api.objects import Object
 from muster.api.pods import Pod
-from muster.kinds.job import Job, Replica
-from muster.kinds.validation import problems
+from muster.model.job import Job
+from muster.model.replica import Replica
+from muster.model.validation import problems
 from muster.plan.actions import Action, Delete, Event, Plan, Stop
-from muster.plan.ledger import Ledger
-from muster.plan.members import Member, identify
-from muster.plan.seen import Seen
+from muster.plan.observed import Observed
+from muster.plan.state.ledger import Ledger
+from muster.plan.state.members import Member, identify
 
 # A limit may be any 64-bit number of seconds, but dates end in the year 9999.
 FOREVER_SECONDS = 100 * 365 * 24 * 3600
 
 
 class Draft:
-    def __init__(self, job: Job[Any], seen: Seen, now: datetime) -> None:
+    def __init__(self, job: Job[Any], observed: Observed, now: datetime) -> None:
         self.job = job
-        self.seen = seen
+        self.observed = observed
         self.now = now
         self.stamp = now.replace(microsecond=0)
         """Now, as Kubernetes writes times."""
@@ -34,10 +35,10 @@ class Draft:
         self.problems = [] if self.finished else problems(job)
         self.pods: list[Pod] = []
         self.members: list[Member] = []
-        self._take_in(seen.pods)
+        self._take_in(observed.pods)
         self._take_in(self._retired_that_matter())
 
-        self.failed_pods = 0
+        self.newly_failed = 0
         """How many this pass has counted."""
         self.actions: list[Action] = []
         self.events: list[Event] = []
@@ -57,7 +58,7 @@ class Draft:
         """Whether the user's program has ever started, so that the job may have work to lose."""
         status, tracking = self.status, self.tracking
         # An MPI worker only waits for its launcher.
-        idle = {role.name for role in self.job.roles.values() if not role.traits.counted_at_end}
+        idle = {role.name for role in self.job.roles.values() if role.idle}
         return bool(
             tracking.attempt
             or (self.job.pool and tracking.roles)
@@ -71,14 +72,14 @@ class Draft:
         owner = found.metadata.controller
         return owner is not None and owner.uid == self.job.metadata.uid
 
-    def open_members(self) -> list[Member]:
-        return [member for member in self.members if self.ledger.is_open(member)]
+    def current_members(self) -> list[Member]:
+        return [member for member in self.members if self.ledger.is_current(member)]
 
     def outstanding(self) -> list[tuple[Replica, Member | None]]:
         """Each replica that ought to be running, with its open pod if it has one."""
-        members = {(member.role, member.index): member for member in self.open_members()}
+        members = {(member.role, member.index): member for member in self.current_members()}
         found = []
-        for role in self.job.staffed:
+        for role in self.job.populated_roles:
             indexes: Iterable[int] = self.ledger.to_do(role.name, role.count)
             if self.job.pool:
                 busy = {index for _, index in members if index < role.count}
@@ -101,7 +102,7 @@ class Draft:
 
     def unfinished_workers(self) -> int:
         """How many workers a draining work queue waits for, whether or not they have a pod."""
-        busy = {(member.role, member.index) for member in self.open_members()}
+        busy = {(member.role, member.index) for member in self.current_members()}
         due = {(role, index) for role in self.job.roles for index in self.ledger.interrupted(role)}
         return len(busy | due)
 
@@ -109,7 +110,7 @@ class Draft:
         """How many replicas may run now. While a queue drains, `parallelism` stops no worker."""
         if not self.draining:
             return self.job.width
-        return max(len(self.open_members()), min(self.unfinished_workers(), self.job.width))
+        return max(len(self.current_members()), min(self.unfinished_workers(), self.job.width))
 
     def next_pod_name(self, replica: Replica) -> str:
         return self.job.pod_name(replica, self.ledger.incarnation(replica.role, replica.index))
@@ -122,11 +123,11 @@ class Draft:
 
     def _retired_that_matter(self) -> Iterable[Pod]:
         """A pool can have 100,000. Only one that someone let go before we counted it matters."""
-        retired = self.seen.retired
-        if not self.job.pool or not retired:
-            return retired.values()
+        finalized = self.observed.finalized
+        if not self.job.pool or not finalized:
+            return finalized.values()
         names = (self.next_pod_name(replica) for replica, _ in self.outstanding())
-        return [retired[name] for name in names if name in retired]
+        return [finalized[name] for name in names if name in finalized]
 
     def has_passed(self, start: datetime, seconds: float) -> bool:
         """Whether that long has gone by. If not, the job is looked at again when it has."""
@@ -141,13 +142,13 @@ class Draft:
     def held_up(self, reason: str, message: str) -> None:
         self.obstacle = self.obstacle or (reason, message)
 
-    def tell(self, reason: str, message: str, warning: bool = False) -> None:
+    def record_event(self, reason: str, message: str, warning: bool = False) -> None:
         self.events.append(Event(reason, message, warning))
 
-    def tell_if_customary(self, change: str, message: str, warning: bool = False) -> None:
+    def record_extra_event(self, change: str, message: str, warning: bool = False) -> None:
         """An event that the users of only some kinds expect."""
-        if change in self.job.kind.announces:
-            self.tell(self.job.kind.name + change, message, warning)
+        if change in self.job.runtime.extra_events:
+            self.record_event(self.job.kind.name + change, message, warning)
 
     def delete(self, kind: str, found: Object) -> None:
         if not found.metadata.deleting:

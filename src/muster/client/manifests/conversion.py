@@ -5,7 +5,7 @@ from typing import Any
 from muster.api.policy import MovablePolicy
 from muster.api.problems import Problem
 from muster.client.manifests.manifest import Manifest
-from muster.kinds.kind import Kind
+from muster.model.kind import Kind
 
 
 def upgrade(manifest: Manifest, kind: Kind[Any]) -> list[Problem]:

@@ -10,7 +10,7 @@ from muster.api.dependencies import Dependency
 from muster.api.problems import Path, Problem, did_you_mean
 from muster.client.manifests.errors import ManifestError
 from muster.client.manifests.manifest import Manifest
-from muster.kinds.chains import any_cycle, in_words
+from muster.model.graph import any_cycle, in_words
 
 _RUN_AFTER = ("spec", "runPolicy", "runAfter")
 

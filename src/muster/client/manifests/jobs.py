@@ -11,13 +11,13 @@ from muster.api.schema import schema_of
 from muster.api.settings import Settings
 from muster.client.manifests.conversion import upgrade, warn_of_old_defaults
 from muster.client.manifests.manifest import Manifest
-from muster.kinds import validation
-from muster.kinds.kind import Kind
-from muster.kinds.notices import notices
-from muster.kinds.reading import read_manifest
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import Schedule, read_schedule_manifest
+from muster.model import validation
+from muster.model.kind import Kind
+from muster.model.notices import notices
+from muster.model.reading import read_manifest
 
 _PARTS = ("apiVersion", "kind", "metadata", "spec")
 

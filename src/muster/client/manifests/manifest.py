@@ -8,9 +8,9 @@ from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.api.problems import Path, Problem
 from muster.client.manifests.documents import Node
-from muster.kinds.kind import Kind, Served
 from muster.kinds.registry import API_VERSIONS, SERVED
 from muster.kinds.scheduled.spec import SCHEDULED
+from muster.model.kind import CustomResource, Kind
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Manifest:
         return (self.body.get("kind"), self.body.get("apiVersion")) in API_VERSIONS.items()
 
     @property
-    def successor(self) -> Served | None:
+    def successor(self) -> CustomResource | None:
         """The kind of ours that `muster convert` would make of it."""
         # By group, since many a CronJob is still written as batch/v1beta1.
         written = group_of(str(self.body.get("apiVersion"))), self.body.get("kind")

@@ -5,9 +5,9 @@ from typing import Any
 from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.api.problems import Problem, did_you_mean
-from muster.kinds.kind import Kind
 from muster.kinds.registry import KINDS, SERVED
 from muster.kinds.scheduled.spec import SCHEDULED
+from muster.model.kind import Kind
 
 
 def recognise(body: Json) -> Kind[Any] | Problem | None:

@@ -9,8 +9,8 @@ from muster.api.settings import Settings
 from muster.client.manifests.errors import ManifestError
 from muster.client.manifests.manifest import Manifest
 from muster.client.manifests.runs import with_one_run_each
-from muster.kinds.reading import read_manifest
-from muster.plan.render import render
+from muster.model.reading import read_manifest
+from muster.plan.objects.render import render
 
 
 def owned_objects(manifests: Sequence[Manifest], namespace: str) -> list[Json]:

@@ -9,12 +9,15 @@ from muster.api.pods import Pod
 from muster.api.status import Failure
 from muster.kinds.batch import checks, conversion, summary
 from muster.kinds.batch.spec import ROLE, BatchStatus, PodFailureRule, Spec
-from muster.kinds.goal import Goal, Need, need
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Fallback, Kind, Role
-from muster.kinds.pool import Pool
-from muster.kinds.reactions import Action, Reaction
-from muster.kinds.versions import Versions
+from muster.model.failure_rules import Action, FailureMatcher
+from muster.model.goal import Goal, Need
+from muster.model.job import Job
+from muster.model.kind import Kind, Role
+from muster.model.pool import Pool
+from muster.model.replica import Replica
+from muster.model.runtime import JobCounting, Runtime
+from muster.model.variables import Env, Fallback
+from muster.model.versions import Versions
 
 DEFAULT_BACKOFF_LIMIT = 6
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
@@ -37,18 +40,18 @@ def pool(job: Job[Spec]) -> Pool | None:
 
 def succeeds(job: Job[Spec]) -> Goal:
     if job.spec.is_work_queue:
-        return Goal((need(job, ROLE, 1),), drains=True)
-    needs = [need(job, ROLE)]
+        return Goal((job.need(ROLE, 1),), drains=True)
+    needs = [job.need(ROLE)]
     for rule in job.spec.success_rules:
         among = checks.named_indexes(rule) or Indexes.below(job.size)
         needs.append(Need(ROLE, rule.succeeded_count or len(among), among))
     return Goal(tuple(needs), any_will_do=True)
 
 
-def reactions(job: Job[Spec]) -> Iterator[Reaction]:
+def failure_matchers(job: Job[Spec]) -> Iterator[FailureMatcher]:
     for position, rule in enumerate(job.spec.failure_rules):
         source = f"podFailurePolicy.rules[{position}]"
-        yield Reaction(source, partial(_matches, rule), _ACTIONS[rule.action])
+        yield FailureMatcher(source, partial(_matches, rule), _ACTIONS[rule.action])
 
 
 def _matches(rule: PodFailureRule, failure: Failure, pod: Pod) -> bool:
@@ -74,12 +77,12 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
     return {"JOB_COMPLETION_INDEX": Fallback(replica.index)} if job.spec.indexed else {}
 
 
-def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
+def customize_pod(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
     if job.spec.indexed:
         pod_spec["hostname"] = replica.name
 
 
-def marks(job: Job[Spec], replica: Replica, charges: int) -> Json:
+def pod_metadata(job: Job[Spec], replica: Replica, charges: int) -> Json:
     """What a Job's pods have, so that the Services and scripts around one keep working."""
     index = {COMPLETION_INDEX: str(replica.index)} if job.spec.indexed else {}
     limited = job.spec.backoff_limit_per_index is not None
@@ -89,8 +92,8 @@ def marks(job: Job[Spec], replica: Replica, charges: int) -> Json:
     }
 
 
-def backoff_limit(spec: Spec) -> int | None:
-    return DEFAULT_BACKOFF_LIMIT if spec.backoff_limit_per_index is None else None
+def backoff_limit(job: Job[Spec]) -> int | None:
+    return DEFAULT_BACKOFF_LIMIT if job.spec.backoff_limit_per_index is None else None
 
 
 BATCH = Kind(
@@ -105,20 +108,20 @@ BATCH = Kind(
     container="",
     container_required=False,
     port=None,
-    addressable=lambda job: job.spec.indexed,
-    backoff_limit=backoff_limit,
-    counts_like_a_job=True,
     known_to_kueue=False,
-    announces=["Running"],
-    environment=environment,
-    environment_in="init too",
-    succeeds=succeeds,
-    pool=pool,
-    replaces_early=replaces_early,
-    reactions=reactions,
-    marks=marks,
-    equip=equip,
-    summarise=summary.summarise,
-    check=checks.check,
     rules=checks.rules,
+    runtime=Runtime[Job[Spec]](
+        addressable=lambda job: job.spec.indexed,
+        backoff_limit=backoff_limit,
+        job_counting=JobCounting(replaces_early, summary.summarise),
+        extra_events=["Running"],
+        environment=environment,
+        environment_in="init too",
+        succeeds=succeeds,
+        pool=pool,
+        failure_matchers=failure_matchers,
+        pod_metadata=pod_metadata,
+        customize_pod=customize_pod,
+        check=checks.check,
+    ),
 )

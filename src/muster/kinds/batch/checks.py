@@ -6,11 +6,10 @@ from typing import Any
 from muster.api.indexes import Indexes
 from muster.api.labels import KUEUE_QUEUE
 from muster.api.problems import Problem, did_you_mean
-from muster.kinds.admission import Rule
 from muster.kinds.batch.spec import Spec, SuccessPolicyRule
-from muster.kinds.job import Job, all_containers
-from muster.kinds.kind import Kind
-from muster.kinds.validation import LONGEST_NAME
+from muster.model.job import Job, all_containers
+from muster.model.kind import Kind, Rule
+from muster.model.validation import LONGEST_NAME
 
 _INDEXED = "(has(self.completionMode) && self.completionMode == 'Indexed')"
 _QUEUE = "(!has(self.completions) && has(self.parallelism))"

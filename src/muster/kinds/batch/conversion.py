@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from muster.api.fields import Json
-from muster.kinds.versions import Predecessor
+from muster.model.versions import Predecessor
 
 NAME_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 _UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")

@@ -3,8 +3,8 @@
 from msgspec import structs
 
 from muster.kinds.batch.spec import BatchStatus, Spec
-from muster.kinds.job import Job
-from muster.kinds.pool import PodCounts
+from muster.model.job import Job
+from muster.model.pool import PodCounts
 
 LONGEST_INDEXES = 32 * 1024
 

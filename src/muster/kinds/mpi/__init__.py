@@ -7,11 +7,14 @@ import msgspec
 
 from muster.api.fields import Count, Json, doc
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.init_containers import add_init_container
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Extra, Fallback, Kind, Role
 from muster.kinds.mpi import access, hosts
-from muster.kinds.versions import Version, Versions
+from muster.model.init_containers import add_init_container
+from muster.model.job import Job
+from muster.model.kind import Kind, Role
+from muster.model.replica import Replica
+from muster.model.runtime import ExtraObject, Runtime
+from muster.model.variables import Env, Fallback
+from muster.model.versions import Version, Versions
 
 
 class Spec(JobSpec):
@@ -46,7 +49,7 @@ def is_rank(job: Job[Spec], role: str) -> bool:
     return not may_lack_workers and not any("discover_hosts.sh" in word for word in words)
 
 
-def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
+def customize_pod(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
     first = pod_spec["containers"][0]
     if replica.role == "Launcher":
         volumes = [access.KUBECTL_VOLUME, hosts.volume(job, *hosts.FILES)]
@@ -61,13 +64,13 @@ def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
     first.setdefault("volumeMounts", []).extend(mounts)
 
 
-def extras(job: Job[Spec], running: Sequence[Replica]) -> list[Extra]:
+def extra_objects(job: Job[Spec], running: Sequence[Replica]) -> list[ExtraObject]:
     config = hosts.config_map(job, running, job.spec.slots_per_worker, job.spec.main_container)
     return [
-        Extra(access.service_account(job), shareable=True),
-        Extra(config),
-        Extra(access.role(job)),
-        Extra(access.role_binding(job)),
+        ExtraObject(access.service_account(job), shareable=True),
+        ExtraObject(config),
+        ExtraObject(access.role(job)),
+        ExtraObject(access.role_binding(job)),
     ]
 
 
@@ -79,21 +82,27 @@ MPI = Kind(
     framework="mpi",
     spec=Spec,
     roles=[
-        Role("Worker", default_replicas=0, counted_at_end=False),
-        Role("Launcher", required=True, single=True, indexed=False, after="Worker"),
+        Role("Worker", default_replicas=0),
+        Role("Launcher", required=True, single=True, indexed=False),
     ],
     leads=["Launcher"],
     container="mpi",
     container_required=False,
     port=None,
-    passes_finalizers=False,
     known_to_kueue=False,
-    needs_real_node="its launcher enters the workers with kubectl exec, which the local node lacks",
-    announces=["Running", "Evicted", "FailedValidation"],
-    environment=environment,
-    environment_in="first",
-    is_rank=is_rank,
-    equip=equip,
-    extras=extras,
     extra_kinds=["ServiceAccount", "ConfigMap", "Role", "RoleBinding"],
+    runtime=Runtime[Job[Spec]](
+        passes_finalizers=False,
+        needs_real_node=(
+            "its launcher enters the workers with kubectl exec, which the local node lacks"
+        ),
+        extra_events=["Running", "Evicted", "FailedValidation"],
+        environment=environment,
+        environment_in="first",
+        starts_after={"Launcher": "Worker"},
+        idle_roles=["Worker"],
+        is_rank=is_rank,
+        customize_pod=customize_pod,
+        extra_objects=extra_objects,
+    ),
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from muster.api.fields import Json
-from muster.kinds.job import Job
+from muster.model.job import Job
 
 KUBECTL = "/opt/kube/kubectl"
 KUBECTL_MOUNT = {"name": "mpi-job-kubectl", "mountPath": "/opt/kube"}

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from muster.api.fields import Json
-from muster.kinds.job import Job, Replica
 from muster.kinds.mpi.access import KUBECTL, metadata
+from muster.model.job import Job
+from muster.model.replica import Replica
 
 FILES = {"kubexec.sh": 0o555, "hostfile": 0o444, "discover_hosts.sh": 0o555}
 MOUNT = {"name": "mpi-job-config", "mountPath": "/etc/mpi"}

@@ -8,14 +8,17 @@ import msgspec
 from muster.api.fields import Json, doc
 from muster.api.problems import Notice, Problem
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.admission import Rule
-from muster.kinds.goal import Goal, all_of, one_of
-from muster.kinds.init_containers import add_init_container
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Extra, Fallback, Kind, Port, Role
 from muster.kinds.pytorch import elastic
 from muster.kinds.pytorch.waiting import wait_for_master
-from muster.kinds.versions import Version, Versions
+from muster.model.goal import Goal
+from muster.model.init_containers import add_init_container
+from muster.model.job import Job
+from muster.model.kind import Kind, Port, Role, Rule
+from muster.model.replica import Replica
+from muster.model.runtime import ExtraObject, Runtime
+from muster.model.success_policy import all_of, one_of
+from muster.model.variables import Env, Fallback
+from muster.model.versions import Version, Versions
 
 
 class Spec(JobSpec):
@@ -66,15 +69,15 @@ def succeeds(job: Job[Spec]) -> Goal:
     return one_of(job, "Worker") if job.elastic and job.lead == "Worker" else all_of(job, job.lead)
 
 
-def equip(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
+def customize_pod(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
     if replica.role == "Worker" and job.count("Master"):
         for container in wait_for_master(job.replica("Master", 0).host, job.settings):
             add_init_container(job, replica, pod_spec, container)
 
 
-def extras(job: Job[Spec], running: Sequence[Replica]) -> Iterator[Extra]:
+def extra_objects(job: Job[Spec], running: Sequence[Replica]) -> Iterator[ExtraObject]:
     if (policy := job.spec.elastic_policy) and policy.metrics:
-        yield Extra(elastic.autoscaler(job, policy))
+        yield ExtraObject(elastic.autoscaler(job, policy))
 
 
 def check(job: Job[Spec]) -> Iterator[Problem | Notice]:
@@ -107,14 +110,16 @@ PYTORCH = Kind(
     leads=["Master", "Worker"],
     container="pytorch",
     port=Port("pytorchjob-port", 23456),
-    restart_policy="OnFailure",
     scalable=True,
-    environment=environment,
-    succeeds=succeeds,
-    elastic=lambda job: job.spec.elastic_policy is not None,
-    equip=equip,
-    extras=extras,
     extra_kinds=["HorizontalPodAutoscaler"],
-    check=check,
     rules=rules,
+    runtime=Runtime[Job[Spec]](
+        restart_policy="OnFailure",
+        environment=environment,
+        succeeds=succeeds,
+        elastic=lambda job: job.spec.elastic_policy is not None,
+        customize_pod=customize_pod,
+        extra_objects=extra_objects,
+        check=check,
+    ),
 )

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from muster.api.fields import Count, Fields, Json, PortNumber, doc, kubernetes
 from muster.api.problems import Notice, Problem
-from muster.kinds.admission import Rule, no_group_restart, staffed
-from muster.kinds.job import Job
-from muster.kinds.kind import Env, Kind
+from muster.model.cel import has_replicas, no_group_restart
+from muster.model.job import Job
+from muster.model.kind import Kind, Rule
+from muster.model.variables import Env
 
 
 class Setting(Fields):
@@ -93,7 +94,7 @@ def rules(kind: Kind[Any]) -> Iterator[Rule]:
     yield Rule(
         ".elasticPolicy",
         "needs at least one Worker",
-        f"!{elastic} || {staffed(kind, 'Worker')}",
+        f"!{elastic} || {has_replicas(kind, 'Worker')}",
         binds_edits=True,
     )
     yield Rule(

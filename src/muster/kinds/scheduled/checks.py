@@ -10,14 +10,14 @@ from muster.api.fields import Json
 from muster.api.problems import Notice, Problem, beyond, did_you_mean
 from muster.api.schema import schema_of
 from muster.api.settings import Settings
-from muster.kinds import validation
 from muster.kinds.batch import BATCH
-from muster.kinds.chains import any_cycle, in_words
-from muster.kinds.reading import read_manifest
 from muster.kinds.registry import API_VERSIONS, KINDS
 from muster.kinds.scheduled.cron import Cron, time_zone
 from muster.kinds.scheduled.schedule import Schedule, Step
 from muster.kinds.scheduled.spec import LONGEST_NAME
+from muster.model import validation
+from muster.model.graph import any_cycle, in_words
+from muster.model.reading import read_manifest
 
 SOME_TICK = datetime(2000, 1, 1, tzinfo=UTC)
 """Its run's name is as long as any other's."""

@@ -18,15 +18,15 @@ from muster.api.objects import Metadata, StoredJob
 from muster.api.problems import Path, Problem
 from muster.api.schema import schema_of
 from muster.kinds.batch import BATCH
-from muster.kinds.chains import dependents_first
-from muster.kinds.environment import set_variables
-from muster.kinds.gates import gated
-from muster.kinds.job import all_containers
-from muster.kinds.kind import Env
-from muster.kinds.reading import trial_name
 from muster.kinds.registry import API_VERSIONS, KINDS
 from muster.kinds.scheduled.cron import Cron, time_zone
 from muster.kinds.scheduled.spec import ScheduleStatus, Spec, Template
+from muster.model.environment import set_variables
+from muster.model.graph import dependents_first
+from muster.model.job import all_containers
+from muster.model.kueue_gates import gated
+from muster.model.reading import trial_name
+from muster.model.variables import Env
 
 
 @dataclass(frozen=True, eq=False)

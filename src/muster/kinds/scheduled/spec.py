@@ -9,8 +9,8 @@ from msgspec import Meta
 
 from muster.api.fields import MOST_TEMPLATES, Count, Fields, Json, Seconds, Word, doc, kubernetes
 from muster.kinds.batch.conversion import from_job
-from muster.kinds.kind import Served
-from muster.kinds.versions import Predecessor, Versions
+from muster.model.kind import CustomResource
+from muster.model.versions import Predecessor, Versions
 
 # As for a CronJob. A run's name has nine characters more, and is a label's value.
 LONGEST_NAME = 52
@@ -106,7 +106,7 @@ def _from_cron_job(body: Json) -> Json:
     return body
 
 
-SCHEDULED = Served(
+SCHEDULED = CustomResource(
     name="ScheduledJob",
     api_version="muster.dev/v1",
     versions=Versions(replaces=Predecessor("batch/v1", "CronJob", _from_cron_job)),

@@ -10,12 +10,16 @@ import msgspec
 from muster.api.fields import Json, doc
 from muster.api.problems import Problem
 from muster.api.spec import JobSpec, ReplicaSpecs
-from muster.kinds.admission import Rule, no_group_restart, staffed
-from muster.kinds.goal import Goal, all_of, first_of
-from muster.kinds.job import Job, Replica
-from muster.kinds.kind import Env, Extra, Kind, Port, Role, Shared
 from muster.kinds.tensorflow import v1alpha1
-from muster.kinds.versions import Version, Versions
+from muster.model.cel import has_replicas, no_group_restart
+from muster.model.goal import Goal
+from muster.model.job import Job
+from muster.model.kind import Kind, Port, Role, Rule
+from muster.model.replica import Replica
+from muster.model.runtime import ExtraObject, Runtime
+from muster.model.success_policy import all_of, first_of
+from muster.model.variables import Env, Shared
+from muster.model.versions import Version, Versions
 
 ROLES = ("Chief", "Master", "PS", "Worker", "Evaluator")
 SHARED_CLUSTER = "MUSTER_TF_CLUSTER"
@@ -52,16 +56,16 @@ def _config(cluster: str, task: Json) -> str:
     return f'{{"cluster":{cluster},"task":{_text(task)},"environment":"cloud"}}'
 
 
-def extras(job: Job[Spec], running: Sequence[Replica]) -> Iterator[Extra]:
+def extra_objects(job: Job[Spec], running: Sequence[Replica]) -> Iterator[ExtraObject]:
     if not job.spec.enable_dynamic_worker and isinstance(cluster := _cluster(job), Shared):
         head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": cluster.config_map}}
-        yield Extra(head | {"immutable": True, "data": {cluster.key: cluster.value}})
+        yield ExtraObject(head | {"immutable": True, "data": {cluster.key: cluster.value}})
 
 
 @lru_cache(maxsize=4)
 def _cluster(job: Job[Spec]) -> str | Shared:
     """In every pod of a wide job, it would make the job's bytes grow as the square."""
-    addresses = {role.name.lower(): _addresses(job, role.name) for role in job.staffed}
+    addresses = {role.name.lower(): _addresses(job, role.name) for role in job.populated_roles}
     text = _text(dict(sorted(addresses.items())))
     if len(text) <= LONGEST_INLINE:
         return text
@@ -108,7 +112,7 @@ def check(job: Job[Spec]) -> Iterator[Problem]:
 
 
 def rules(kind: Kind[Spec]) -> Iterator[Rule]:
-    both = f"{staffed(kind, 'Chief')} && {staffed(kind, 'Master')}"
+    both = f"{has_replicas(kind, 'Chief')} && {has_replicas(kind, 'Master')}"
     yield Rule(".tfReplicaSpecs.Master", "cannot be used together with Chief", f"!({both})")
     yield no_group_restart("has(self.enableDynamicWorker) && self.enableDynamicWorker")
 
@@ -131,14 +135,16 @@ TENSORFLOW = Kind(
     leads=["Chief", "Master", "Worker"],
     container="tensorflow",
     port=Port("tfjob-port", 2222),
-    environment=environment,
-    environment_in="main",
-    succeeds=succeeds,
-    elastic=lambda job: job.spec.enable_dynamic_worker,
-    is_rank=lambda job, role: role in ("Chief", "Master", "Worker") and not job.count("PS"),
-    tolerates=tolerates,
-    extras=extras,
     extra_kinds=["ConfigMap"],
-    check=check,
     rules=rules,
+    runtime=Runtime[Job[Spec]](
+        environment=environment,
+        environment_in="main",
+        succeeds=succeeds,
+        elastic=lambda job: job.spec.enable_dynamic_worker,
+        is_rank=lambda job, role: role in ("Chief", "Master", "Worker") and not job.count("PS"),
+        tolerates=tolerates,
+        extra_objects=extra_objects,
+        check=check,
+    ),
 )

@@ -8,7 +8,7 @@ from muster.api.conformance import conform
 from muster.api.fields import Count, Fields, Json, PortNumber, doc, kubernetes
 from muster.api.problems import Problem
 from muster.api.schema import schema_of
-from muster.kinds.versions import Upgrade
+from muster.model.versions import Upgrade
 
 _ROLES = {"MASTER": "Master", "PS": "PS", "WORKER": "Worker"}
 _DEFAULT_PORT = 2222

@@ -14,8 +14,8 @@ from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.plan.actions import Event
-from muster.plan.seen import Refusal
-from muster.plan.wording import clip
+from muster.plan.messages import clip
+from muster.plan.observed import CreateError
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class RunJob:
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observed:
     jobs: Sequence[RunJob] = ()
     awaited: Collection[str] = ()
     """The UIDs of those whose result another job has yet to copy."""
@@ -48,9 +48,9 @@ class Seen:
     """Those that this operator can make and watch."""
     pods: Sequence[Pod] = ()
     """Those of its runs. They are read only to `confirm` a plan."""
-    objection: Refusal | None = None
+    objection: CreateError | None = None
     """What the API server said to a dry run of a spec that has not been found right yet."""
-    refusal: Refusal | None = None
+    refusal: CreateError | None = None
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Plan:
 
 
 class Draft:
-    def __init__(self, schedule: Schedule, seen: Seen, now: datetime) -> None:
+    def __init__(self, schedule: Schedule, seen: Observed, now: datetime) -> None:
         self.schedule = schedule
         self.spec = schedule.spec
         self.seen = seen

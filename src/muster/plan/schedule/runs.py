@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 
 from muster.api import labels
 from muster.api.fields import Json
-from muster.kinds.chains import dependents_first
 from muster.kinds.scheduled.schedule import Step, layout_of
 from muster.kinds.scheduled.spec import SCHEDULED, Run
-from muster.plan.metadata import owner_reference
+from muster.model.graph import dependents_first
+from muster.plan.messages import clip
+from muster.plan.objects.metadata import owner_reference
+from muster.plan.observed import CreateError
 from muster.plan.schedule.draft import Draft
-from muster.plan.seen import Refusal
-from muster.plan.wording import clip
 
 LONGEST_FAILURE = 300
 
@@ -93,7 +93,7 @@ def _body(draft: Draft, run: Run, step: Step) -> Json:
     return body | {"metadata": body["metadata"] | ties}
 
 
-def _has_paused(draft: Draft, refusal: Refusal) -> bool:
+def _has_paused(draft: Draft, refusal: CreateError) -> bool:
     draft.held_up("FailedCreate", refusal.message)
     if (due := refusal.time + timedelta(seconds=refusal.pause_seconds)) > draft.now:
         draft.wake_at(due)

@@ -1,0 +1,1 @@
+"""The one `Job` that every API is read into, what a kind is made of, and validation."""

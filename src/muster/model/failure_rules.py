@@ -1,0 +1,36 @@
+"""Rules about failures, in the one form that the engine applies, whichever field has them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from muster.api.pods import Pod
+from muster.api.policy import FailureAction, FailureRule, RunPolicy
+from muster.api.status import Failure
+
+Action = Literal[FailureAction, "FailReplica", "Ignore"]
+"""`Ignore` is a free retry that even a `backoffLimit` of 0 allows."""
+
+
+@dataclass(frozen=True)
+class FailureMatcher:
+    source: str
+    """Where the manifest has it, such as `failureRules[0]`."""
+    matches: Callable[[Failure, Pod], bool]
+    action: Action
+    avoid_node: bool = False
+
+
+def of_policy(policy: RunPolicy) -> Iterator[FailureMatcher]:
+    for position, rule in enumerate(policy.failure_rules or ()):
+        matches = partial(_matches, rule)
+        yield FailureMatcher(f"failureRules[{position}]", matches, rule.action, rule.avoid_node)
+
+
+def _matches(rule: FailureRule, failure: Failure, pod: Pod) -> bool:
+    return (
+        (not rule.exit_codes or failure.exit_code in rule.exit_codes)
+        and (not rule.reasons or failure.reason in rule.reasons)
+        and (not rule.roles or failure.role.lower() in map(str.lower, rule.roles))
+    )

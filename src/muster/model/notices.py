@@ -1,0 +1,72 @@
+"""What works in a job, but perhaps not as its author meant."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from muster.api.labels import KUEUE_QUEUE, RUN_AFTER_GATE
+from muster.api.policy import MOVABLE_FIELDS
+from muster.api.problems import Notice
+from muster.model.environment import overridden
+from muster.model.job import Job
+from muster.model.kueue_gates import NEEDS_GATE, gates
+
+
+def notices(job: Job[Any]) -> list[Notice]:
+    """Only for a job that has no problems."""
+    own = (each for each in job.runtime.check(job) if isinstance(each, Notice))
+    return [*_templates(job), *_gang(job), *_moved_fields(job), *_kueue(job), *own]
+
+
+def _templates(job: Job[Any]) -> Iterator[Notice]:
+    roles = [role.name for role in job.populated_roles if role.pod_spec.get("restartPolicy")]
+    if roles and job.kind.roles_field:
+        yield Notice(
+            "SetPodTemplateRestartPolicy",
+            f"the restartPolicy in the pod template of {', '.join(roles)} is ignored; "
+            "set it beside replicas",
+        )
+    if names := sorted({name for role in job.populated_roles for name in overridden(job, role)}):
+        yield Notice(
+            "EnvironmentOverridden",
+            f"the operator sets {', '.join(names)}, so the template's value is ignored",
+        )
+
+
+def _gang(job: Job[Any]) -> Iterator[Notice]:
+    if not (gang := job.gang_scheduler):
+        return
+    if any(
+        role.pod_spec.get("schedulerName") not in (None, "", gang) for role in job.populated_roles
+    ):
+        yield Notice(
+            "SetPodTemplateSchedulerName",
+            f"a template names a scheduler other than {gang}, so its pods are not part of the gang",
+        )
+    policy = job.policy.scheduling_policy
+    if policy and (policy.min_available or 0) > job.width:
+        yield Notice(
+            "GangTooLarge",
+            f"minAvailable is {policy.min_available}, so {gang} will place none of the job's "
+            f"{job.width} pods",
+        )
+
+
+def _moved_fields(job: Job[Any]) -> Iterator[Notice]:
+    for field in MOVABLE_FIELDS:
+        if None not in (getattr(job.spec, field.name), getattr(job.spec.run_policy, field.name)):
+            name = field.encode_name
+            yield Notice("RunPolicyWins", f"spec.{name} is ignored: spec.runPolicy.{name} is set")
+
+
+def _kueue(job: Job[Any]) -> Iterator[Notice]:
+    if KUEUE_QUEUE not in job.metadata.labels:
+        return
+    if job.policy.run_after and RUN_AFTER_GATE not in gates(job.metadata.annotations):
+        yield Notice("NotGated", f"{NEEDS_GATE}; `muster submit` and ScheduledJob add it")
+    canonical = {role.name for role in job.kind.roles}
+    if not job.kind.known_to_kueue:
+        message = f"Kueue does not know this version of {job.kind.name}, so it runs outside quota"
+        yield Notice("NotCountedByKueue", message)
+    elif roles := [written for written in job.spec.replica_specs() if written not in canonical]:
+        message = f"Kueue does not count the role {', '.join(roles)}, so it runs outside quota"
+        yield Notice("NotCountedByKueue", message)

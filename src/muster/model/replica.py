@@ -1,0 +1,13 @@
+"""One replica of a job: a role and an index."""
+
+import msgspec
+
+
+class Replica(msgspec.Struct, frozen=True, gc=False):
+    role: str
+    index: int
+    name: str
+    """The name of the replica's first pod."""
+    host: str
+    """The host name by which its peers in the namespace reach it."""
+    port: int

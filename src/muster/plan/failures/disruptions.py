@@ -1,0 +1,130 @@
+"""Telling a pod that was ended from outside from one that ended by itself."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from muster.api.pods import Pod, Terminated
+from muster.plan.draft import Draft
+from muster.plan.failures import sidecars
+from muster.plan.state.members import Member
+
+# What `status.reason` says when a node or the control plane ends a pod, or a node turns it down.
+_NODE_REASONS = ("Evicted", "NodeLost", "NodeShutdown", "Preempting", "Shutdown", "Terminated")
+_KILLED = (137, 143)
+_STILL_RUNNING = datetime.max.replace(tzinfo=UTC)
+
+# The API server's default `--event-ttl`.
+EVENT_LIFETIME = timedelta(hours=1)
+# A kubelet confirms a deletion within seconds of the last container's exit.
+SLOWEST_CONFIRMATION = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Disruption:
+    time: datetime
+    detail: str
+    spoils_exit: bool
+    """It came first, so the main container's exit code says nothing about the work."""
+    time_is_exact: bool = True
+    """If False, the container may have got its signal up to a grace period before `time`."""
+
+
+def find(draft: Draft, member: Member) -> Disruption | None:
+    """For a pod that we have not begun to end ourselves. For any other, see `declared`."""
+    pod = member.pod
+    if not (member.exit or pod.ended or pod.metadata.deleting):
+        return None  # An eviction can be announced and then not go through.
+    found = [each for each in (declared(draft, member), _deletion(draft, member)) if each]
+    return max(found, key=lambda each: each.spoils_exit, default=None)
+
+
+def declared(draft: Draft, member: Member) -> Disruption | None:
+    """A disruption that Kubernetes itself has put on record."""
+    pod, end = member.pod, _end_of(member.pod, _last_at_work(draft, member))
+    exited = end.finished_at if end else None
+    if (target := pod.condition("DisruptionTarget")) and target.status == "True":
+        time = target.last_transition_time or draft.stamp
+        # The kubelet adds its own only after the containers have exited, and an eviction marks
+        # even a pod that ended long ago.
+        by_kubelet = target.reason == "TerminationByKubelet"
+        first = by_kubelet or (time <= exited if exited else pod.status.phase != "Succeeded")
+        detail = target.message or target.reason
+        return Disruption(min(time, exited or time), detail, first, time_is_exact=not by_kubelet)
+    if pod.rejected or (pod.status.reason in _NODE_REASONS and not _broke_own_limit(pod)):
+        detail = pod.status.message or pod.status.reason
+        return Disruption(exited or draft.stamp, detail, True, time_is_exact=False)
+    return None
+
+
+def was_deleted_unseen(draft: Draft, member: Member) -> bool:
+    """The pod was deleted and its container ended, and the operator did not see in which order.
+
+    The kubelet's last step rewrites the time of the deletion, so the pod no longer says either.
+    """
+    pod = member.pod
+    ended = _end_of(pod, _last_at_work(draft, member)) is not None
+    return ended and pod.force_deleted and pod.metadata.uid not in draft.observed.at_deletion
+
+
+def _broke_own_limit(pod: Pod) -> bool:
+    """A pod that writes more to disk than it may is evicted too, and would be every time."""
+    return "exceed" in pod.status.message and "limit" in pod.status.message
+
+
+def _last_at_work(draft: Draft, member: Member) -> str:
+    """The container whose exit ends the pod's work. In a BatchJob, that need not be the first."""
+    if not (sidecars.are_part_of_the_work(draft) and sidecars.main_succeeded(member)):
+        return member.main_container
+
+    def finish(name: str) -> datetime:
+        end = _end_of(member.pod, name)
+        return (end and end.finished_at) or _STILL_RUNNING
+
+    names = (each.name for each in member.pod.status.container_statuses)
+    return max(names, key=finish, default=member.main_container)
+
+
+def _end_of(pod: Pod, container: str) -> Terminated | None:
+    status = pod.container(container)
+    return status.state.terminated if status else None
+
+
+def _deletion(draft: Draft, member: Member) -> Disruption | None:
+    pod = draft.observed.at_deletion.get(member.pod.metadata.uid, member.pod)
+    if (deadline := pod.metadata.deletion_timestamp) is None:
+        return None
+    grace = pod.metadata.deletion_grace_period_seconds or 0
+    began, detail = deadline - timedelta(seconds=grace), "its pod was deleted"
+    container = _last_at_work(draft, member)
+    end = _end_of(pod, container)
+    if not (end and end.finished_at):
+        first = not pod.ended
+    elif grace or began < end.finished_at:
+        first = began <= end.finished_at
+    elif _was_stopped(draft, member, container, end, deleted=began):
+        return Disruption(end.finished_at, detail, True, time_is_exact=False)
+    else:
+        first = False
+    return Disruption(began, detail, first) if first or not pod.ended else None
+
+
+def _was_stopped(
+    draft: Draft, member: Member, container: str, end: Terminated, deleted: datetime
+) -> bool:
+    """Whether a container was still running when its pod was deleted, judged after the fact."""
+    pod, events = member.pod, draft.observed.killing_events
+    if end.reason == "OOMKilled":
+        return False
+    if end.exit_code in _KILLED:
+        return True
+    if events is None or not was_deleted_unseen(draft, member):
+        return False
+    if (pod.metadata.uid, container) in events.stopped:
+        return True
+    exited = end.finished_at or deleted
+    if events.readable and draft.now - exited < EVENT_LIFETIME - pod.grace_period:
+        return False
+    # No event can tell. Running a replica again is better than a success that never happened.
+    ends = filter(None, (each.state.terminated for each in pod.all_containers))
+    last_exit = max(each.finished_at or exited for each in ends)
+    return deleted - last_exit <= SLOWEST_CONFIRMATION

@@ -1,0 +1,166 @@
+"""What became of a pod, judged by its containers' own reports."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from muster.api.pods import ContainerStatus, Pod, Terminated
+from muster.api.policy import FailureReason
+from muster.api.status import Failure
+from muster.plan.draft import Draft
+from muster.plan.failures import disruptions, lost_nodes, probes, sidecars
+from muster.plan.messages import clip
+from muster.plan.state.members import Member
+
+LONGEST_DETAIL = 400
+LONGEST_LOG_TAIL = 2048
+
+
+@dataclass(frozen=True)
+class Success:
+    time: datetime
+
+
+Outcomes = dict[Member, Success | Failure | None]
+
+
+def outcome(draft: Draft, member: Member) -> Success | Failure | None:
+    """None while it is too early to say."""
+    pod, lost = member.pod, lost_nodes.is_lost(draft, member.pod)
+    disruption = disruptions.find(draft, member)
+    if disruption and bool(draft.job.runtime.job_counting):
+        if pod.status.phase == "Succeeded" and not disruption.spoils_exit:
+            disruption = None
+        elif not (lost or _a_job_would_count(draft, pod)):
+            return None
+    # A pod that never reported an exit is put down to its lost node, which says more.
+    if disruption and disruption.spoils_exit and (member.exit or not lost):
+        return disrupted(draft, member, disruption)
+
+    if result := _own_result(draft, member, leaving=bool(disruption or lost)):
+        return result
+    if lost:
+        return failure(draft, member, "NodeLost", draft.observed.unready_nodes[pod.spec.node_name])
+    if not (pod.ended or pod.metadata.deleting):
+        return None
+    return disrupted(draft, member, disruption) if disruption else _other_failure(draft, member)
+
+
+def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
+    """Under `podReplacementPolicy: Failed`, a Job counts a pod only once it has ended."""
+    return (
+        disrupted.ended
+        or disrupted.force_deleted
+        or bool(
+            draft.job.runtime.job_counting
+            and draft.job.runtime.job_counting.replaces_early(draft.job)
+        )
+    )
+
+
+def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failure | None:
+    """What the main container's exit settles."""
+    pod, end = member.pod, member.exit
+    if unhealthy := failed_probe(draft, member):
+        return unhealthy
+    if pod.status.phase == "Succeeded":
+        return Success((end and end.finished_at) or draft.stamp)
+    if end and sidecars.main_succeeded(member) and not sidecars.are_part_of_the_work(draft):
+        if leaving or pod.metadata.deleting or sidecars.grace_is_over(draft, member):
+            return Success(end.finished_at or draft.stamp)
+    elif end and end.exit_code and (pod.ended or pod.spec.restart_policy == "Never"):
+        return exit_of(draft, member, member.main_container, end)
+    return None
+
+
+def failed_probe(draft: Draft, member: Member) -> Failure | None:
+    """The failure of a container that exited 0 because the kubelet stopped it."""
+    container = probes.stopped_container(draft, member)
+    return probe_failure(draft, member, container) if container else None
+
+
+def probe_failure(draft: Draft, member: Member, container: ContainerStatus) -> Failure | None:
+    """The latest time that the kubelet stopped this container, if it has."""
+    if (stop := probes.last_stop(draft, member, container)) is None:
+        return None
+    found = failure(draft, member, "Error", stop, "the kubelet stopped it because a probe failed")
+    found.container, found.signalled_after = container.name, stop
+    return found
+
+
+def disrupted(draft: Draft, member: Member, disruption: disruptions.Disruption) -> Failure:
+    found = failure(draft, member, "Disrupted", disruption.time, disruption.detail)
+    if not disruption.time_is_exact:
+        found.signalled_after = found.time - member.pod.grace_period
+    return found
+
+
+def _other_failure(draft: Draft, member: Member) -> Failure:
+    """The pod is over, and its main container does not say why."""
+    status = member.pod.status
+    for container in member.pod.all_containers:
+        if (end := container.state.terminated) and end.exit_code:
+            return exit_of(draft, member, container.name, end)
+    return failure(draft, member, "Error", draft.stamp, status.message or status.reason)
+
+
+def crashes(draft: Draft, member: Member) -> list[tuple[Failure, bool]]:
+    """Each container's latest failure that the kubelet retries in place, and whether it has yet."""
+    pod, found = member.pod, []
+    # Whatever exits as its pod is taken down, such as a native sidecar, will not be run again.
+    winding_up = pod.ended or pod.metadata.deleting or pod.stopping
+    for container in pod.all_containers if pod.spec.restart_policy != "Never" else ():
+        regular = container in pod.status.container_statuses
+        # Under Always even a clean exit is followed by a restart, unless it is an init container's.
+        always = regular and pod.spec.restart_policy == "Always"
+        now, before = container.state.terminated, container.last_state.terminated
+        if winding_up or (not regular and sidecars.main_succeeded(member)):
+            now = None
+        if end := next((e for e in (now, before) if e and (e.exit_code or always)), None):
+            crash = exit_of(draft, member, container.name, end)
+            # It shows at every pass, so it must have the same time at each.
+            crash.time = end.finished_at or end.started_at or pod.status.start_time or crash.time
+            found.append((crash, not container.state.waiting and end is not now))
+    return found
+
+
+def exit_of(draft: Draft, member: Member, container: str, end: Terminated) -> Failure:
+    reason: FailureReason = "OOMKilled" if end.reason == "OOMKilled" else "Error"
+    detail = member.pod.status.message
+    if end.reason in ("StartError", "ContainerCannotRun"):
+        detail = end.message
+    found = failure(draft, member, reason, end.finished_at or draft.stamp, detail, end.exit_code)
+    found.container = container
+    if draft.job.settings.capture_logs:
+        found.log_tail = end.message[-LONGEST_LOG_TAIL:]
+    return found
+
+
+def failure(
+    draft: Draft,
+    member: Member,
+    reason: FailureReason,
+    time: datetime,
+    detail: str = "",
+    exit_code: int | None = None,
+) -> Failure:
+    pod = member.pod
+    found = Failure(
+        pod=pod.metadata.name,
+        role=member.role,
+        index=member.index,
+        attempt=member.attempt,
+        node=pod.spec.node_name,
+        reason=reason,
+        exit_code=exit_code,
+        time=time,
+        detail=clip(detail, LONGEST_DETAIL),
+        started=pod.started,
+    )
+    if reason == "Error" and pod.status.reason and not pod.stopping:
+        # The kubelet cut the pod short, for its own deadline or for a limit that it broke.
+        exited = member.exit.finished_at if member.exit else None
+        found.signalled_after = (exited or time) - pod.grace_period
+    found.rule = next(
+        (each.source for each in draft.job.failure_matchers if each.matches(found, pod)), ""
+    )
+    return found

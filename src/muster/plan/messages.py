@@ -1,0 +1,59 @@
+"""The phrases that a status is made of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from muster.api.status import Failure
+from muster.model.job import Job
+
+LONGEST_MESSAGE = 1000
+
+
+def clip(text: str, longest: int = LONGEST_MESSAGE) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def some_of(names: Sequence[str]) -> str:
+    """`a, b, c and 97 more`"""
+    if len(names) > 4:
+        return f"{', '.join(names[:3])} and {len(names) - 3} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def describe(failure: Failure, job: Job[Any]) -> str:
+    """`worker-3 on gpu-17 was killed for memory (exit 137)`"""
+    if failure.reason == "Stalled":
+        return failure.detail
+    who = f"{failure.role.lower()}-{failure.index}"
+    if failure.container not in ("", job.main_container(failure.role)):
+        who = f"container {failure.container} of {who}"
+    if failure.node:
+        who += f" on {failure.node}"
+    return f"{who} {_fate(failure)}" + (f" ({failure.detail})" if failure.detail else "")
+
+
+def _fate(failure: Failure) -> str:
+    match failure.reason, failure.exit_code:
+        case "NodeLost", _:
+            return "was lost with its node"
+        case "Disrupted", _:
+            return "was disrupted"
+        case _, None:
+            return "failed"
+        case "OOMKilled", code:
+            return f"was killed for memory (exit {code})"
+        case _, int(code) if code - 128 in _SIGNALS:
+            return f"was killed by {_SIGNALS[code - 128]} (exit {code})"
+    return f"exited with code {failure.exit_code}"
+
+
+# Linux's numbers, wherever this runs.
+_SIGNALS = {
+    2: "SIGINT",
+    4: "SIGILL",
+    6: "SIGABRT",
+    7: "SIGBUS",
+    9: "SIGKILL",
+    11: "SIGSEGV",
+    15: "SIGTERM",
+}

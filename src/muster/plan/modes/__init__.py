@@ -1,0 +1,1 @@
+"""The ways in which jobs differ: how their replicas run, are counted, and finish."""

@@ -1,0 +1,92 @@
+"""Gang scheduling: a PodGroup tells Volcano or scheduler-plugins to place all pods or none."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from muster.api.fields import Json
+from muster.api.objects import OwnedObject
+from muster.api.policy import SchedulingPolicy
+from muster.model.job import Job
+from muster.model.replica import Replica
+from muster.model.runtime import ExtraObject
+from muster.plan.draft import Draft
+from muster.plan.objects.requests import total_requests
+
+VOLCANO = "volcano"
+
+
+def pod_group_version(scheduler: str) -> str:
+    return (
+        "scheduling.volcano.sh/v1beta1" if scheduler == VOLCANO else "scheduling.x-k8s.io/v1alpha1"
+    )
+
+
+def existing(draft: Draft) -> OwnedObject | None:
+    found = draft.observed.objects.get(("PodGroup", draft.job.name))
+    return found if isinstance(found, OwnedObject) and draft.owns(found) else None
+
+
+def pod_group(job: Job[Any], stored: OwnedObject | None, width: int) -> Iterator[ExtraObject]:
+    if not (scheduler := job.gang_scheduler):
+        return
+    policy = job.policy.scheduling_policy or SchedulingPolicy()
+    spec, before = _needs(job, policy, width), stored.spec if stored else {}
+    if scheduler == VOLCANO:
+        if not before.get("queue"):  # An administrator may move a group to another queue.
+            spec["queue"] = policy.queue or "default"
+        spec["priorityClassName"] = policy.priority_class or None
+    else:
+        spec["scheduleTimeoutSeconds"] = policy.schedule_timeout_seconds
+    # In an update, a null removes the field.
+    spec["minResources"] = dict.fromkeys(before.get("minResources", {})) | spec["minResources"]
+    spec = {field: value for field, value in spec.items() if value is not None or field in before}
+    metadata = {"name": job.name, "annotations": job.metadata.annotations}
+    version = pod_group_version(scheduler)
+    yield ExtraObject(
+        {"apiVersion": version, "kind": "PodGroup", "metadata": metadata, "spec": spec}
+    )
+
+
+def _needs(job: Job[Any], policy: SchedulingPolicy, width: int) -> Json:
+    size = width if policy.min_available is None else policy.min_available
+    size = min(size, width) if job.pool else size  # Its last pods must be able to start too.
+    lead_first = sorted(job.populated_roles, key=lambda role: role.name != job.lead)
+    # A PodGroup's CRD takes a quantity only as a whole number or a string.
+    given = policy.min_resources and {
+        name: str(amount) if isinstance(amount, float) else amount
+        for name, amount in policy.min_resources.items()
+    }
+    # A pod that is made only once the others run cannot be one of those that they wait for.
+    latecomers = sum(
+        role.count for role in job.populated_roles if job.count(role.starts_after or "")
+    )
+    return {
+        "minMember": max(size - latecomers, 1),  # scheduler-plugins refuses 0.
+        "minResources": total_requests(lead_first, size) if given is None else given,
+    }
+
+
+def enrol(job: Job[Any], replica: Replica, metadata: Json, spec: Json) -> None:
+    if not (scheduler := job.gang_scheduler):
+        return
+    spec["schedulerName"] = spec.get("schedulerName") or scheduler
+    if scheduler == VOLCANO:
+        annotations = metadata.setdefault("annotations", {})
+        annotations["scheduling.k8s.io/group-name"] = job.name
+        annotations["volcano.sh/task-spec"] = replica.role.lower()
+    else:
+        metadata["labels"]["scheduling.x-k8s.io/pod-group"] = job.name
+
+
+def admitted(draft: Draft) -> bool:
+    """Volcano wants no pods until it has let the group into its queue."""
+    if draft.job.gang_scheduler != VOLCANO:
+        return True
+    group = existing(draft)
+    if group and group.status.get("phase") not in (None, "", "Pending"):
+        return True
+    if draft.status.reason != "WaitingForGang":
+        draft.status.last_reconcile_time = draft.stamp
+    queue = group.spec.get("queue") if group else None
+    draft.held_up("WaitingForGang", f"Volcano has not admitted the PodGroup to queue {queue}")
+    return False

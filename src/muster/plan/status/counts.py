@@ -1,0 +1,68 @@
+"""`status.replicaStatuses`: how many replicas of each role are active, succeeded and failed."""
+
+from collections import Counter
+
+from muster.api.indexes import Indexes
+from muster.api.status import RoleStatus
+from muster.model.pool import PodCounts
+from muster.plan.draft import Draft
+from muster.plan.objects.metadata import selector
+
+
+def count_replicas(draft: Draft) -> None:
+    status, active = draft.status, _active(draft)
+    if draft.job.status.ending is None:
+        status.replica_statuses = {name: _results(draft, name) for name in draft.job.roles}
+        for name, counts in status.replica_statuses.items():
+            counts.active = active[name]
+    for name, counts in status.replica_statuses.items():
+        if status.ending == "Succeeded" and not bool(draft.job.runtime.job_counting):
+            # Parameter servers never exit, and have always been counted as succeeded at the end.
+            counts.succeeded, counts.active = counts.succeeded + counts.active, 0
+        elif status.ending:
+            counts.active = active[name]
+        role = draft.job.roles.get(name)
+        if status.ending == "Succeeded" and role and role.idle:
+            status.replica_statuses[name] = RoleStatus()
+    if counting := draft.job.runtime.job_counting:
+        counting.summarise(draft.job, status, _pod_counts(draft))
+
+
+def _pod_counts(draft: Draft) -> PodCounts:
+    (role,) = draft.job.roles.values()
+    wanted, unsettled = Indexes.below(role.count), draft.current_members()
+    pods = [] if draft.finished or draft.tracking.ended_by else [each.pod for each in unsettled]
+    active = [pod for pod in pods if not pod.ended and not pod.metadata.deleting]
+    alive = [pod for pod in draft.pods if not pod.ended and not pod.force_deleted]
+    return PodCounts(
+        active=len(active),
+        ready=sum(pod.ready for pod in active),
+        terminating=sum(pod.metadata.deleting or pod.stopping for pod in alive),
+        newly_failed=draft.newly_failed
+        + (len(unsettled) if draft.status.ending == "Failed" else 0),
+        succeeded=draft.ledger.succeeded(role.name) & wanted,
+        failed=draft.ledger.failed(role.name) & wanted,
+    )
+
+
+def _active(draft: Draft) -> Counter[str]:
+    if draft.status.ending == "Succeeded":
+        members = [member for member in draft.current_members() if member.pod.running]
+    elif draft.status.holds("Suspended"):
+        # Kueue hands the job's quota on when these reach 0, so every pod that holds any counts.
+        members = [member for member in draft.members if not member.pod.ended]
+    else:
+        running = [member for member in draft.members if member.pod.running]
+        members = [member for member in running if not draft.ledger.holds_result(member)]
+    return Counter(member.role for member in members)
+
+
+def _results(draft: Draft, role: str) -> RoleStatus:
+    job, wanted = draft.job, Indexes.below(draft.job.count(role))
+    counts = RoleStatus(
+        succeeded=len(draft.ledger.succeeded(role) & wanted),
+        failed=len(draft.ledger.failed(role) & wanted),
+    )
+    if job.kind.scalable:
+        counts.selector = ",".join(f"{key}={value}" for key, value in selector(job, role).items())
+    return counts
