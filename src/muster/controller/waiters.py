@@ -17,7 +17,7 @@ from muster.kinds.registry import KINDS
 from muster.kube.resources import Resource
 from muster.model.graph import cycle_through
 from muster.model.job_result import ending_of
-from muster.plan.gates.run_after import has_begun
+from muster.plan.state.phase import has_begun
 
 Target = tuple[str, str, str]
 """A cluster, a namespace and a name."""

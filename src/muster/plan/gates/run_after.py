@@ -2,18 +2,13 @@
 
 from muster.api import labels
 from muster.api.dependencies import Dependency, DependencyStatus, status_of
-from muster.api.status import Status
 from muster.model.graph import in_words
 from muster.model.kueue_gates import NEEDS_GATE, gates
 from muster.plan.actions import AnnotateJob
 from muster.plan.draft import Draft
 from muster.plan.messages import clip, some_of
 from muster.plan.state import transitions
-
-
-def has_begun(status: Status) -> bool:
-    """Then no edit of `runAfter` can make the job wait again."""
-    return bool(status.tracking.dependencies_met or status.start_time or status.tracking.attempt)
+from muster.plan.state.phase import has_begun
 
 
 def judge(draft: Draft) -> None:

@@ -1,0 +1,44 @@
+"""The values of `status.reason` that Muster chooses.
+
+A job whose pod cannot start has the pod's own reason instead, such as `ImagePullBackOff`, so the
+stored field is a plain string.
+"""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # An unfinished job that is making progress
+    STARTING = "Starting"
+    RUNNING = "Running"
+    RESTARTING = "Restarting"
+
+    # An unfinished job that is waiting
+    SUSPENDED = "Suspended"
+    FAILED_CREATE = "FailedCreate"
+    NODE_NOT_READY = "NodeNotReady"
+    WAITING_FOR_DEPENDENCY = "WaitingForDependency"
+    WAITING_FOR_EVENTS = "WaitingForEvents"
+    WAITING_FOR_GANG = "WaitingForGang"
+    WAITING_FOR_QUOTA = "WaitingForQuota"
+    WAITING_FOR_SIDECAR = "WaitingForSidecar"
+
+    # A job that has run waits for its spec to be corrected. Any other job fails.
+    INVALID_SPEC = "InvalidSpec"
+
+    # A job that has succeeded
+    COMPLETED = "Completed"
+    SKIPPED = "Skipped"
+
+    # A job that has failed
+    BACKOFF_LIMIT_EXCEEDED = "BackoffLimitExceeded"
+    DEADLINE_EXCEEDED = "DeadlineExceeded"
+    DEPENDENCY_CYCLE = "DependencyCycle"
+    DEPENDENCY_FAILED = "DependencyFailed"
+    FAILURE_RULE = "FailureRule"
+    REPLICA_FAILED = "ReplicaFailed"
+    STARTUP_DEADLINE_EXCEEDED = "StartupDeadlineExceeded"
+
+    # Only a ScheduledJob has these.
+    WAITING = "Waiting"
+    WAITING_FOR_PREVIOUS_RUN = "WaitingForPreviousRun"
