@@ -10,7 +10,7 @@ import pytest
 from muster.install.crds import crds
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.local.home import cache_home, make_private
+from muster.local.files.home import cache_home, make_private
 from tests.extended import is_extended
 from tests.support.paper import PaperWorld
 from tests.support.planes import own_plane

@@ -13,7 +13,7 @@ from random import Random
 import msgspec
 
 from muster.kinds.registry import SERVED
-from muster.local.process import TETHER
+from muster.local.processes.process import TETHER
 
 FLAGS = [
     "--leader-elect",

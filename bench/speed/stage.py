@@ -23,8 +23,8 @@ from muster.kinds.registry import SERVED
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CONFIG_MAPS, CRDS, JOBS, PODS, SERVICES, Resource
-from muster.local.components import Components
 from muster.local.control_plane import ControlPlane, control_plane
+from muster.local.control_plane.components import Components
 
 NAMESPACE = "default"
 PATIENCE_SECONDS = 1800

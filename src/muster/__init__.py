@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from muster.api.status import Status
     from muster.client.api import Cluster, Job, connect
     from muster.client.errors import NotFoundError
-    from muster.client.logs import Line
+    from muster.client.logs.sources import Line
     from muster.client.manifests import ManifestError
     from muster.embedded import local_cluster
     from muster.kube.errors import KubeError
@@ -29,7 +29,7 @@ _HOMES = {
     "Cluster": "client.api",
     "Job": "client.api",
     "KubeError": "kube.errors",
-    "Line": "client.logs",
+    "Line": "client.logs.sources",
     "ManifestError": "client.manifests",
     "NotFoundError": "client.errors",
     "Status": "api.status",

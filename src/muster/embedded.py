@@ -9,11 +9,11 @@ from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, suppr
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from muster.client import trial
 from muster.client.api import Cluster, connect
 from muster.client.background import Background
-from muster.client.following import Result, Update
+from muster.client.logs.follower import Result, Update
 from muster.client.manifests import Manifest
+from muster.client.run import runner
 from muster.install.crds import crd
 from muster.kinds.registry import SERVED
 from muster.kube import kubeconfig
@@ -21,10 +21,10 @@ from muster.kube.client import Client
 from muster.kube.resources import CRDS
 from muster.local import assembly, programs
 from muster.local.cluster import Listener, Setup, temporary_cluster
-from muster.local.interruptions import Interruptions, Unwinding, exiting_on
 from muster.local.node.machine import Machine
-from muster.local.node.racing import first_of, unless
-from muster.local.scratch import OnKept
+from muster.local.node.tasks import first_of, unless
+from muster.local.shutdown.signals import Interruptions, Unwinding, exiting_on
+from muster.local.storage.scratch import OnKept
 
 log = logging.getLogger("muster")
 
@@ -103,9 +103,9 @@ def run(
     async def run_jobs(cluster: assembly.Cluster) -> None:
         async with (
             Client(kubeconfig.load(cluster.kubeconfig)) as client,
-            trial.running(client, manifests, on_update) as following,
+            runner.running(client, manifests, on_update) as following,
         ):
-            outcome.results = await unless(interrupted, trial.results(client, following))
+            outcome.results = await unless(interrupted, runner.results(client, following))
             await cluster.stop_pods()  # Here, so that what they print meanwhile is shown.
             pods_stopped.set()
 

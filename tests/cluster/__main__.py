@@ -8,7 +8,7 @@ from pathlib import Path
 
 from muster.local import programs
 from muster.local.errors import LocalError
-from muster.local.home import cache_home, make_private
+from muster.local.files.home import cache_home, make_private
 from tests.cluster import isolation, supplies
 
 

@@ -11,9 +11,9 @@ from muster.kube.client import Client
 from muster.kube.resources import NODES
 from muster.local import programs
 from muster.local.control_plane import control_plane, true_condition
+from muster.local.control_plane.pki import ensure_pki
 from muster.local.errors import LocalError
-from muster.local.home import cache_home, make_private
-from muster.local.pki import ensure_pki
+from muster.local.files.home import cache_home, make_private
 from tests.cluster import images, node, supplies
 
 FOLDER = Path("/run/cluster")

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from muster.local.process import TETHER
+from muster.local.processes.process import TETHER
 
 CGROUPS = Path("/sys/fs/cgroup")
 PREFIX = "muster-test-"

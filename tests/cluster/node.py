@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from muster.local.process import Part
+from muster.local.processes.process import Part
 from tests.cluster.images import BASE
 from tests.cluster.supplies import CNI_PLUGINS
 

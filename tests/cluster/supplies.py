@@ -10,10 +10,10 @@ from pathlib import Path
 
 from muster.local import programs
 from muster.local.errors import LocalError
-from muster.local.folders import remove
-from muster.local.home import cache_home, make_private
-from muster.local.locks import locked
-from muster.local.programs import Package
+from muster.local.files.folders import remove
+from muster.local.files.home import cache_home, make_private
+from muster.local.files.locks import locked
+from muster.local.programs.packages import Package
 from tests.support.helm import HELM
 
 REPOSITORY = Path(__file__).parents[2]

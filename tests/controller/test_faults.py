@@ -14,7 +14,7 @@ from muster.install.crds import crd
 from muster.kinds.registry import SERVED
 from muster.kube import client, informer, kubeconfig, pacing
 from muster.kube.errors import KubeError
-from muster.local.components import API_SERVER
+from muster.local.control_plane.components import API_SERVER
 from tests.support.jobs import after, batch_job, jax_job, pytorch_job, role
 from tests.support.planes import own_plane
 from tests.support.proxy import (

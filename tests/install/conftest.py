@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from muster.install.crds import crds
-from muster.install.rivals import DEPLOYMENTS
+from muster.install.deployments import DEPLOYMENTS
 from muster.kube import kubeconfig
 from muster.kube.resources import CRDS, Resource
 from muster.local.control_plane import control_plane

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from muster.install import rights
+from muster.install import rbac
 from scripts import deploy
 from tests.support.command import ROOT, muster
 from tests.support.helm import helm_program
@@ -86,5 +86,5 @@ def test_kustomize_makes_what_the_command_prints(plane, tmp_path):
 
 def test_the_manual_gives_the_reason_for_each_right():
     page = (ROOT / "docs/install.md").read_text()
-    for right in [*rights.IN_NAMESPACES, *rights.IN_CLUSTER, *rights.AT_HOME]:
+    for right in [*rbac.IN_NAMESPACES, *rbac.IN_CLUSTER, *rbac.AT_HOME]:
         assert f"| {right.verbs.replace(' ', ', ')} | {right.reason} |" in page

@@ -6,8 +6,8 @@ import pytest
 
 from muster.api.labels import FINALIZER
 from muster.install.crds import crd
+from muster.install.deployments import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, reach_of
 from muster.install.objects import Installation, release_job, workload
-from muster.install.rivals import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, reach_of
 from muster.kinds.registry import KINDS
 from muster.kube import kubeconfig
 from muster.kube.errors import ApiError

@@ -5,21 +5,22 @@ from functools import partial
 
 import pytest
 
+from muster.install.deployments import DEPLOYMENTS
 from muster.install.objects import Installation
-from muster.install.rivals import DEPLOYMENTS
 from muster.kinds.registry import SERVED
 from muster.kube import kubeconfig
 from muster.kube.errors import ApiError
 from muster.local import programs
 from muster.local.control_plane import control_plane
+from muster.local.programs.packages import CONTROL_PLANE, Package
 from tests.install.jobs import resource
-from tests.install.test_rules import INVALID, STRICT_TRIAL, VALID
+from tests.install.test_cel_rules import INVALID, STRICT_TRIAL, VALID
 from tests.support.in_process import cli
 from tests.support.jobs import batch_job, indexed_job, pytorch_job, role, scheduled_job
 from tests.support.real import Api, RealWorld, eventually
 
-ETCD = programs.CONTROL_PLANE[0]
-SERVER = programs.Package(
+ETCD = CONTROL_PLANE[0]
+SERVER = Package(
     "linux-64/kubernetes-server-1.30.3-haa56f51_0.conda",
     70_107_619,
     "f56586392571c56af013cdf364167ae8dc7d7ab93acc06bab90d5133f62a60f6",

@@ -9,13 +9,13 @@ import pytest
 
 from muster.local.cluster import Setup, temporary_cluster
 from muster.local.errors import LocalError
-from muster.local.scratch import scratch_folder
+from muster.local.storage.scratch import scratch_folder
 from tests.local.machine import eventually, names_in, processes_in, run_a_pod
 
 HOLD_A_CLUSTER = """
 import asyncio
 from muster.local.cluster import Setup, temporary_cluster
-from muster.local.home import data_home
+from muster.local.files.home import data_home
 
 async def main():
     setup = Setup(companions={"idler": ["sleep", "9999"]}, workdir=data_home())

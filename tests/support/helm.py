@@ -3,7 +3,8 @@
 import asyncio
 from functools import cache
 
-from muster.local.programs import Package, fetch_packages
+from muster.local.programs import fetch_packages
+from muster.local.programs.packages import Package
 
 HELM = Package(
     "linux-64/kubernetes-helm-4.2.0-h519d9b9_0.conda",

@@ -10,8 +10,29 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError
 
-from muster.cli import acting, install, local, looking, offline, operator, run
-from muster.cli.terminal import UsageError, complain, printable
+from muster.cli.commands import (
+    convert,
+    delete,
+    install,
+    list_jobs,
+    local,
+    logs,
+    operator,
+    render,
+    rerun,
+    restart,
+    run,
+    schedule,
+    submit,
+    suspend,
+    trigger,
+    uninstall,
+    validate,
+    wait,
+    why,
+)
+from muster.cli.errors import UsageError
+from muster.cli.output.terminal import complain, printable
 
 
 def _version() -> str:
@@ -53,30 +74,30 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
 
 _COMMANDS: list[Callable[..., object]] = [
     run.run,
-    looking.why,
-    looking.logs,
-    looking.wait,
-    acting.submit,
-    acting.suspend,
-    acting.resume,
-    acting.restart,
-    acting.rerun,
-    acting.delete,
-    acting.trigger,
-    offline.validate,
-    offline.render,
-    offline.convert,
-    offline.schedule,
+    why.why,
+    logs.logs,
+    wait.wait,
+    submit.submit,
+    suspend.suspend,
+    suspend.resume,
+    restart.restart,
+    rerun.rerun,
+    delete.delete,
+    trigger.trigger,
+    validate.validate,
+    render.render,
+    convert.convert,
+    schedule.schedule,
     completion,
     install.install,
-    install.uninstall,
-    install.release,
+    uninstall.uninstall,
+    uninstall.release,
     install.manifests,
     operator.operator,
 ]
 for _command in _COMMANDS:
     app.command(_command)
-app.command(looking.list_jobs, name="list")
+app.command(list_jobs.list_jobs, name="list")
 app.command(local.app)
 
 _CONNECTION_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")

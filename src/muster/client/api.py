@@ -7,21 +7,14 @@ from os import PathLike
 from typing import Any, Self, TypeVar
 
 from muster.api.status import Status
-from muster.client import (
-    acting,
-    finding,
-    following,
-    logs,
-    rerunning,
-    submitting,
-    triggering,
-    watching,
-)
 from muster.client.background import Background
-from muster.client.finding import Found, Identity
-from muster.client.following import Contact, Printed, Reading, Update
-from muster.client.logs import Choice, Line
+from muster.client.jobs import actions, lookup, trigger, watches
+from muster.client.jobs.lookup import Found, Identity
+from muster.client.logs import follower, snapshot
+from muster.client.logs.follower import Contact, Printed, Reading, Update
+from muster.client.logs.sources import Choice, Line
 from muster.client.manifests import Manifest, ManifestError, Source, read_manifests
+from muster.client.submit import rerun, submission
 from muster.kube import kubeconfig as kubeconfigs
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -80,21 +73,21 @@ class Cluster:
         return self._send(read_manifests(manifests))
 
     def _send(self, manifests: Sequence[Manifest]) -> list["Job"]:
-        sent = self.call(submitting.submit, manifests)
-        return [Job(self, each) for each in sent if each.resource.kind in finding.RESOURCES]
+        sent = self.call(submission.submit, manifests)
+        return [Job(self, each) for each in sent if each.resource.kind in lookup.RESOURCES]
 
     def job(self, name: str) -> "Job":
         """By its name where that is unique, or as `kind/name`."""
-        return Job(self, self.call(finding.find, name).identity)
+        return Job(self, self.call(lookup.find, name).identity)
 
     def jobs(self, selector: str = "", *, all_namespaces: bool = False) -> list["Job"]:
         """Those that a label selector matches, schedules too."""
-        found = self.call(finding.select, None if all_namespaces else self.namespace, selector)
+        found = self.call(lookup.select, None if all_namespaces else self.namespace, selector)
         return [Job(self, each.identity) for each in found]
 
     def rerun(self, *jobs: "Job") -> list["Job"]:
         """Run copies of finished jobs. A failed one brings its chain, from where that failed."""
-        copies = self.call(rerunning.rerun, [job.read() for job in jobs])
+        copies = self.call(rerun.rerun, [job.read() for job in jobs])
         return [Job(self, each) for each in copies]
 
     def call(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
@@ -130,14 +123,14 @@ class Job:
 
     def read(self) -> Found:
         """As it is now. Its `body` is the whole object."""
-        return self.cluster.call(finding.reread, self.identity)
+        return self.cluster.call(lookup.reread, self.identity)
 
     def status(self) -> Status:
         return self.read().job.status
 
     def wait(self, timeout: float | None = None) -> Status:
         """Its final status, whose `ending` is Succeeded or Failed. Raises `TimeoutError`."""
-        [outcome] = self.cluster.call(watching.endings, [self.identity], timeout, log.warning)
+        [outcome] = self.cluster.call(watches.endings, [self.identity], timeout, log.warning)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -155,10 +148,10 @@ class Job:
             raise ValueError("tail cannot be negative")
         job = self.read().job
         if attempt is not None:
-            lines = self.cluster.call(logs.saved, job, attempt)
+            lines = self.cluster.call(snapshot.saved, job, attempt)
             return lines if tail is None else lines[max(len(lines) - tail, 0) :]
-        with logs.merged_logs() as merged:
-            self.cluster.call(logs.download, job, Choice(role, rank), tail, merged)
+        with snapshot.merged_logs() as merged:
+            self.cluster.call(snapshot.download, job, Choice(role, rank), tail, merged)
             return list(merged)
 
     def follow(
@@ -167,7 +160,7 @@ class Job:
         """Its lines as they come, across restarts, until it ends. Read them at any pace."""
         reading = Reading(Choice(role, rank).of(self.read().job), tail)
         updates: Iterator[Update] = self.cluster.stream(
-            lambda client, tell: following.follow(client, [self.identity], tell, reading)
+            lambda client, tell: follower.follow(client, [self.identity], tell, reading)
         )
         for update in updates:
             if isinstance(update, Printed):
@@ -177,21 +170,21 @@ class Job:
 
     def suspend(self) -> bool:
         """False if it was suspended already."""
-        return self.cluster.call(acting.set_suspended, self.read(), True)
+        return self.cluster.call(actions.set_suspended, self.read(), True)
 
     def resume(self) -> bool:
         """False if it was not suspended."""
-        return self.cluster.call(acting.set_suspended, self.read(), False)
+        return self.cluster.call(actions.set_suspended, self.read(), False)
 
     def restart(self) -> None:
         """Restart the replicas of a live job together, at no charge."""
-        self.cluster.call(acting.restart, self.read())
+        self.cluster.call(actions.restart, self.read())
 
     def delete(self) -> None:
-        self.cluster.call(acting.delete, self.read())
+        self.cluster.call(actions.delete, self.read())
 
     def trigger(self) -> str:
         """Run a schedule now. Returns the run's name."""
         if self.identity.is_job:
             raise KubeError(f"{self} is not a schedule; `rerun` runs a copy of a job")
-        return self.cluster.call(triggering.trigger, self.name, self.identity.namespace)
+        return self.cluster.call(trigger.trigger, self.name, self.identity.namespace)

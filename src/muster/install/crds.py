@@ -6,7 +6,7 @@ import msgspec
 
 from muster.api.fields import MOST_CONTAINERS, Json
 from muster.api.schema import schema_of
-from muster.install import rules, schedules
+from muster.install import cel_rules, schedule_schema
 from muster.install.protection import KEEP_ANNOTATIONS, PROTECTED
 from muster.kinds.registry import SERVED
 from muster.model.kind import CustomResource, Kind
@@ -62,7 +62,7 @@ def _version(kind: CustomResource, api_version: str) -> Json:
         "storage": api_version == kind.api_version,
     }
     if not isinstance(kind, Kind):
-        return version | schedules.version()
+        return version | schedule_schema.version()
     return version | {
         "additionalPrinterColumns": _COLUMNS,
         "subresources": {"status": {}} | ({"scale": _scale(kind)} if kind.scalable else {}),
@@ -87,9 +87,9 @@ def _schema(kind: Kind[Any]) -> Json:
         role = roles["additionalProperties"]
     # The API server takes a rule that loops only if it knows how long the loop can be.
     _field(role, "template", "spec", "containers")["maxItems"] = MOST_CONTAINERS
-    _field(spec, "runPolicy", "schedulingPolicy", "queue")[_RULES] = rules.of_queue()
-    role[_RULES] = rules.of_role(kind)
-    spec[_RULES] = spec.get(_RULES, []) + rules.of_spec(kind)
+    _field(spec, "runPolicy", "schedulingPolicy", "queue")[_RULES] = cel_rules.of_queue()
+    role[_RULES] = cel_rules.of_role(kind)
+    spec[_RULES] = spec.get(_RULES, []) + cel_rules.of_spec(kind)
     return {
         "type": "object",
         "description": f"{kind.name} runs {kind.framework} pods to completion.",
@@ -100,7 +100,7 @@ def _schema(kind: Kind[Any]) -> Json:
             "spec": spec,
             "status": schema_of(kind.status) | {"description": "How it is going, or how it ended."},
         },
-        _RULES: rules.of_job(kind),
+        _RULES: cel_rules.of_job(kind),
     }
 
 

@@ -5,7 +5,7 @@ The live objects are the only record, so this works however Muster was installed
 
 from dataclasses import replace
 
-from muster.install import rivals
+from muster.install import deployments
 from muster.install.objects import (
     NAME,
     NAMESPACE,
@@ -20,13 +20,15 @@ from muster.kube.errors import KubeError
 
 async def home(client: Client) -> str:
     """The namespace of the installation that an upgrade without -n means, or an empty string."""
-    found = [each for each in await rivals.find(client) if each.is_installed_in(each.namespace)]
+    found = [
+        each for each in await deployments.find(client) if each.is_installed_in(each.namespace)
+    ]
     homes = sorted(each.namespace for each in found)
     if NAMESPACE in homes:
         return NAMESPACE
     if len(homes) > 1:
         raise KubeError(f"Muster is installed in {' and '.join(homes)}; pass -n to say which")
-    return homes[0] if homes else await rivals.home_of_cluster_rights(client)
+    return homes[0] if homes else await deployments.home_of_cluster_rights(client)
 
 
 async def installation(client: Client, namespace: str) -> Installation:
@@ -34,16 +36,16 @@ async def installation(client: Client, namespace: str) -> Installation:
     it = Installation(namespace)
     monitored = any([await stored_as_ours(client, body) for body in monitoring(it)])
     has_role = bool(await stored_as_ours(client, rights_in_one_namespace(it)[0]))
-    has_cluster_rights = await rivals.home_of_cluster_rights(client) == namespace
-    deployment = await client.get(rivals.DEPLOYMENTS, namespace, NAME)
+    has_cluster_rights = await deployments.home_of_cluster_rights(client) == namespace
+    deployment = await client.get(deployments.DEPLOYMENTS, namespace, NAME)
     if deployment is None:  # Its rights remain if it was deleted, or an install was interrupted.
         watched = namespace if has_role and not has_cluster_rights else ""
         return replace(it, watched=watched, monitoring=monitored)
 
-    container = rivals.main_container(deployment)
+    container = deployments.main_container(deployment)
     args = container.get("args", [])
     # An interrupted change of scope leaves both sets of rights. The operator's flag then decides.
-    confined = rivals.reach_of(args).namespace == namespace
+    confined = deployments.reach_of(args).namespace == namespace
     is_single = confined and has_role if has_cluster_rights else confined or has_role
     watched = namespace if is_single else ""
     always_there = ("operator", "--leader-elect", "--namespace=", f"--namespace={watched}")

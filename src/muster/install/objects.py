@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 
 from muster.api.fields import Json
-from muster.install import rights
+from muster.install import rbac
 from muster.install.alerts import rule_groups
 from muster.install.protection import KEEP_ANNOTATIONS, crd_policy
-from muster.install.rights import Right
+from muster.install.rbac import Right
 
 NAME = "muster"
 NAMESPACE = "muster-system"
@@ -55,11 +55,11 @@ def namespace(it: Installation) -> Json:
 
 def account(it: Installation) -> list[Json]:
     service_account = _object("v1", "ServiceAccount", NAME, it.namespace)
-    return [service_account, *_grant(f"{NAME}-election", rights.AT_HOME, it, NAME, it.namespace)]
+    return [service_account, *_grant(f"{NAME}-election", rbac.AT_HOME, it, NAME, it.namespace)]
 
 
 def rights_in_one_namespace(it: Installation) -> list[Json]:
-    return _grant(NAME, rights.IN_NAMESPACES, it, NAME, it.namespace)
+    return _grant(NAME, rbac.IN_NAMESPACES, it, NAME, it.namespace)
 
 
 def cluster_scoped(it: Installation) -> list[Json]:
@@ -68,8 +68,8 @@ def cluster_scoped(it: Installation) -> list[Json]:
 
 
 def rights_in_the_cluster(it: Installation) -> list[Json]:
-    operator = _grant(NAME, [*rights.IN_NAMESPACES, *rights.IN_CLUSTER], it, NAME, "")
-    levels = {"admin": rights.TO_EDIT, "edit": rights.TO_EDIT, "view": rights.TO_VIEW}
+    operator = _grant(NAME, [*rbac.IN_NAMESPACES, *rbac.IN_CLUSTER], it, NAME, "")
+    levels = {"admin": rbac.TO_EDIT, "edit": rbac.TO_EDIT, "view": rbac.TO_VIEW}
     return [*operator, *(_user_role(level, granted) for level, granted in levels.items())]
 
 
@@ -115,7 +115,7 @@ def monitoring(it: Installation) -> list[Json]:
 
 def release_rights(it: Installation, where: str) -> list[Json]:
     """For the Job below, in one namespace or, if `where` is empty, in all."""
-    return _grant(f"{NAME}-release", rights.TO_RELEASE, it, f"{NAME}-release", where)
+    return _grant(f"{NAME}-release", rbac.TO_RELEASE, it, f"{NAME}-release", where)
 
 
 def release_job(it: Installation) -> list[Json]:

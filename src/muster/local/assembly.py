@@ -14,13 +14,13 @@ from muster.kube.errors import KubeError
 from muster.kube.resources import NODES
 from muster.local.control_plane import ControlPlane, Objects, control_plane, true_condition
 from muster.local.errors import LocalError
-from muster.local.home import child_environment
+from muster.local.files.home import child_environment
 from muster.local.node import shutdown
 from muster.local.node.machine import NODE_NAME, NOTICE_PREFIX
-from muster.local.parts import Parts
-from muster.local.process import Part, Process
-from muster.local.stopping import OnWaiting, stopping_pods, wait_for_stop
-from muster.local.volume_paths import correct_volume_paths
+from muster.local.processes.parts import Parts
+from muster.local.processes.process import Part, Process
+from muster.local.shutdown.grace_period import OnWaiting, stopping_pods, wait_for_stop
+from muster.local.storage.volume_paths import correct_volume_paths
 
 NODE_GRACE_SECONDS = 5
 """For the node to report the end of its pods, which by then have ended or are killed at once."""

@@ -18,18 +18,18 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import programs
 from muster.local.assembly import Cluster, Setup, assemble
-from muster.local.components import API_SERVER
+from muster.local.control_plane.components import API_SERVER
 from muster.local.errors import LocalError, trying_to
-from muster.local.home import child_environment, data_home
-from muster.local.locks import locked
+from muster.local.files.home import child_environment, data_home
+from muster.local.files.locks import locked
 from muster.local.node.shutdown import StoppingPod
-from muster.local.parts import POLL_SECONDS
-from muster.local.pod_output import OnLine, relay_output
-from muster.local.process import open_log
-from muster.local.relocation import Relocation
-from muster.local.scratch import OnKept, scratch_folder, sweep
-from muster.local.stopping import OnWaiting, wait_for_stop
-from muster.local.stored import StoredCluster
+from muster.local.processes.parts import POLL_SECONDS
+from muster.local.processes.process import open_log
+from muster.local.shutdown.grace_period import OnWaiting, wait_for_stop
+from muster.local.shutdown.pod_output import OnLine, relay_output
+from muster.local.storage.persistent import StoredCluster
+from muster.local.storage.relocation import Relocation
+from muster.local.storage.scratch import OnKept, scratch_folder, sweep
 
 __all__ = [
     "Cluster",

@@ -14,8 +14,8 @@ from pathlib import Path
 from muster.kube.pacing import backoff
 from muster.local.assembly import Cluster, Setup, assemble
 from muster.local.errors import LocalError
-from muster.local.parts import Parts
-from muster.local.stored import KILL, Report, StoredCluster
+from muster.local.processes.parts import Parts
+from muster.local.storage.persistent import KILL, Report, StoredCluster
 
 STEADY_SECONDS = 5
 

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from muster.client.manifests import read_manifests
-from muster.client.manifests.printing import as_text
+from muster.client.manifests.output import as_text
 from tests.client.manifests.samples import JOB, OTHER
 
 BODY = yaml.safe_load(JOB)

@@ -9,7 +9,7 @@ import pytest
 
 from muster.local.node.shim.view import SHADOWS_FILE
 from muster.local.node.write_back import keep_shadowed_files
-from muster.local.scratch import sweep
+from muster.local.storage.scratch import sweep
 
 
 @pytest.fixture

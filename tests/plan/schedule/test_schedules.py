@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from muster.api import labels
-from muster.client.triggering import trigger
+from muster.client.jobs.trigger import trigger
 from muster.controller.keys import JobKey
 from muster.kinds.scheduled.schedule import digest, triggered_run
 from muster.kinds.scheduled.spec import ScheduleStatus

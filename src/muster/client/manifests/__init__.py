@@ -2,6 +2,6 @@
 
 from muster.client.manifests.errors import ManifestError
 from muster.client.manifests.manifest import Manifest
-from muster.client.manifests.reading import Source, read_manifests
+from muster.client.manifests.reader import Source, read_manifests
 
 __all__ = ["Manifest", "ManifestError", "Source", "read_manifests"]

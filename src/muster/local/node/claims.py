@@ -13,7 +13,7 @@ from muster.kube.informer import Informer
 from muster.kube.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from muster.local.node.objects.container import Resources
 from muster.local.node.objects.metadata import Fields, Metadata
-from muster.local.node.racing import meanwhile
+from muster.local.node.tasks import meanwhile
 
 log = structlog.get_logger()
 

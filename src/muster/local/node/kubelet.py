@@ -16,14 +16,14 @@ from muster.local.node.claims import CLAIMS_FOLDER, Provisioner
 from muster.local.node.machine import NODE_NAME, Machine
 from muster.local.node.objects.pod import Pod
 from muster.local.node.objects.service import Service
-from muster.local.node.pods.life import PodLife
-from muster.local.node.racing import first_of, meanwhile
+from muster.local.node.pods.worker import PodLife
 from muster.local.node.registration import Registration
 from muster.local.node.sandboxes.choice import open_sandboxes
 from muster.local.node.sandboxes.names import Names
 from muster.local.node.sandboxes.sandbox import Sandboxes
 from muster.local.node.server import serving
 from muster.local.node.shutdown import Shutdown, StoppingPods
+from muster.local.node.tasks import first_of, meanwhile
 
 # The API server may be gone. What it does not hear in this time, it hears when the node is back.
 LAST_WRITES_SECONDS = 2

@@ -12,7 +12,7 @@ from muster.local.node.clock import now
 from muster.local.node.logs import Selection
 from muster.local.node.machine import NODE_ADDRESS
 from muster.local.node.pods.container import NoLogError
-from muster.local.node.pods.life import PodLife
+from muster.local.node.pods.worker import PodLife
 
 FindPod = Callable[[str, str], PodLife | None]
 

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from muster.local.folders import move_whole, unused
-from muster.local.kept_claims import keep_folder
+from muster.local.files.folders import move_whole, unused
+from muster.local.files.kept_files import keep_folder
 from muster.local.node.shim.view import SHADOWS_FILE
 
 # Ranks end together, and two of them must not choose the same free name.

@@ -17,11 +17,11 @@ from muster.local.node.logs import Log, Selection
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
 from muster.local.node.objects.status import ContainerStatus, Running, State, Terminated, Waiting
-from muster.local.node.pods.launching import Launcher
+from muster.local.node.pods.launcher import Launcher
 from muster.local.node.pods.probes import Prober
 from muster.local.node.pods.process import running
-from muster.local.node.racing import first_of, forever, meanwhile, unless
 from muster.local.node.sandboxes.sandbox import Launch
+from muster.local.node.tasks import first_of, forever, meanwhile, unless
 
 BLOCKED_RETRY_SECONDS = 1
 # The kubelet waits from 10 s to 5 min, which nobody at a terminal wants to sit through.

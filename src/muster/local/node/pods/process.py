@@ -15,9 +15,9 @@ from pathlib import Path
 from muster.local.node import shim
 from muster.local.node.errors import StartError
 from muster.local.node.logs import BLOCK, Log
-from muster.local.node.racing import meanwhile
 from muster.local.node.sandboxes.sandbox import Launch
 from muster.local.node.shim.main import MAIN
+from muster.local.node.tasks import meanwhile
 
 SHIM = (
     *(sys.executable, "-I", "-S", "-X", "utf8", "-c"),

@@ -12,13 +12,13 @@ from pathlib import Path
 from muster.local.node.machine import NODE_ADDRESS
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
-from muster.local.node.racing import meanwhile
 from muster.local.node.sandboxes import dns, egress, proxies, resolver
 from muster.local.node.sandboxes.addresses import GATEWAY, SUBNET, Addresses
 from muster.local.node.sandboxes.bridge import Bridge
 from muster.local.node.sandboxes.names import DOMAIN, Names
 from muster.local.node.sandboxes.sandbox import Confinement, Launch, Mount, connected
 from muster.local.node.shim import linux
+from muster.local.node.tasks import meanwhile
 
 NAME_CACHE = Path("/var/run/nscd")
 

@@ -1,0 +1,175 @@
+"""`muster install` and `muster manifests`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+
+from muster.cli.arguments.connection import DEFAULT, Connection
+from muster.cli.arguments.files import Output
+from muster.cli.arguments.operator_args import changed_args, without_variables
+from muster.cli.arguments.parameters import (
+    NOT_BLANK,
+    NamespaceFlag,
+    OperatorFlags,
+    Switch,
+)
+from muster.cli.commands.operator import flags_of
+from muster.cli.errors import UsageError
+from muster.cli.output.manifests import print_objects
+from muster.cli.output.steps import print_list, take_steps
+from muster.cli.output.terminal import printable, warn
+
+if TYPE_CHECKING:
+    from muster.install.objects import Installation
+    from muster.kube.client import Client
+
+
+@Parameter(name="*", group="Installation", show_default=False, negative_none=())
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    crds: Switch = False
+    """Only the CustomResourceDefinitions."""
+    image: Annotated[str, NOT_BLANK] = ""
+    """The operator's image, built from the Dockerfile."""
+    single_namespace: bool | None = None
+    """Run only the jobs of the operator's own namespace, with rights in it alone."""
+    replicas: Annotated[int | None, Parameter(validator=Number(gte=0))] = None
+    """How many operators. One leads, and the others stand by. A new installation has 2."""
+    monitoring: bool | None = None
+    """Add a ServiceMonitor and alert rules, for the Prometheus Operator."""
+    arg: OperatorFlags = ()
+    """A flag for the operator, such as --arg=--gang-scheduler-name=volcano. May be repeated."""
+
+    def applied_to(
+        self, current: "Installation", remove_args: Sequence[str] = ()
+    ) -> "Installation":
+        """The installation with the choices that were given, and all its others as they were."""
+        single = self.single_namespace
+        it = replace(
+            current,
+            image=self.image or current.image,
+            watched=current.watched if single is None else current.namespace if single else "",
+            args=changed_args(current.args, self.arg, remove_args),
+            replicas=current.replicas if self.replicas is None else self.replicas,
+            monitoring=current.monitoring if self.monitoring is None else self.monitoring,
+        )
+        flags = flags_of(["--leader-elect", *without_variables(it.args)])
+        if not flags.leader_elect and it.replicas > 1:
+            raise UsageError("without leader election there can be only one replica")
+        return it
+
+    def home(self, namespace: str) -> str:
+        from muster.install.objects import NAMESPACE
+
+        if self.single_namespace and not namespace:
+            raise UsageError("--single-namespace needs -n")
+        return namespace or NAMESPACE
+
+
+USUAL = Choices()
+
+
+def manifests(
+    *,
+    choices: Choices = USUAL,
+    namespace: NamespaceFlag = "",
+    output: Output = "yaml",
+) -> None:
+    """Print what a cluster needs in order to run Muster, for kubectl apply --server-side.
+
+    Parameters
+    ----------
+    namespace
+        The operator's. Default: muster-system.
+    output
+        The format to print.
+    """
+    from muster.install.crds import crds
+    from muster.install.objects import Installation, objects
+
+    it = choices.applied_to(Installation(choices.home(namespace)))
+    if not choices.crds:
+        _warn_of_image(it)
+    print_objects(crds() if choices.crds else [*crds(), *objects(it)], output)
+
+
+def install(
+    *,
+    choices: Choices = USUAL,
+    remove_arg: OperatorFlags = (),
+    dry_run: Switch = False,
+    replace_training_operator: Switch = False,
+    cluster: Connection = DEFAULT,
+) -> int:
+    """Install Muster, or upgrade it. It is safe to repeat.
+
+    An upgrade keeps every choice that it is not told to change, and prints what changes.
+    -n defaults to the namespace where Muster is installed, or else muster-system.
+
+    muster install --image registry.example.org/muster:0.1.0
+    muster install --replace-training-operator --dry-run
+
+    Parameters
+    ----------
+    remove_arg
+        Take a flag from the operator, as in --remove-arg=--gang-scheduler-name. May be repeated.
+    dry_run
+        Only say what would change, and what would happen to each live job.
+    replace_training_operator
+        Scale Kubeflow's operator to zero, remove its webhooks, and carry its jobs on.
+    """
+    from muster.client.views.forecast import forecast
+    from muster.install import install_steps
+
+    async def run(client: "Client") -> int:
+        if choices.crds:
+            if replace_training_operator:
+                raise UsageError("--crds would start nothing in Training Operator's place")
+            await take_steps(await install_steps.definitions(client), dry_run)
+            return 0
+        current = await _current(client, choices, cluster.namespace, replace_training_operator)
+        it = choices.applied_to(current, remove_arg)
+        proposal = await install_steps.propose(client, it, replace_training_operator)
+        if dry_run or not proposal.refusals:
+            await take_steps(proposal.steps, dry_run)
+        if dry_run:
+            print_list("Jobs:", await forecast(client, it.watched or None))
+        _warn_of_image(it)
+        for warning in proposal.warnings:
+            warn(warning)
+        for refusal in proposal.refusals:
+            print(f"muster: {printable(refusal)}", file=sys.stderr)
+        if not dry_run and not proposal.refusals:
+            print(f"\nTo wait for it: kubectl -n {it.namespace} rollout status deployment/muster")
+        return 1 if proposal.refusals else 0
+
+    with cluster.connect() as connected:
+        return connected.call(run)
+
+
+async def _current(
+    client: "Client", choices: Choices, namespace: str, replacing: bool
+) -> "Installation":
+    """The installation that `install` is to change. For a first install, it has the defaults."""
+    from muster.install import existing
+
+    if not namespace and (home := await existing.home(client)):
+        found = await existing.installation(client, home)
+        narrowing = choices.single_namespace and not found.watched  # Only -n can say to where.
+        # A trial in one namespace would replace nothing, unless it is told to leave its namespace.
+        only_a_trial = replacing and found.watched and choices.single_namespace is None
+        if not narrowing and not only_a_trial:
+            return found
+    return await existing.installation(client, choices.home(namespace))
+
+
+def _warn_of_image(it: "Installation") -> None:
+    from muster.install.objects import UNPUBLISHED_IMAGE
+
+    if it.image == UNPUBLISHED_IMAGE:
+        advice = "build the Dockerfile, push it, and pass --image"
+        warn(f"no registry has the image {it.image}; {advice}")

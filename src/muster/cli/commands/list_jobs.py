@@ -1,0 +1,60 @@
+"""`muster list`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from muster.cli.arguments.connection import DEFAULT, Connection
+from muster.cli.arguments.jobs import Labels
+from muster.cli.arguments.parameters import Switch
+from muster.cli.errors import UsageError
+from muster.cli.output.manifests import print_objects
+from muster.cli.output.terminal import complain
+
+if TYPE_CHECKING:
+    pass
+
+
+def list_jobs(
+    *,
+    all_namespaces: Annotated[Switch, Parameter(alias="-A")] = False,
+    selector: Labels = "",
+    watch: Annotated[Switch, Parameter(alias="-w")] = False,
+    output: Annotated[Literal["wide", "name", "json", "yaml"] | None, Parameter(alias="-o")] = None,
+    connection: Connection = DEFAULT,
+) -> None:
+    """Show the jobs and schedules of every kind in one table.
+
+    muster list -A -l team=vision -o wide
+
+    Parameters
+    ----------
+    all_namespaces
+        Of every namespace.
+    selector
+        Only those with these labels.
+    watch
+        Then print a line for each change.
+    output
+        wide adds each one's message.
+    """
+    from muster.cli.output.list_table import Table
+    from muster.client.jobs import lookup, watches
+    from muster.client.manifests.output import as_list
+
+    if watch and output in ("json", "yaml", "name"):
+        raise UsageError(f"--watch prints a table, so it cannot have -o {output}")
+    with connection.connect() as cluster:
+        namespace = None if all_namespaces else cluster.namespace
+        found = cluster.call(lookup.select, namespace, selector)
+        if output == "json" or output == "yaml":
+            print_objects([as_list([each.body for each in found])], output)
+        elif output == "name":
+            sys.stdout.writelines(f"{each}\n" for each in found)
+        elif not found and not watch:
+            print(f"There are no jobs{f' in {namespace}' if namespace else ''}.", file=sys.stderr)
+        else:
+            table = Table(found, all_namespaces, wide=output == "wide")
+            if watch:
+                cluster.call(watches.changes, namespace, selector, table.update, complain)

@@ -1,0 +1,98 @@
+"""`muster local`: a cluster on this machine that stays."""
+
+from typing import TYPE_CHECKING
+
+from cyclopts import App
+
+from muster.cli.arguments.parameters import Switch
+from muster.cli.output.local_shutdown import say, tell_of_kept_claims
+from muster.cli.output.terminal import as_last_drawn, printable
+
+if TYPE_CHECKING:
+    from muster.local.cluster import Listener, Status
+
+app = App(name="local", help="Keep a cluster on this machine, for use with kubectl.")
+
+
+@app.command
+def up() -> int:
+    """Start the cluster, with the jobs that it had. Its kubeconfig's path is printed last.
+
+    Pods run as processes, in the Python environment and folder of the `muster submit` that sent
+    them. Those from kubectl run in this Python environment and folder.
+    """
+    import asyncio
+
+    from muster.embedded import cluster_setup
+    from muster.local import cluster
+
+    return _show(asyncio.run(cluster.up(cluster_setup(), _listener())))
+
+
+@app.command
+def status() -> int:
+    """Say whether the cluster is up and well. Exits 1 if it is not."""
+    import asyncio
+
+    from muster.local import cluster
+
+    return _show(asyncio.run(cluster.status(_listener())))
+
+
+@app.command
+def down(*, erase: Switch = False) -> int:
+    """Stop the cluster. Its pods get their grace period, unless you press Ctrl-C twice.
+
+    Parameters
+    ----------
+    erase
+        Also delete its jobs, logs and volumes. Ctrl-C while its pods stop calls that off.
+    """
+    import asyncio
+    import signal
+    from dataclasses import replace
+
+    from muster.local import cluster
+    from muster.local.shutdown.signals import Interruptions
+
+    interruptions = Interruptions(lambda text: say(f"muster: {text}"))
+    interruptions.on_second_ctrl_c = cluster.kill_pods
+    listener = replace(_listener(), on_waiting=interruptions.tell_of_wait)
+
+    async def stop() -> bool:
+        with interruptions.catching(signal.SIGINT):
+            return await cluster.down(
+                listener, erase=erase, changed_mind=lambda: bool(interruptions.first)
+            )
+
+    if asyncio.run(stop()):
+        print("The local cluster is erased.")
+    else:
+        print("The local cluster is down" + (", and was not erased." if erase else "."))
+    return 128 + interruptions.first if interruptions.first else 0
+
+
+def _listener() -> "Listener":
+    from muster.local.cluster import Listener
+    from muster.local.shutdown.grace_period import describe_pods
+
+    return Listener(
+        on_news=say,
+        on_kept=lambda claim: tell_of_kept_claims([claim]),
+        on_waiting=lambda pods: say(f"muster: {describe_pods(pods)}"),
+        on_line=lambda source, line: say(f"{source} | {as_last_drawn(line)}"),
+    )
+
+
+def _show(found: "Status") -> int:
+    if found.state != "up" or found.programs is None:
+        states = {"changing": "starting or stopping", "absent": "not there", "down": "down"}
+        print(f"The local cluster is {states[found.state]}; `muster local up` starts it.")
+        return 1
+    print(f"The local cluster is up. Pods from kubectl run in {printable(str(found.workdir))}.")
+    for line in [*found.notices.values(), *found.problems.values()]:
+        print(printable(line))
+    print("Pods from `muster submit` run in the folder, and with the Python, of that command.")
+    print(f"If you have no kubectl, there is one in {found.programs}. Set KUBECONFIG to:")
+    print(found.kubeconfig)
+    return 1 if found.problems else 0

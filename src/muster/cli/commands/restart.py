@@ -1,0 +1,21 @@
+"""`muster restart`."""
+
+from typing import TYPE_CHECKING
+
+from muster.cli.arguments.connection import DEFAULT, Connection
+from muster.cli.arguments.jobs import Name, Selector
+from muster.cli.bulk_action import act_on_each
+
+if TYPE_CHECKING:
+    from muster.client.api import Job
+
+
+def restart(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:
+    """Restart a live job's replicas together, at no charge."""
+    from muster.client.jobs import actions
+
+    def act(job: "Job") -> str:
+        job.restart()
+        return "restarting"
+
+    return act_on_each(connection, names, selector, actions.restart, act, schedules=False)

@@ -1,0 +1,15 @@
+"""`muster trigger`."""
+
+from typing import TYPE_CHECKING
+
+from muster.cli.arguments.connection import DEFAULT, Connection
+from muster.cli.arguments.jobs import ScheduleName
+
+if TYPE_CHECKING:
+    pass
+
+
+def trigger(name: ScheduleName, /, *, connection: Connection = DEFAULT) -> None:
+    """Run a ScheduledJob now, even if it is suspended, and print the run's name."""
+    with connection.connect() as cluster:
+        print(cluster.job(name if "/" in name else f"scheduledjob/{name}").trigger())

@@ -1,0 +1,39 @@
+"""`muster wait`."""
+
+from typing import TYPE_CHECKING
+
+from muster.cli.arguments.connection import DEFAULT, Connection
+from muster.cli.arguments.jobs import Name, Selector, chosen
+from muster.cli.arguments.parameters import Duration
+from muster.cli.output.terminal import complain, printable
+
+if TYPE_CHECKING:
+    pass
+
+
+def wait(
+    *names: Name,
+    selector: Selector = "",
+    timeout: Duration | None = None,
+    connection: Connection = DEFAULT,
+) -> int:
+    """Wait for jobs to end. Exits 0 if all succeed, and otherwise 1.
+
+    muster wait train evaluate --timeout 2h
+
+    Parameters
+    ----------
+    timeout
+        Give up after this long, such as 90s or 2h.
+    """
+    from muster.client.jobs import watches
+
+    with connection.connect() as cluster:
+        jobs = chosen(cluster, names, selector, schedules=False)
+        outcomes = cluster.call(watches.endings, [job.identity for job in jobs], timeout, complain)
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if isinstance(outcome, Exception):
+            complain(outcome)
+        else:
+            print(f"{job} {str(outcome.ending).lower()}: {printable(outcome.message)}")
+    return 0 if all(getattr(each, "ending", None) == "Succeeded" for each in outcomes) else 1

@@ -1,0 +1,150 @@
+"""What a person sees while jobs run: their pods' lines, their changes of state, and a summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from muster.api.settings import Settings
+from muster.api.status import Status
+from muster.cli.output.local_shutdown import say
+from muster.cli.output.terminal import (
+    BAD,
+    DIM,
+    GOOD,
+    Labelled,
+    last_lines,
+    painted,
+    plainly,
+    printable,
+    warn,
+)
+from muster.client.jobs.lookup import Identity
+from muster.client.logs.follower import Changed, Contact, Printed, Result, Update
+from muster.client.manifests import Manifest
+from muster.client.views.diagnosis import culprit
+from muster.model.job import Job
+from muster.model.reading import read_manifest
+from muster.plan.messages import describe
+
+_ADVICE = {
+    "Unschedulable": "this machine cannot hold all its pods at once: try --fit",
+    "CreateContainerConfigError": "put what it needs in the same file, or name that file too",
+    "FailedCreate": "put what it needs in the same file, or name that file too",
+}
+_CROWDED = "it does not fit beside the other jobs' pods: run it alone, or lower their requests"
+
+
+class Report:
+    def __init__(self, manifests: Sequence[Manifest], *, throwaway: bool) -> None:
+        """`throwaway`: the cluster ends with the command, and its jobs with it."""
+        self._throwaway = throwaway
+        jobs = [read_manifest(each.kind, each.body, Settings()) for each in manifests if each.kind]
+        self._several = len(jobs) > 1
+        self._reasons: dict[Identity, str] = {}
+        self._retries: dict[Identity, int] = {}
+        labels = (self._label(job.name, source) for job in jobs for source in _last_sources(job))
+        self._lines = Labelled(max(map(len, labels), default=0))
+        for manifest in manifests:
+            for warning in manifest.warnings:
+                warn(warning)
+
+    def note(self, text: str) -> None:
+        self._lines.show("muster", printable(text), DIM)
+
+    def notice(self, text: str) -> None:
+        """A note that reaches the user, and does not fail, even if standard output is closed."""
+        try:
+            self.note(text)
+        except OSError:
+            say(text)
+
+    def aside(self, text: str) -> None:
+        """A note that most people can skip."""
+        self._lines.show("muster", painted(printable(text), DIM), DIM)
+
+    def update(self, update: Update) -> None:
+        match update:
+            case Printed(identity, line):
+                self._lines.output(self._label(identity.name, line.source), line.text)
+            case Contact(news):
+                self.note(news)
+            case Changed(identity, job) if not job.status.ending:
+                self._tell_of_change(identity, job)
+
+    def summary(self, results: Sequence[Result]) -> int:
+        """Returns the command's exit status."""
+        print()
+        for result in results:
+            status, job = result.status, result.identity
+            colour = GOOD if status.ending == "Succeeded" else BAD
+            headline = painted(f"{job.resource.kind} {job.name} {_verdict(result)}", colour)
+            print(f"{headline}{_duration(status)}: {printable(plainly(status.message))}")
+            for line in self._details(result, results):
+                print(f"  {line}")
+        return 0 if all(result.status.ending == "Succeeded" for result in results) else 1
+
+    def _tell_of_change(self, identity: Identity, job: Job[Any]) -> None:
+        title, status = f"{job.kind.name} {job.name}", job.status
+        # A crash loop is told by its retries.
+        if status.reason not in (self._reasons.get(identity), "CrashLoopBackOff"):
+            self._reasons[identity] = status.reason
+            self.note(f"{title} {status.reason}: {plainly(status.message)}")
+        if status.retries > self._retries.get(identity, 0):
+            self.note(f"{title} {_retry(job)}")
+            endless = job.policy.backoff_limit is None and not job.pool
+            if endless and identity not in self._retries:
+                end = "Ctrl-C" if self._throwaway else "it is deleted"
+                self.note(f"{title} has no runPolicy.backoffLimit: it retries until {end}")
+            self._retries[identity] = status.retries
+
+    def _details(self, result: Result, results: Sequence[Result]) -> Iterator[str]:
+        status = result.status
+        if status.ending:
+            cause = culprit(status)
+            if cause and cause.log_tail != cause.detail:  # The headline has the detail.
+                yield from last_lines(cause.log_tail)
+            if status.retries or status.disruptions:
+                yield f"retries: {status.retries} charged, {status.disruptions} free"
+            if result.still_running:
+                fate = ", and stopped with the cluster" if self._throwaway else ""
+                yield f"still running{fate}: {', '.join(result.still_running)}"
+        elif status.reason in _ADVICE and not result.deleted:
+            yield _CROWDED if _is_crowded_out(result, results) else _ADVICE[status.reason]
+
+    def _label(self, job: str, source: str) -> str:
+        return f"{job}-{source}" if self._several else source
+
+
+def _last_sources(job: Job[Any]) -> Iterator[str]:
+    """Of each role, the longest label."""
+    for role in job.populated_roles:
+        count = job.width if job.goal.drains else role.count
+        yield f"{role.name}-{count - 1}"
+
+
+def _retry(job: Job[Any]) -> str:
+    status, limit = job.status, job.policy.backoff_limit
+    text = f"retry {status.retries}" + ("" if limit is None else f" of {limit}")
+    if status.failures and status.reason != "Restarting":  # That state names the cause itself.
+        text += f": {describe(status.failures[-1], job)}"
+    return text
+
+
+def _verdict(result: Result) -> str:
+    if ending := result.status.ending:
+        return "skipped" if result.status.reason == "Skipped" else ending.lower()
+    return "was deleted" if result.deleted else "stuck"
+
+
+def _is_crowded_out(result: Result, results: Sequence[Result]) -> bool:
+    status = result.status
+    short = re.search("Insufficient (cpu|memory)|Too many pods", status.message)
+    rivals = any(other.still_running for other in results if other is not result)
+    return status.reason == "Unschedulable" and bool(short) and rivals
+
+
+def _duration(status: Status) -> str:
+    if not (status.start_time and status.completion_time):
+        return ""
+    minutes, seconds = divmod(int((status.completion_time - status.start_time).total_seconds()), 60)
+    return f" after {minutes} min {seconds} s" if minutes else f" after {seconds} s"

@@ -1,0 +1,1 @@
+"""The output of a job's pods: a snapshot of it, or a stream that follows the job."""

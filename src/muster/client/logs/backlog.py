@@ -1,0 +1,213 @@
+"""The updates that a slow reader has not taken yet.
+
+A pod's log disappears with the pod, so logs are downloaded as fast as they come, whatever the
+reader does. What the reader has not taken waits here: a little in memory, and the rest in a
+temporary file. Only when that is full too does the download wait.
+"""
+
+import asyncio
+import struct
+import tempfile
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO
+
+from muster.client.jobs.lookup import Identity
+from muster.client.logs.sources import Line
+from muster.client.logs.updates import Changed, Contact, Printed, Update
+
+MEMORY_BYTES = 4 * 1024 * 1024
+FILE_BYTES = 4 * 1024 * 1024 * 1024
+MOST_CHANGES = 1000
+BATCH_BYTES = 256 * 1024
+
+_HEADER = struct.Struct("<II")  # The number of the source, and the length of the text.
+_OVERHEAD = 200  # About how many bytes Python needs for an entry, apart from its text.
+
+
+@dataclass(frozen=True)
+class _Text:
+    source: int
+    lines: bytes
+
+
+@dataclass
+class _FileRange:
+    start: int
+    end: int
+
+
+@dataclass
+class _Change:
+    latest: Changed
+
+
+@asynccontextmanager
+async def delivering(tell: Callable[[Update], None]) -> AsyncIterator["Backlog"]:
+    """Pass all that is added to `tell`, in order, in another thread, where it may block.
+
+    The block ends when everything has been passed on, also after an error, unless it is cancelled.
+    """
+    failure = None
+    with closing(Backlog()) as backlog:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(backlog.deliver(tell))
+            try:
+                yield backlog
+            except Exception as error:
+                failure = error
+            backlog.end()
+    if failure:
+        raise failure
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._entries: deque[_Text | _FileRange | _Change | Contact] = deque()
+        self._sources: list[tuple[Identity, str]] = []
+        self._in_memory = 0
+        self._file: BinaryIO | None = None
+        self._file_end = 0
+        self._changes = 0
+        self._last_change: dict[Identity, _Change] = {}
+        self._added, self._taken = asyncio.Event(), asyncio.Event()
+        self._ended = False
+        self._closed = threading.Event()
+
+    def new_source(self, job: Identity, name: str) -> int:
+        self._sources.append((job, name))
+        return len(self._sources) - 1
+
+    async def add_lines(self, source: int, lines: bytes) -> None:
+        """`lines` are joined by newlines. This waits only if there is no room for them."""
+        while not (self._keep_in_memory(source, lines) or self._keep_in_file(source, lines)):
+            self._taken.clear()
+            await self._taken.wait()
+        self._added.set()
+
+    def add(self, update: Changed | Contact) -> None:
+        """A watch cannot wait for room. Past a limit, a job's status replaces its previous one."""
+        if isinstance(update, Contact):
+            self._entries.append(update)
+        elif self._changes >= MOST_CHANGES and update.identity in self._last_change:
+            self._last_change[update.identity].latest = update
+        else:
+            self._changes += 1
+            self._last_change[update.identity] = _Change(update)
+            self._entries.append(self._last_change[update.identity])
+        self._added.set()
+
+    def end(self) -> None:
+        """Nothing more will be added."""
+        self._ended = True
+        self._added.set()
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._file:
+            self._file.close()
+
+    async def deliver(self, tell: Callable[[Update], None]) -> None:
+        while self._entries or not self._ended:
+            if batch := self._take_batch():
+                self._taken.set()
+                await _in_daemon_thread(partial(self._tell_each, tell, batch))
+            else:
+                self._added.clear()
+                await self._added.wait()
+
+    def _keep_in_memory(self, source: int, lines: bytes) -> bool:
+        if self._in_memory >= MEMORY_BYTES:
+            return False
+        self._in_memory += len(lines) + _OVERHEAD
+        self._entries.append(_Text(source, lines))
+        return True
+
+    def _keep_in_file(self, source: int, lines: bytes) -> bool:
+        record, start = _HEADER.pack(source, len(lines)) + lines, self._file_end
+        if start >= FILE_BYTES:
+            return False
+        try:
+            self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._file.seek(start)
+            if self._file.write(record) != len(record):
+                return False
+        except OSError:  # The disk is full, or there is no temporary folder.
+            return False
+        self._file_end += len(record)
+        if isinstance(last := self._entries[-1], _FileRange):
+            last.end = self._file_end
+        else:
+            self._entries.append(_FileRange(start, self._file_end))
+        return True
+
+    def _take_batch(self) -> list[_Text | Update]:
+        batch: list[_Text | Update] = []
+        size = 0
+        while self._entries and size < BATCH_BYTES:
+            batch.append(entry := self._take())
+            size += _OVERHEAD + (len(entry.lines) if isinstance(entry, _Text) else 0)
+        return batch
+
+    def _take(self) -> _Text | Update:
+        entry = self._entries.popleft()
+        match entry:
+            case _FileRange():
+                return self._take_from_file(entry)
+            case _Change(latest):
+                self._changes -= 1
+                if self._last_change[latest.identity] is entry:
+                    del self._last_change[latest.identity]
+                return latest
+            case _Text(_, lines):
+                self._in_memory -= len(lines) + _OVERHEAD
+        return entry
+
+    def _take_from_file(self, waiting: _FileRange) -> _Text:
+        assert self._file
+        self._file.seek(waiting.start)
+        source, length = _HEADER.unpack(self._file.read(_HEADER.size))
+        text = _Text(source, self._file.read(length))
+        waiting.start += _HEADER.size + length
+        if waiting.start < waiting.end:
+            self._entries.appendleft(waiting)
+        elif waiting.end == self._file_end:  # The reader has caught up, so the space is free.
+            self._file_end = self._file.truncate(0)
+        return text
+
+    def _tell_each(self, tell: Callable[[Update], None], batch: list[_Text | Update]) -> None:
+        for update in self._updates(batch):
+            if self._closed.is_set():
+                return
+            tell(update)
+
+    def _updates(self, batch: list[_Text | Update]) -> Iterator[Update]:
+        for entry in batch:
+            if isinstance(entry, _Text):
+                job, source = self._sources[entry.source]
+                for text in entry.lines.decode(errors="replace").split("\n"):
+                    yield Printed(job, Line(source, text))
+            else:
+                yield entry
+
+
+async def _in_daemon_thread(work: Callable[[], None]) -> None:
+    """Python waits at exit for the threads of `asyncio.to_thread`, and a reader may never read."""
+    outcome = Future[None]()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    threading.Thread(target=run, name="muster-output", daemon=True).start()
+    await asyncio.wrap_future(outcome)

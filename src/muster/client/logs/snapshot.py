@@ -1,0 +1,126 @@
+"""Reading a job's output: from its pods, or from what was saved of one that failed."""
+
+import asyncio
+import heapq
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
+from operator import itemgetter
+from typing import IO, Any
+
+from muster.api.pods import Pod
+from muster.api.status import Failure
+from muster.client.errors import NotFoundError
+from muster.client.jobs.lookup import pods_of
+from muster.client.logs.sources import Choice, Line, source_of
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.kube.logs import LineSplitter, timestamp_of
+from muster.kube.resources import CONFIG_MAPS
+from muster.model.job import Job
+
+MEMORY_BYTES = 16 * 1024 * 1024
+SILENCE_SECONDS = 30
+
+
+class MergedLogs:
+    """Several logs, downloaded into one file, to be read in the order of their lines' times."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._logs: list[tuple[str, list[tuple[int, int]]]] = []
+        """Each log's source, and the offsets and lengths of its blocks of lines."""
+
+    @property
+    def sources(self) -> list[str]:
+        """Those that have at least one line."""
+        return [source for source, blocks in self._logs if blocks]
+
+    def __iter__(self) -> Iterator[Line]:
+        logs = (self._read(source, blocks) for source, blocks in self._logs)
+        return (line for _, line in heapq.merge(*logs, key=itemgetter(0)))
+
+    def new_log(self, source: str) -> Callable[[list[bytes]], None]:
+        """Return a function that appends lines to it."""
+        blocks: list[tuple[int, int]] = []
+        self._logs.append((source, blocks))
+
+        def append(lines: list[bytes]) -> None:
+            if lines:
+                blocks.append(
+                    (self._file.seek(0, os.SEEK_END), self._file.write(b"\n".join(lines)))
+                )
+
+        return append
+
+    def _read(self, source: str, blocks: list[tuple[int, int]]) -> Iterator[tuple[str, Line]]:
+        for offset, length in blocks:
+            self._file.seek(offset)
+            for line in self._file.read(length).split(b"\n"):
+                # A line without a timestamp reports an error, and sorts last.
+                timestamp = timestamp_of(line)
+                text = line.partition(b" ")[2] if timestamp else line
+                yield timestamp or "~", Line(source, text.decode(errors="replace"))
+
+
+@contextmanager
+def merged_logs() -> Iterator[MergedLogs]:
+    with tempfile.SpooledTemporaryFile(MEMORY_BYTES) as file:
+        yield MergedLogs(file)
+
+
+async def download(
+    client: Client, job: Job[Any], choice: Choice, tail: int | None, into: MergedLogs
+) -> None:
+    """Fetch what the chosen pods have printed so far."""
+    query = {"timestamps": "true"} | ({} if tail is None else {"tailLines": str(tail)})
+    few_at_once = asyncio.Semaphore(16)
+
+    async def read(pod: Pod, container: str) -> None:
+        append, splitter = into.new_log(source_of(job.name, pod, container)), LineSplitter()
+        chunks = client.log(job.namespace, pod.metadata.name, query | {"container": container})
+        problem = ""
+        try:
+            async with few_at_once, aclosing(chunks):
+                while chunk := await asyncio.wait_for(anext(chunks, b""), SILENCE_SECONDS):
+                    append(splitter.feed(chunk))
+        except (KubeError, TimeoutError) as error:
+            problem = f"[this log cannot be read: {str(error) or 'the node stopped sending it'}]"
+        append([line for line in (splitter.unfinished, problem.encode()) if line])
+
+    pods = filter(choice.of(job), await pods_of(client, job))
+    reads = (read(pod, each.name) for pod in pods for each in pod.all_containers if each.has_run)
+    try:
+        await asyncio.gather(*reads)
+    except OSError as error:
+        raise KubeError(f"cannot keep the logs in a temporary file: {error.strerror}") from None
+
+
+async def saved(client: Client, job: Job[Any], attempt: int) -> list[Line]:
+    """Outside Group scope, each failure in the job ends an attempt."""
+    kept = {
+        _attempt(job, each, position): each
+        for position, each in enumerate(job.status.failures)
+        if each.saved_log or each.log_tail
+    }
+    if not (failure := kept.get(attempt)):
+        hint = f"; there is one of attempt {', '.join(map(str, sorted(kept)))}" if kept else ""
+        raise NotFoundError(f"{job.name} has no saved failure of attempt {attempt}{hint}")
+    name, _, key = failure.saved_log.partition("/")
+    stored = await client.get(CONFIG_MAPS, job.namespace, name) if name else None
+    text = (stored or {}).get("data", {}).get(key) or failure.log_tail
+    source = f"{failure.role.lower()}-{failure.index}"
+    return [Line(source, line) for line in text.removesuffix("\n").split("\n")]
+
+
+def _attempt(job: Job[Any], failure: Failure, position: int) -> int:
+    if job.restarts_together:
+        return failure.attempt
+    status = job.status
+    # The list has the first failure and the latest few, of these many in all.
+    total = max(
+        status.retries + status.disruptions + (status.ending == "Failed"), len(status.failures)
+    )
+    left_out = total - len(status.failures)
+    return position + left_out if position else 0

@@ -1,0 +1,51 @@
+"""Which replica a line of output comes from, and which replicas a user has asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from muster.api.pods import Pod
+from muster.api.problems import did_you_mean
+from muster.client.errors import NotFoundError
+from muster.model.job import Job
+from muster.plan.state.members import identify
+
+
+class Line(NamedTuple):
+    source: str
+    """`worker-0`, or `worker-0/proxy` for any container but a pod's first."""
+    text: str
+
+
+def source_of(job: str, pod: Pod, container: str) -> str:
+    source = pod.metadata.name.removeprefix(f"{job}-")
+    if source[0].isdecimal():  # A BatchJob's pods leave their role out of their names.
+        source = f"worker-{source}"
+    return source if container == pod.spec.containers[0].name else f"{source}/{container}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    role: str | None = None
+    rank: int | None = None
+    """An index in the role. With no role, replicas are counted from the leading role on."""
+
+    def of(self, job: Job[Any]) -> Callable[[Pod], bool]:
+        roles = sorted(job.populated_roles, key=lambda each: each.name != job.lead)
+        if self.role is not None:
+            roles = [each for each in roles if each.name.lower() == self.role.lower()]
+            if not roles:
+                hint = did_you_mean(self.role, job.roles) or f"; it has {', '.join(job.roles)}"
+                raise NotFoundError(f"{job.name} has no role {self.role}{hint}")
+        index = self.rank
+        while index is not None and roles and index >= roles[0].count:
+            index -= roles.pop(0).count
+        if index is not None and not (roles and index >= 0):
+            raise NotFoundError(f"{job.name} has no rank {self.rank}")
+        names = {each.name for each in (roles if index is None else roles[:1])}
+
+        def wanted(pod: Pod) -> bool:
+            member = identify(job, pod)
+            return member is not None and member.role in names and index in (None, member.index)
+
+        return wanted

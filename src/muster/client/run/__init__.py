@@ -1,0 +1,1 @@
+"""What `muster run` does to manifests, and how it waits for their jobs."""

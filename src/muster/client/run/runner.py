@@ -1,0 +1,102 @@
+"""Running jobs to their end on a cluster that has nobody to mend it: the one of `muster run`."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from copy import deepcopy
+from dataclasses import replace
+
+import msgspec
+
+from muster.api import labels
+from muster.api.pods import Pod
+from muster.client.logs.follower import Following, Result, Update, open_watches
+from muster.client.manifests import Manifest
+from muster.client.submit.submission import submit
+from muster.kube.client import Client
+from muster.kube.resources import NAMESPACES, PODS
+
+# On a shared cluster these can pass. Here they cannot, unless another job ends and makes room.
+DEAD_ENDS = (
+    "CreateContainerConfigError",
+    "FailedCreate",
+    "SchedulingGated",
+    "Unschedulable",
+    "WaitingForQuota",
+)
+HOPELESS = "CreateContainerError"
+PATIENCE_SECONDS = 5
+POLL_SECONDS = 0.5
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+@asynccontextmanager
+async def running(
+    client: Client, manifests: Sequence[Manifest], tell: Callable[[Update], None]
+) -> AsyncIterator[Following]:
+    """Submit the jobs and show their output. Stop their pods before the block ends."""
+    for name in {each.body["metadata"].get("namespace") for each in manifests} - {None, ""}:
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        await client.apply(NAMESPACES, None, name, namespace)
+    submitted = await submit(client, [_keeping_its_output(each) for each in manifests])
+    jobs = [each for each in submitted if each.is_job]
+    async with open_watches(client, jobs, tell) as following:
+        yield following
+
+
+async def results(client: Client, following: Following) -> list[Result]:
+    """Wait until every job has ended or is stuck, and no pod that outlives its job is at work."""
+    await _until_ended_or_stuck(following)
+    if not following.unfinished():
+        async with asyncio.TaskGroup() as group:
+            waits = (following.wind_down(), _until_all_are_stopping(client))
+            tasks = [group.create_task(wait) for wait in waits]
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in tasks:
+                task.cancel()
+    if await _all_are_stopping(client):  # Their jobs did not leave them running.
+        return [replace(result, still_running=[]) for result in following.results()]
+    return following.results()
+
+
+def _keeping_its_output(manifest: Manifest) -> Manifest:
+    """A quick job could be cleaned away before it was read. It all goes with the cluster anyway."""
+    if not manifest.kind:
+        return manifest
+    copy = replace(manifest, body=deepcopy(manifest.body), warnings=[])
+    spec = copy.body["spec"]
+    for policy in (spec, spec.get("runPolicy", {})):
+        policy.pop("ttlSecondsAfterFinished", None)
+        if policy.get("cleanPodPolicy") == "All":
+            policy["cleanPodPolicy"] = "Running"
+    return copy
+
+
+async def _until_ended_or_stuck(following: Following) -> None:
+    last_hope = time.monotonic()
+    while reasons := {status.reason for status in following.unfinished()}:
+        # A job that waits for others is as stuck as they are.
+        reasons = reasons - {"WaitingForDependency"} or reasons
+        if reasons == {HOPELESS}:
+            return
+        if reasons - {*DEAD_ENDS, HOPELESS}:
+            await following.activity()
+            last_hope = time.monotonic()
+        elif time.monotonic() - last_hope < PATIENCE_SECONDS:
+            await following.activity(within=POLL_SECONDS)
+        else:
+            return
+
+
+async def _until_all_are_stopping(client: Client) -> None:
+    while not await _all_are_stopping(client):  # noqa: ASYNC110 (it asks another process)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def _all_are_stopping(client: Client) -> bool:
+    """True if some pods have not ended, and all of those are using their grace period."""
+    pods = msgspec.convert(
+        await client.list_all(PODS, None, labels.JOB_NAME, UNFINISHED), list[Pod]
+    )
+    return bool(pods) and all(pod.metadata.deleting or pod.stopping for pod in pods)

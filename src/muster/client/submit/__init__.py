@@ -1,0 +1,1 @@
+"""Submitting manifests to a cluster. Start reading at `submission`."""

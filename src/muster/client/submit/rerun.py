@@ -1,0 +1,123 @@
+"""Copying a finished job, or a chain from the step where it failed."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from itertools import count
+
+from muster.api import labels
+from muster.api.dependencies import status_of
+from muster.api.fields import Json
+from muster.client.jobs.kueue import GROUP, Workload, workload_of
+from muster.client.jobs.lookup import Found, Identity, select
+from muster.client.manifests import read_manifests
+from muster.client.manifests.envelope import drop_what_a_server_set
+from muster.client.submit.submission import submit
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+
+_SCHEDULES_OWN = (labels.SCHEDULED_JOB, labels.RUN)
+_KUEUES_IN_A_POD = ("nodeSelector", "tolerations", "schedulingGates")
+
+
+async def rerun(client: Client, chosen: list[Found]) -> list[Identity]:
+    """Each copy is named `<job>-r<n>`, with one n for all."""
+    for each in chosen:
+        if not each.job.status.ending:
+            raise KubeError(f"{each} has not finished; `muster restart` restarts a live job")
+    if not chosen:
+        return []
+    namespaces = {each.metadata.namespace for each in chosen}
+    everything = [each for namespace in namespaces for each in await select(client, namespace)]
+    jobs = {each.metadata.uid: each for each in everything if each.identity.is_job}
+    originals = _with_their_chains(chosen, jobs)
+    names = _new_names(originals, taken={each.metadata.name for each in everything})
+    copies = []
+    for each in originals:
+        copy = _copy(each, names[each.metadata.uid], await workload_of(client, each))
+        _rewire(copy, each, names)
+        copies.append(copy)
+    return await submit(client, read_manifests(copies), keep_origin=True)
+
+
+def _with_their_chains(chosen: list[Found], jobs: dict[str, Found]) -> list[Found]:
+    """Back to where each failure began, and on to all that came after those."""
+    included = {each.metadata.uid: each for each in chosen}
+    frontier = [each for each in chosen if each.job.status.ending == "Failed"]
+    while frontier:
+        for other in _tied_to(frontier.pop(), jobs):
+            if other.metadata.uid not in included:
+                included[other.metadata.uid] = other
+                frontier.append(other)
+    return sorted(included.values(), key=str)
+
+
+def _tied_to(found: Found, jobs: dict[str, Found]) -> Iterator[Found]:
+    for seen in found.job.status.dependencies:
+        if seen.result == "Failed" and seen.uid in jobs:
+            yield jobs[seen.uid]
+    for other in jobs.values():
+        if any(seen.uid == found.metadata.uid for seen in other.job.status.dependencies):
+            yield other
+
+
+def _new_names(originals: list[Found], taken: set[str]) -> dict[str, str]:
+    stems = {each.metadata.uid: re.sub(r"-r\d+$", "", each.metadata.name) for each in originals}
+    places = {
+        (each.resource, each.metadata.namespace, stems[each.metadata.uid]) for each in originals
+    }
+    if len(places) < len(originals):  # A job and its copy are both being copied.
+        stems = {each.metadata.uid: each.metadata.name for each in originals}
+    number = next(n for n in count(1) if not taken & {f"{stem}-r{n}" for stem in stems.values()})
+    return {uid: f"{stem}-r{number}" for uid, stem in stems.items()}
+
+
+def _copy(found: Found, name: str, workload: Workload | None) -> Json:
+    body = deepcopy(found.body)
+    drop_what_a_server_set(body)
+    metadata, spec, field = body["metadata"], body["spec"], found.job.kind.roles_field
+    metadata["name"] = name
+    metadata.pop("generateName", None)
+    metadata.get("annotations", {}).pop(labels.RESTART, None)
+    for holder in (spec, spec.get("runPolicy", {})):
+        holder.pop("suspend", None)
+    roles = spec.get(field, {}) if field else {"": spec}
+    templates = {role: each["template"] for role, each in roles.items() if "template" in each}
+    for marked in (body, *templates.values()):
+        for key in _SCHEDULES_OWN:
+            marked.get("metadata", {}).get("labels", {}).pop(key, None)
+    if labels.KUEUE_QUEUE in found.metadata.labels:
+        for role, template in templates.items():
+            _undo_admission(template, workload.original_template(role) if workload else None)
+    return body
+
+
+def _undo_admission(template: Json, original: Json | None) -> None:
+    """Kueue leaves what it added after the job's end, which would tie the copy to a flavor."""
+    marks = template.setdefault("metadata", {})
+    for field in ("labels", "annotations"):
+        kept = {k: v for k, v in marks.get(field, {}).items() if not _is_added_by_kueue(k)}
+        marks[field] = original.get("metadata", {}).get(field, {}) if original else kept
+    if original:
+        for field in _KUEUES_IN_A_POD:
+            template["spec"].pop(field, None)
+            if field in original["spec"]:
+                template["spec"][field] = original["spec"][field]
+
+
+def _is_added_by_kueue(key: str) -> bool:
+    return key.startswith(f"{GROUP}/") and not key.startswith(f"{GROUP}/podset-")
+
+
+def _rewire(copy: Json, original: Found, names: dict[str, str]) -> None:
+    """A copy waits for copies. What has ended and is not copied may be gone, and is left out."""
+    job, waits = original.job, []
+    policy = copy["spec"].get("runPolicy", {})
+    for wanted, written in zip(job.policy.run_after, policy.pop("runAfter", []), strict=True):
+        seen = status_of(wanted, job.status.dependencies)
+        if seen and seen.uid in names:
+            waits.append(written | {"name": names[seen.uid], "kind": seen.kind})
+        elif not (seen and seen.result == "Succeeded" and wanted.when != "Failed"):
+            waits.append(written)
+    if waits:
+        policy["runAfter"] = waits

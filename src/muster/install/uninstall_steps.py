@@ -1,0 +1,68 @@
+"""Going away without taking a job along: CRDs, jobs and pods all stay."""
+
+from functools import partial
+
+import msgspec
+
+from muster.api.objects import StoredJob
+from muster.api.policy import MOVABLE_FIELDS
+from muster.api.settings import Settings
+from muster.install import deployments
+from muster.install.deployments import Reach
+from muster.install.install_steps import refuse_if_helms
+from muster.install.objects import NAME, OPERATOR, Installation, objects
+from muster.install.steps import Step, deleting, until_no_pod_runs
+from muster.kinds.registry import KINDS, SERVED
+from muster.kube.client import Client
+from muster.kube.errors import KubeError
+from muster.kube.listing import each_of
+from muster.kube.resources import SERVICE_ACCOUNTS, Resource
+from muster.model.reading import read_job
+
+_OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "managedBy"}
+_OURS = [Resource(kind.api_version, kind.name, kind.plural) for kind in SERVED.values()]
+
+
+async def removal(client: Client, namespace: str) -> tuple[list[Step], Reach]:
+    """The steps that remove the operator in this namespace, and the jobs that it ran."""
+    await refuse_if_helms(client, namespace)
+    # By its rights, which outlast its Deployment if an earlier try was cut short.
+    watched = "" if await deployments.home_of_cluster_rights(client) == namespace else namespace
+    operators = await deployments.find(client)
+    if watched and not await client.get(SERVICE_ACCOUNTS, namespace, NAME):
+        homes = " and ".join(each.namespace for each in operators if each.is_muster)
+        hint = f", but in {homes}; pass -n" if homes else "; `muster release` frees stuck pods"
+        raise KubeError(f"Muster is not installed in {namespace}{hint}")
+    steps = []
+    for body in reversed(objects(Installation(namespace, watched=watched, monitoring=True))):
+        if body["kind"] != "Namespace":  # It may hold other things, and jobs among them.
+            steps += await deleting(client, body)
+        if body["kind"] == "Deployment":  # With its rights, so that it finishes its writes.
+            stopped = partial(until_no_pod_runs, client, namespace, OPERATOR)
+            steps.append(Step("wait", "for the operator's pods to stop", stopped))
+    reaches = (each.reach for each in operators if each.is_installed_in(namespace))
+    return steps, next(reaches, deployments.reach_of([], watched))
+
+
+async def reliant_jobs(client: Client, reach: Reach) -> list[str]:
+    """Each schedule, and each unfinished job that Training Operator would run in another way."""
+    lines = []
+    for resource in (each for each in _OURS if each.kind.lower() in reach.kinds):
+        async for stored in each_of(client, resource, reach.namespace, StoredJob):
+            if needs := _needs(resource, stored):
+                name = f"{stored.metadata.namespace}/{stored.metadata.name}"
+                lines.append(f"{resource.kind} {name}: {needs}")
+    return lines
+
+
+def _needs(resource: Resource, stored: StoredJob) -> str:
+    job = read_job(KINDS[resource.kind], stored, Settings()) if resource.kind in KINDS else None
+    if job and job.status.ending:
+        return ""
+    if not job or resource.api_version.startswith("muster.dev/"):
+        return "only Muster runs this kind"
+    fields = [f"runPolicy.{name}" for name in msgspec.to_builtins(job.policy).keys() - _OLD_POLICY]
+    fields += (
+        each.encode_name for each in MOVABLE_FIELDS if getattr(job.spec, each.name) is not None
+    )
+    return ", ".join(sorted(fields))

@@ -1,0 +1,75 @@
+"""The processes of one cluster: started one by one, watched together, stopped in reverse."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from muster.kube.errors import KubeError
+from muster.local.errors import LocalError, trying_to
+from muster.local.processes.process import Part, Process, log_tail
+
+PATIENCE_SECONDS = 120
+POLL_SECONDS = 0.05
+
+
+class Parts:
+    def __init__(self, logs: Path) -> None:
+        self._logs = logs
+        self._processes: dict[str, Process] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with ExitStack() as stopping:  # It carries on even if a second Ctrl-C interrupts one stop.
+            for process in self:
+                stopping.callback(process.stop)
+
+    def __iter__(self) -> Iterator[Process]:
+        return iter(self._processes.values())
+
+    def __getitem__(self, name: str) -> Process:
+        return self._processes[name]
+
+    def start(self, part: Part) -> None:
+        """Start a part, in place of any that has its name."""
+        if part.name in self._processes:
+            self[part.name].stop()
+        with trying_to(f"start the local cluster's {part.name}"):
+            self._processes[part.name] = Process(part, self._logs / f"{part.name}.log")
+
+    async def broken(self) -> LocalError:
+        """Wait until some part has ended by itself, and return the error that says so."""
+        ends = [asyncio.create_task(_failure(process)) for process in self]
+        try:
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+            # Of several, the earliest to start is the likeliest cause: the others depend on it.
+            return LocalError(next(end.result() for end in ends if end.done()))
+        finally:
+            for end in ends:
+                end.cancel()
+
+    async def until(self, name: str, ready: Callable[[], Awaitable[object]]) -> None:
+        """Wait for a part to be ready, which a refusal or no answer means that it is not."""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while all(process.running for process in self):
+                    with suppress(KubeError):
+                        if await ready():
+                            return
+                    await asyncio.sleep(POLL_SECONDS)
+        except TimeoutError:
+            raise LocalError(
+                f"the local cluster's {name} was not ready after {PATIENCE_SECONDS} s"
+                + log_tail(self[name].log)
+            ) from None
+        raise await self.broken()
+
+
+async def _failure(process: Process) -> str:
+    how = await process.ended()
+    if process.stopped:
+        await asyncio.Event().wait()
+    return how

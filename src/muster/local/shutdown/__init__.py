@@ -1,0 +1,1 @@
+"""Stopping a local cluster so that its pods get their grace period."""

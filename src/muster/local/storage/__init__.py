@@ -1,0 +1,1 @@
+"""The folder of a local cluster, whether throwaway or persistent."""
