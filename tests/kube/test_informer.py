@@ -57,7 +57,7 @@ class Notes:
 
     async def fill(self, **options):
         self.follow(**options)
-        await until(self.informer.filled.is_set)
+        await until(self.informer.synced.is_set)
 
     @property
     def cached(self):
@@ -271,9 +271,9 @@ async def test_it_is_not_filled_until_a_list_has_come(notes, proxy):
     proxy.inject("list", refuse(503), times=ALWAYS)
     notes.follow()
     await until(lambda: len(proxy.seen("list")) > 2)
-    assert not notes.informer.filled.is_set()
+    assert not notes.informer.synced.is_set()
     proxy.heal()
-    await until(notes.informer.filled.is_set)
+    await until(notes.informer.synced.is_set)
 
 
 @pytest.mark.parametrize(

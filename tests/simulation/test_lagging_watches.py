@@ -1,6 +1,6 @@
 """Stories in which one kind's watch is far behind another's."""
 
-from muster.controller.sweeps import Sweeps
+from muster.controller.cache.relist import Sweeps
 from tests.simulation.examples import step, trainer
 from tests.simulation.kubelet import Program
 from tests.simulation.simulation import Story, simulate

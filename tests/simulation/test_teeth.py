@@ -4,8 +4,8 @@ import hypothesis
 import pytest
 from msgspec import structs
 
-from muster.controller.subjects import Subjects
-from muster.controller.sweeps import Sweeps
+from muster.controller.apply.status import Subjects
+from muster.controller.cache.relist import Sweeps
 from muster.plan import converge
 from muster.plan.actions import Plan
 from muster.plan.failures import disruptions, lost_ranks

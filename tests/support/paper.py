@@ -10,9 +10,9 @@ from muster.api.labels import FINALIZER
 from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
+from muster.controller.cache.nodes import SHUTTING_DOWN
 from muster.controller.keys import JobKey, key_of
-from muster.controller.killing_events import Event, summarise
-from muster.controller.nodes import SHUTTING_DOWN
+from muster.controller.reconcilers.killing_events import Event, summarise
 from muster.kinds.registry import KINDS
 from muster.model.reading import read_job
 from muster.plan import actions as do

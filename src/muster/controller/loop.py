@@ -6,20 +6,20 @@ from contextlib import aclosing
 
 import structlog
 
-from muster.controller.cache import Cache
-from muster.controller.census import Census
+from muster.controller.apply.status import OutOfDateError, Subjects
+from muster.controller.cache.nodes import Nodes
+from muster.controller.cache.run_jobs import RunJobs
+from muster.controller.cache.store import Cache
+from muster.controller.cache.watches import Watches
 from muster.controller.clock import Clock, wall_clock
-from muster.controller.health import Health
+from muster.controller.dependencies.resolver import Upstream
 from muster.controller.keys import JobKey
-from muster.controller.metrics import CountingRecorder, Metrics
-from muster.controller.nodes import Nodes
 from muster.controller.options import Options
-from muster.controller.passes import Passes
-from muster.controller.run_jobs import RunJobs
-from muster.controller.schedules import Schedules
-from muster.controller.subjects import OutOfDateError, Subjects
-from muster.controller.upstream import Upstream
-from muster.controller.watches import Watches
+from muster.controller.reconcilers.job import Passes
+from muster.controller.reconcilers.schedule import Schedules
+from muster.controller.telemetry.health import Health
+from muster.controller.telemetry.job_states import Census
+from muster.controller.telemetry.metrics import CountingRecorder, Metrics
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError

@@ -77,12 +77,12 @@ class Informer(Generic[T]):
         labels: str = "",
         fields: str = "",
         watch_seconds: int = 30,
-        on_trouble: Callable[[KubeError | None], None] | None = None,
+        on_error: Callable[[KubeError | None], None] | None = None,
     ) -> None:
-        """`on_trouble` is told of each failure in place of the log, and with None of their end."""
+        """`on_error` is told of each failure in place of the log, and with None of their end."""
         self.resource = resource
-        self.on_trouble = on_trouble
-        self.filled = asyncio.Event()
+        self.on_error = on_error
+        self.synced = asyncio.Event()
         self._client = client
         self._decode = decode
         self._on_change = on_change
@@ -132,8 +132,8 @@ class Informer(Generic[T]):
             try:
                 if must_list or await self._cluster_went_back():
                     await self._list()
-                if self.on_trouble:
-                    self.on_trouble(None)
+                if self.on_error:
+                    self.on_error(None)
                 must_list, watched_since = False, time.monotonic()
                 await self._watch()
             except KubeError as error:
@@ -150,8 +150,8 @@ class Informer(Generic[T]):
                 await asyncio.sleep(backoff(failures, first=0.8, most=30))
 
     def _report(self, error: KubeError) -> None:
-        if self.on_trouble:
-            self.on_trouble(error)
+        if self.on_error:
+            self.on_error(error)
         else:
             log.warning("cannot watch", resource=self.resource.plural, error=str(error))
 
@@ -179,7 +179,7 @@ class Informer(Generic[T]):
             self._hear(key, self._position, None)
         for key, (version, found) in listed.items():
             self._hear(key, version, found)
-        self.filled.set()
+        self.synced.set()
 
     async def _watch(self) -> None:
         # Watches that began together should not all end together.

@@ -10,7 +10,7 @@ import pytest
 from muster.api.settings import Settings
 from muster.cli.arguments.operator_flags import Flags
 from muster.cli.main import main
-from muster.controller import process
+from muster.controller import main as operator_main
 from muster.controller.options import LEASE_NAME, Election, Options
 from muster.kube.lease import Timing
 from tests.support.jobs import env, pytorch_job, tf_job
@@ -41,8 +41,8 @@ def muster(monkeypatch, tmp_path, capsys):
         def started(*arguments):
             got.config, got.options, got.warnings = arguments
 
-        monkeypatch.setattr(process, "run", started)
-        monkeypatch.setattr(process, "set_up_logs", lambda *how: setattr(got, "logs", how))
+        monkeypatch.setattr(operator_main, "run", started)
+        monkeypatch.setattr(operator_main, "set_up_logs", lambda *how: setattr(got, "logs", how))
         monkeypatch.setattr(sys, "argv", ["muster", "operator", *flags])
         with pytest.raises(SystemExit) as ending:
             main()

@@ -45,13 +45,13 @@ def operator(flags: Flags | None = None) -> None:
     flags = flags or Flags()
     # structlog loads Rich if it can, and an operator has better uses for its memory.
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
-    from muster.controller import process
+    from muster.controller import main
     from muster.kube import kubeconfig
 
-    process.set_up_logs(_log_level(flags.log_level), _logs_as_json(flags.log_format))
+    main.set_up_logs(_log_level(flags.log_level), _logs_as_json(flags.log_format))
     options = _options(flags, _settings(flags))
     config = kubeconfig.load(Path(flags.kubeconfig) if flags.kubeconfig else None, flags.context)
-    process.run(config, options, _warnings(flags, options))
+    main.run(config, options, _warnings(flags, options))
 
 
 def _warnings(flags: Flags, options: "Options") -> list[str]:

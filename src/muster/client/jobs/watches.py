@@ -83,7 +83,7 @@ async def _ending(client: Client, job: Identity, patience: Patience) -> Status:
         changed,
         namespace=job.namespace,
         fields=named,
-        on_trouble=troubled,
+        on_error=troubled,
     )
     watching = asyncio.create_task(informer.run())
     try:
@@ -115,7 +115,7 @@ async def changes(
         if not (isinstance(error, ApiError) and error.code in (403, 404)):
             patience.note(error)
 
-    watch = partial(Informer[Found], namespace=namespace, labels=labels, on_trouble=troubled)
+    watch = partial(Informer[Found], namespace=namespace, labels=labels, on_error=troubled)
     await asyncio.gather(*(watch(client, r, _decode, changed).run() for r in RESOURCES.values()))
 
 

@@ -89,7 +89,7 @@ async def open_watches(
     async with delivering(tell) as backlog, asyncio.TaskGroup() as tasks:
         following = Following(client, jobs, tasks, backlog, reading)
         patience = Patience(following.warn)
-        watch = partial(Informer[Any], client, on_trouble=patience.note)
+        watch = partial(Informer[Any], client, on_error=patience.note)
         running = []
         for resource, namespace in {(job.resource, job.namespace) for job in jobs}:
             informer = watch(resource, as_job, following.job_changed, namespace=namespace)
@@ -198,7 +198,7 @@ class Following:
         self, informer: Informer[StoredJob], resource: Resource, namespace: str
     ) -> None:
         """A job that was deleted before its watch began would be waited for forever."""
-        await informer.filled.wait()
+        await informer.synced.wait()
         listed = {each.metadata.uid for each in informer}
         for job in self._statuses:
             if (job.resource, job.namespace) == (resource, namespace) and job.uid not in listed:

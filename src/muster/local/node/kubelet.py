@@ -73,8 +73,8 @@ class Kubelet:
             self._changes.put_nowait((pod, new is None))
 
     async def _follow_pods(self, lives: asyncio.TaskGroup, sandboxes: Sandboxes) -> None:
-        await self._pods.filled.wait()
-        await self._services.filled.wait()
+        await self._pods.synced.wait()
+        await self._services.synced.wait()
         self._remove_strays()
         while True:
             pod, vanished = await self._changes.get()

@@ -10,10 +10,10 @@ import msgspec
 from muster.api import labels
 from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
+from muster.controller.cache.relist import Sweeps
 from muster.controller.keys import JobKey, key_of, schedule_of
 from muster.controller.options import Options
 from muster.controller.resources import job_resource, owned_resources
-from muster.controller.sweeps import Sweeps
 from muster.kinds.registry import API_VERSIONS, KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.informer import Informer
@@ -91,7 +91,7 @@ class Cache:
 
     def knows_all_jobs(self) -> bool:
         kinds = KINDS.keys() & self.informers.keys()
-        return all(self.informers[name].filled.is_set() or name in self.served for name in kinds)
+        return all(self.informers[name].synced.is_set() or name in self.served for name in kinds)
 
     def wake_when_all_jobs_are_known(self, key: JobKey) -> None:
         self._half_blind.add(key)

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from muster.controller.discovery import LEAVE_OUT
+from muster.controller.cache.discovery import LEAVE_OUT
 from tests.support.access import grant, new_token, write_kubeconfig
 from tests.support.jobs import ONE_OF_EACH, after, kubernetes_job, scheduled_job, tf_job
 from tests.support.operators import far_from_a_tick, make_a_tick_due, operator_process

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from muster.controller.dependencies.watches import Lookout, Place
 from muster.controller.keys import JobKey
-from muster.controller.lookouts import Lookout, Place
 from muster.kube.queue import WorkQueue
 
 # A request may wait its turn behind several rounds of others that each take a minute to time out.

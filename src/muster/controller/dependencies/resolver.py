@@ -8,11 +8,11 @@ from msgspec import structs
 
 from muster.api.dependencies import Dependency, DependencyStatus, group_of, status_of, title
 from muster.api.objects import StoredJob
-from muster.controller.cache import Cache
+from muster.controller.cache.store import Cache
+from muster.controller.dependencies.graph import Waiter, Waiters, sighting
+from muster.controller.dependencies.watches import Lookouts, Place, Wake
 from muster.controller.keys import JobKey
-from muster.controller.lookouts import Lookouts, Place, Wake
 from muster.controller.options import KindName, Options
-from muster.controller.waiters import Waiter, Waiters, sighting
 from muster.kinds.registry import API_VERSIONS, KINDS
 from muster.kube.client import Client
 from muster.kube.informer import Informer
@@ -137,7 +137,7 @@ class Upstream:
                 if lookout.trouble and (wanted.kind or not lookout.kind_is_absent):
                     where = f"cluster {wanted.cluster}: " if wanted.cluster else ""
                     search.trouble = search.trouble or f"{where}{lookout.trouble}"
-            if informer and informer.filled.is_set():
+            if informer and informer.synced.is_set():
                 search.informers.append(informer)
         return search
 

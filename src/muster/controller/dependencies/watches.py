@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from muster.api.objects import StoredJob
-from muster.controller.cache import decode_result
+from muster.controller.cache.store import decode_result
 from muster.controller.keys import JobKey
 from muster.controller.options import KindName
 from muster.kube.client import Client
@@ -50,7 +50,7 @@ class Lookout:
             decode_result,
             partial(on_change, place.cluster, resource),
             namespace=place.namespace,
-            on_trouble=self._note,
+            on_error=self._note,
         )
         await self.informer.run()
 

@@ -6,7 +6,7 @@ from copy import deepcopy
 import pytest
 
 from muster.api.labels import FINALIZER
-from muster.controller.discovery import INSTALL, LEAVE_OUT, is_served
+from muster.controller.cache.discovery import INSTALL, LEAVE_OUT, is_served
 from muster.install.crds import crd
 from muster.kinds.registry import KINDS
 from muster.kube import kubeconfig
@@ -18,7 +18,7 @@ from tests.support.operators import operator_process
 from tests.support.real import Api, eventually
 
 EAGER = (
-    "from muster.controller import watches; watches.REDISCOVER_SECONDS = 0.1;"
+    "from muster.controller.cache import watches; watches.REDISCOVER_SECONDS = 0.1;"
     "from muster.cli.main import main; main()"
 )
 

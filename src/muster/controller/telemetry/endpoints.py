@@ -1,37 +1,40 @@
 """The operator's HTTP endpoints: /metrics, /healthz and /readyz."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import prometheus_client as prometheus
 import structlog
 from aiohttp import web
 
-from muster.controller.loop import Loop
 from muster.controller.options import Address, Options, SetupError
+from muster.controller.telemetry.health import Health
+from muster.controller.telemetry.metrics import Metrics
 
 log = structlog.get_logger()
 
 
 @asynccontextmanager
-async def serving(options: Options, loop: Loop) -> AsyncIterator[None]:
+async def serving(
+    options: Options, metrics: Metrics, health: Health, is_ready: Callable[[], bool]
+) -> AsyncIterator[None]:
     async def measurements(_: web.Request) -> web.Response:
-        body = prometheus.generate_latest(loop.metrics.registry)
+        body = prometheus.generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
 
-    async def health(_: web.Request) -> web.Response:
-        if complaint := loop.health.complaint():
+    async def liveness(_: web.Request) -> web.Response:
+        if complaint := health.complaint():
             log.error(f"wedged: {complaint}")
         return _verdict(complaint)
 
     async def readiness(_: web.Request) -> web.Response:
-        return _verdict(None if loop.is_ready() else "starting")
+        return _verdict(None if is_ready() else "starting")
 
     # Metrics that are kept to localhost must not get out through the probes' port.
     routes: dict[Address | None, list[web.RouteDef]] = defaultdict(list)
     routes[options.metrics_address] += [web.get("/metrics", measurements)]
-    routes[options.probe_address] += [web.get("/healthz", health), web.get("/readyz", readiness)]
+    routes[options.probe_address] += [web.get("/healthz", liveness), web.get("/readyz", readiness)]
     async with AsyncExitStack() as stack:
         for address in filter(None, routes):
             await stack.enter_async_context(_listening(address, routes[address]))

@@ -55,4 +55,4 @@ class Sweeps:
 
     def _jobs(self) -> list[Informer[Any]]:
         kinds = (informer for kind, informer in self._informers.items() if kind in KINDS)
-        return [informer for informer in kinds if informer.filled.is_set()]
+        return [informer for informer in kinds if informer.synced.is_set()]

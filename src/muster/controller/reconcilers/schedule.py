@@ -10,13 +10,13 @@ from muster.api import labels
 from muster.api.fields import Json
 from muster.api.objects import without_finalizer
 from muster.api.pods import Pod
-from muster.controller.cache import Cache
+from muster.controller.apply.status import Subjects
+from muster.controller.apply.writes import Writes
+from muster.controller.cache.run_jobs import RunJobs
+from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
+from muster.controller.dependencies.resolver import Upstream
 from muster.controller.keys import JobKey
-from muster.controller.run_jobs import RunJobs
-from muster.controller.subjects import Subjects
-from muster.controller.upstream import Upstream
-from muster.controller.writes import Writes
 from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled.checks import SOME_TICK
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
@@ -68,7 +68,7 @@ class Schedules:
     @property
     def _kinds(self) -> set[str]:
         informers = self.cache.informers
-        return {name for name in API_VERSIONS.keys() & informers if informers[name].filled.is_set()}
+        return {name for name in API_VERSIONS.keys() & informers if informers[name].synced.is_set()}
 
     def _seen(self, key: JobKey, objection: CreateError | None, pods: list[Pod]) -> Observed:
         jobs = self.jobs.of(key)

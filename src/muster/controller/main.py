@@ -10,7 +10,7 @@ import prometheus_client
 import structlog
 import uvloop
 
-from muster.controller.operator import operate
+from muster.controller.lifecycle import operate
 from muster.controller.options import Options
 from muster.kube.kubeconfig import Config
 

@@ -6,7 +6,7 @@ import msgspec
 
 from muster.api.fields import Json
 from muster.api.objects import Metadata, View
-from muster.controller.cache import Cache
+from muster.controller.cache.store import Cache
 from muster.kube.client import Client, PatchStyle
 from muster.kube.errors import ApiError
 from muster.kube.resources import Resource

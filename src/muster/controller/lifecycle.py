@@ -11,9 +11,9 @@ from typing import Any
 import structlog
 from yarl import URL
 
-from muster.controller.endpoints import serving
 from muster.controller.loop import Loop
 from muster.controller.options import Options
+from muster.controller.telemetry.endpoints import serving
 from muster.kube.client import Client
 from muster.kube.kubeconfig import Config
 from muster.kube.lease import Lease
@@ -39,7 +39,7 @@ async def _operate(config: Config, options: Options) -> None:
         await client.transport.credentials.current()
         loop, lease = Loop(client, options), None
         client.transport.on_answer = partial(_note_answer, loop, URL(server).authority)
-        await stack.enter_async_context(serving(options, loop))
+        await stack.enter_async_context(serving(options, loop.metrics, loop.health, loop.is_ready))
         if election := options.election:
             lease = Lease(
                 await stack.enter_async_context(Client(config)),

@@ -9,13 +9,13 @@ from typing import assert_never
 from muster.api.fields import Json
 from muster.api.labels import FINALIZER
 from muster.api.objects import Metadata, StoredJob
-from muster.controller import logs
-from muster.controller.cache import Cache
+from muster.controller.apply import logs
+from muster.controller.apply.status import Subjects
+from muster.controller.apply.writes import Writes
+from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
 from muster.controller.keys import JobKey
-from muster.controller.metrics import Metrics
-from muster.controller.subjects import Subjects
-from muster.controller.writes import Writes
+from muster.controller.telemetry.metrics import Metrics
 from muster.kube.client import Client, PatchStyle
 from muster.kube.errors import ApiError, KubeError
 from muster.plan.actions import (

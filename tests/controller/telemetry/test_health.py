@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from muster.controller.health import WEDGED_SECONDS, Health
+from muster.controller.dependencies.watches import Place
 from muster.controller.keys import JobKey
-from muster.controller.lookouts import Place
 from muster.controller.options import KindName
+from muster.controller.telemetry.health import WEDGED_SECONDS, Health
 from muster.kube.queue import WorkQueue
 from tests.support.jobs import tf_job
 
@@ -19,10 +19,11 @@ TOO_LONG = range(WEDGED_SECONDS // 60 + 1)
 HANGING = """
 import asyncio
 from muster.cli.main import main
-from muster.controller import health, passes
+from muster.controller.reconcilers import job
+from muster.controller.telemetry import health
 
 health.WEDGED_SECONDS = 0
-passes.Passes.run = lambda *_: asyncio.Event().wait()
+job.Passes.run = lambda *_: asyncio.Event().wait()
 main()
 """
 
@@ -30,7 +31,7 @@ main()
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("muster.controller.health.time", clock)
+    monkeypatch.setattr("muster.controller.telemetry.health.time", clock)
     monkeypatch.setattr("muster.kube.queue.time", clock)
     return clock
 

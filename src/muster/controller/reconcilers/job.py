@@ -13,15 +13,15 @@ from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.settings import Settings
-from muster.controller import killing_events
-from muster.controller.cache import Cache
+from muster.controller.apply.applier import Effects
+from muster.controller.apply.status import Subjects
+from muster.controller.cache.nodes import Nodes
+from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
-from muster.controller.effects import Effects
+from muster.controller.dependencies.resolver import Upstream
 from muster.controller.keys import JobKey, key_of
-from muster.controller.metrics import Metrics
-from muster.controller.nodes import Nodes
-from muster.controller.subjects import Subjects
-from muster.controller.upstream import Upstream
+from muster.controller.reconcilers import killing_events
+from muster.controller.telemetry.metrics import Metrics
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.resources import PODS

@@ -12,10 +12,10 @@ from prometheus_client.registry import Collector
 
 from muster.api.policy import FailureReason
 from muster.api.status import Status
-from muster.controller import timings
-from muster.controller.census import Census
 from muster.controller.clock import Clock
 from muster.controller.keys import JobKey
+from muster.controller.telemetry import timings
+from muster.controller.telemetry.job_states import Census
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.events import Recorder, Subject

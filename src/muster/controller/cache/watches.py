@@ -9,9 +9,9 @@ import msgspec
 import structlog
 
 from muster.api.objects import Object
-from muster.controller import discovery
-from muster.controller.cache import Cache
-from muster.controller.nodes import Nodes
+from muster.controller.cache import discovery
+from muster.controller.cache.nodes import Nodes
+from muster.controller.cache.store import Cache
 from muster.controller.options import Options, SetupError
 from muster.controller.resources import owned_resources, pod_groups
 from muster.kinds.registry import KINDS, SERVED
@@ -92,7 +92,7 @@ class Watches:
             elif error:
                 log.warning("cannot watch", resource=kind.plural, error=str(error))
 
-        jobs.on_trouble = note_trouble
+        jobs.on_error = note_trouble
         following = tasks.create_task(jobs.run())
         announcing = tasks.create_task(self._announce_once_filled(tasks, kind))
         await removed.wait()
@@ -101,7 +101,7 @@ class Watches:
 
     async def _announce_once_filled(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
         informers, owned = self._cache.informers, owned_resources(kind, self._options.settings)
-        await informers[kind.name].filled.wait()
+        await informers[kind.name].synced.wait()
         self._cache.note_progress()
         await self._fill(tasks, *(informers[each.kind] for each in owned))
         if not self._cache.served.get(kind.name):
@@ -113,7 +113,7 @@ class Watches:
             self._shared.add(informer)
             tasks.create_task(informer.run())
         for informer in informers:
-            await informer.filled.wait()
+            await informer.synced.wait()
 
     def _set_served(self, kind: CustomResource, served: bool) -> None:
         self._cache.served[kind.name] = served
@@ -132,7 +132,7 @@ class Watches:
 
 def _empty(informer: Informer[Any]) -> None:
     """The watch on a kind that is removed can end before it has told of every deletion."""
-    informer.filled.clear()
+    informer.synced.clear()
     for metadata in [job.metadata for job in informer]:
         informer.forget(metadata.namespace, metadata.name, metadata.uid)
 

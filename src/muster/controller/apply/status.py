@@ -6,8 +6,8 @@ import msgspec
 
 from muster.api.fields import Json
 from muster.api.objects import Metadata, Object, StoredJob
-from muster.controller.cache import Cache
-from muster.controller.discovery import INSTALL
+from muster.controller.cache.discovery import INSTALL
+from muster.controller.cache.store import Cache
 from muster.controller.keys import JobKey
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError

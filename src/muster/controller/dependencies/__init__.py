@@ -1,0 +1,1 @@
+"""Finding the jobs that `runAfter` names, in this cluster or in another one."""

@@ -1,0 +1,1 @@
+"""One reconciler for jobs and one for schedules. Each observes, plans and applies."""

@@ -1,0 +1,1 @@
+"""Prometheus metrics, the health checks, and the HTTP endpoints that serve them."""
