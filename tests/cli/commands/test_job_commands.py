@@ -12,9 +12,10 @@ from muster import KubeError, connect
 from muster.api import labels
 from muster.api.settings import Settings
 from muster.cli.main import app, main
-from muster.cli.output.why_page import _picture, _silence, _state
+from muster.cli.output.why_page import _picture, _silence
 from muster.client.views.advice import next_steps
 from muster.client.views.diagnosis import Diagnosis
+from muster.client.views.explanation import _state
 from muster.kinds.registry import KINDS
 from muster.kube.resources import CRDS, Resource
 from muster.model.reading import read_manifest

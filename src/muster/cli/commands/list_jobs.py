@@ -1,6 +1,7 @@
 """`muster list`."""
 
 import sys
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -42,6 +43,7 @@ def list_jobs(
     from muster.cli.output.list_table import Table
     from muster.client.jobs import lookup, watches
     from muster.client.manifests.output import as_list
+    from muster.client.views.rows import row_of
 
     if watch and output in ("json", "yaml", "name"):
         raise UsageError(f"--watch prints a table, so it cannot have -o {output}")
@@ -55,6 +57,11 @@ def list_jobs(
         elif not found and not watch:
             print(f"There are no jobs{f' in {namespace}' if namespace else ''}.", file=sys.stderr)
         else:
-            table = Table(found, all_namespaces, wide=output == "wide")
+            rows = [row_of(each, datetime.now(UTC)) for each in found]
+            table = Table(rows, all_namespaces, wide=output == "wide")
+
+            def show(changed: lookup.Found, deleted: bool) -> None:
+                table.update(row_of(changed, datetime.now(UTC), deleted=deleted), deleted)
+
             if watch:
-                cluster.call(watches.changes, namespace, selector, table.update, complain)
+                cluster.call(watches.changes, namespace, selector, show, complain)

@@ -16,14 +16,9 @@ def why(name: Name, /, *, connection: Connection = DEFAULT) -> None:
     muster why bert
     muster why pytorchjob/bert -n research
     """
-    from muster.cli.output import why_page
-    from muster.client.jobs import lookup
-    from muster.client.views import diagnosis
-    from muster.kinds.scheduled.schedule import Schedule
+    from muster.cli.output.why_page import render
+    from muster.client.jobs.lookup import find
+    from muster.client.views.explanation import explain
 
     with connection.connect() as cluster:
-        found = cluster.call(lookup.find, name)
-        if isinstance(found.subject, Schedule):
-            print(printable(why_page.of_schedule(found.subject)))
-        else:
-            print(printable(why_page.of_job(cluster.call(diagnosis.diagnose, found))))
+        print(printable(render(cluster.call(explain, cluster.call(find, name)))))

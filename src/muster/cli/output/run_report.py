@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from muster.api.reasons import Reason
 from muster.api.settings import Settings
 from muster.api.status import Status
 from muster.cli.output.local_shutdown import say
@@ -14,7 +15,6 @@ from muster.cli.output.terminal import (
     Labelled,
     last_lines,
     painted,
-    plainly,
     printable,
     warn,
 )
@@ -22,6 +22,7 @@ from muster.client.jobs.lookup import Identity
 from muster.client.logs.follower import Changed, Contact, Printed, Result, Update
 from muster.client.manifests import Manifest
 from muster.client.views.diagnosis import culprit
+from muster.client.views.text import without_preemption_detail
 from muster.model.job import Job
 from muster.model.reading import read_manifest
 from muster.plan.messages import describe
@@ -29,7 +30,7 @@ from muster.plan.messages import describe
 _ADVICE = {
     "Unschedulable": "this machine cannot hold all its pods at once: try --fit",
     "CreateContainerConfigError": "put what it needs in the same file, or name that file too",
-    "FailedCreate": "put what it needs in the same file, or name that file too",
+    Reason.FAILED_CREATE: "put what it needs in the same file, or name that file too",
 }
 _CROWDED = "it does not fit beside the other jobs' pods: run it alone, or lower their requests"
 
@@ -78,7 +79,8 @@ class Report:
             status, job = result.status, result.identity
             colour = GOOD if status.ending == "Succeeded" else BAD
             headline = painted(f"{job.resource.kind} {job.name} {_verdict(result)}", colour)
-            print(f"{headline}{_duration(status)}: {printable(plainly(status.message))}")
+            message = printable(without_preemption_detail(status.message))
+            print(f"{headline}{_duration(status)}: {message}")
             for line in self._details(result, results):
                 print(f"  {line}")
         return 0 if all(result.status.ending == "Succeeded" for result in results) else 1
@@ -88,7 +90,7 @@ class Report:
         # A crash loop is told by its retries.
         if status.reason not in (self._reasons.get(identity), "CrashLoopBackOff"):
             self._reasons[identity] = status.reason
-            self.note(f"{title} {status.reason}: {plainly(status.message)}")
+            self.note(f"{title} {status.reason}: {without_preemption_detail(status.message)}")
         if status.retries > self._retries.get(identity, 0):
             self.note(f"{title} {_retry(job)}")
             endless = job.policy.backoff_limit is None and not job.pool
@@ -125,14 +127,14 @@ def _last_sources(job: Job[Any]) -> Iterator[str]:
 def _retry(job: Job[Any]) -> str:
     status, limit = job.status, job.policy.backoff_limit
     text = f"retry {status.retries}" + ("" if limit is None else f" of {limit}")
-    if status.failures and status.reason != "Restarting":  # That state names the cause itself.
+    if status.failures and status.reason != Reason.RESTARTING:  # That state names the cause itself.
         text += f": {describe(status.failures[-1], job)}"
     return text
 
 
 def _verdict(result: Result) -> str:
     if ending := result.status.ending:
-        return "skipped" if result.status.reason == "Skipped" else ending.lower()
+        return "skipped" if result.status.reason == Reason.SKIPPED else ending.lower()
     return "was deleted" if result.deleted else "stuck"
 
 

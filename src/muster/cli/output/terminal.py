@@ -39,14 +39,6 @@ def warn(text: str) -> None:
     print(f"warning: {printable(text)}", file=sys.stderr)
 
 
-_SCHEDULER_ASIDE = re.compile(r"\. (no new claims to deallocate, )?preemption: .*")
-
-
-def plainly(message: str) -> str:
-    """A status's message, less what the scheduler adds about all else that it tried."""
-    return _SCHEDULER_ASIDE.sub("", message)
-
-
 _COLOURS = (36, 35, 33, 34, 96, 95, 94)
 DIM, GOOD, BAD = "2", "1;32", "1;31"
 
@@ -89,13 +81,3 @@ def _write_now(text: str) -> None:
             data = data[raw.write(data) :]
     else:
         print(text, end="", flush=True)
-
-
-def span(seconds: float) -> str:
-    """`45s`, `12m`, `3h5m`, `9d`"""
-    minutes, hours = int(seconds // 60), int(seconds // 3600)
-    if seconds < 120:
-        return f"{max(int(seconds), 0)}s"
-    if hours < 48:
-        return f"{hours}h{minutes % 60}m" if hours else f"{minutes}m"
-    return f"{hours // 24}d"

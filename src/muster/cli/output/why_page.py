@@ -1,91 +1,52 @@
-"""The words and pictures of `muster why`: the answer first, and what to try last."""
+"""Rendering the page of `muster why`, with the answer first and the advice last."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
-from muster.cli.output.terminal import last_lines, plainly, span
-from muster.client.views.advice import LONG_SILENCE_SECONDS, next_steps
-from muster.client.views.diagnosis import STATES, Diagnosis
-from muster.kinds.scheduled.schedule import Schedule
-from muster.model.job import Job
-from muster.plan.messages import describe
+from muster.cli.output.terminal import last_lines
+from muster.client.views.diagnosis import STATES, ReplicaState
+from muster.client.views.explanation import (
+    FirstFailure,
+    JobExplanation,
+    Retries,
+    ScheduleExplanation,
+    TimelineEntry,
+)
+from muster.client.views.text import short_duration
 
 _MARKS = dict(zip(STATES, ".+#ox", strict=True))
 COLUMNS, MOST_ROWS = 50, 5
 MOST_LISTED = 12
-_UNSEEN = "has not been seen by an operator"
 
 
-def of_job(found: Diagnosis) -> str:
-    sections = {
-        "Kueue": [found.kueue] if found.kueue else [],
-        "First failure": list(_first_failure(found.job)),
-        "Replicas": list(_picture(found.replicas)),
-        "Silent for": list(_silence(found.silence)),
-        "Time line": list(_time_line(found.job)),
-        "Chain": list(_chain(found)),
-        "Next": next_steps(found),
-    }
-    return _laid_out(_answer(found), sections)
-
-
-def of_schedule(found: Schedule) -> str:
-    status, name = found.status, found.metadata.name
-    times = {
-        "last tick": status.last_schedule_time,
-        "last success": status.last_successful_time,
-        "next tick": status.next_schedule_time,
-    }
-    sections = {
-        "Time line": [f"{_when(time)}  {what}" for what, time in times.items() if time],
-        "Active": _some([f"{each.kind.lower()}/{each.name}" for each in status.active]),
-        "Next": [f"muster list -l muster.dev/scheduled-job={name}", f"muster trigger {name}"],
-    }
-    said = _state(status.reason, status.message) if status.reason else _UNSEEN
-    return _laid_out(f"ScheduledJob {name} {said}.", sections)
-
-
-def _laid_out(answer: str, sections: dict[str, list[str]]) -> str:
+def render(view: JobExplanation | ScheduleExplanation) -> str:
+    sections: dict[str, Sequence[str]]
+    if isinstance(view, ScheduleExplanation):
+        sections = {"Time line": _timeline(view.timeline), "Active": _shortened(view.active_jobs)}
+    else:
+        sections = {
+            "Kueue": [view.kueue] if view.kueue else [],
+            "First failure": _first_failure(view.first_failure),
+            "Replicas": list(_picture(view.replicas)),
+            "Silent for": list(_silence(view.silence)),
+            "Time line": _timeline(view.timeline) + _retries(view.retries),
+            "Chain": _chain(view),
+        }
+    sections["Next"] = view.next_steps
     parts = ("\n  ".join([heading, *lines]) for heading, lines in sections.items() if lines)
-    return "\n\n".join([answer, *parts])
+    return "\n\n".join([view.answer, *parts])
 
 
-def _answer(found: Diagnosis) -> str:
-    subject, status = f"{found.job.kind.name} {found.job.name}", found.job.status
-    if not status.conditions:
-        return f"{subject} {_UNSEEN}."
-    if status.reason == "Skipped":
-        return f"{subject} was skipped: {status.message}."
-    if status.ending:
-        message = status.message or status.conditions[-1].message
-        return f"{subject} {status.ending.lower()}: {message}."
-    if found.kueue and status.reason == "Suspended":
-        return f"{subject} is held by Kueue: {found.kueue}."
-    state = _state(status.reason, status.message)
-    if found.all_silent_for >= LONG_SILENCE_SECONDS:
-        return f"{subject} {state}, but none has printed a line for {span(found.all_silent_for)}."
-    return f"{subject} {state}."
+def _first_failure(failure: FirstFailure | None) -> list[str]:
+    if failure is None:
+        return []
+    return [f"{_local_time(failure.time)}  {failure.description}", *last_lines(failure.log_tail)]
 
 
-def _state(reason: str, message: str) -> str:
-    ordinary = reason in ("Running", "Starting", "Restarting", "Suspended", "Waiting")
-    state = f"is {reason.lower()}" if ordinary else f"is held up ({reason})"
-    detail = plainly(message).removeprefix("the job is suspended").strip("; .")
-    if detail.startswith(f"{reason.lower()} "):
-        return f"is {detail}"
-    return f"{state}: {detail}" if detail else state
-
-
-def _first_failure(job: Job[Any]) -> Iterator[str]:
-    for failure in job.status.failures[:1]:
-        yield f"{_when(failure.time)}  {describe(failure, job)}"
-        yield from last_lines(failure.log_tail)
-
-
-def _picture(replicas: dict[str, list[str]]) -> Iterator[str]:
+def _picture(replicas: Mapping[str, Sequence[ReplicaState]]) -> Iterator[str]:
+    """Draw one mark for each replica, or for each group of replicas in a large role."""
     width = max(map(len, replicas), default=0)
     for role, states in replicas.items():
         each = max(math.ceil(len(states) / (COLUMNS * MOST_ROWS)), 1)
@@ -102,50 +63,39 @@ def _picture(replicas: dict[str, list[str]]) -> Iterator[str]:
         )
 
 
-def _silence(silence: dict[str, float | None]) -> Iterator[str]:
-    heard = sorted(((s, name) for name, s in silence.items() if s is not None), reverse=True)
-    shown = heard if len(heard) <= MOST_LISTED else heard[: MOST_LISTED - 1]
-    yield from (f"{span(seconds):>6}  {name}" for seconds, name in shown)
-    if rest := heard[len(shown) :]:
-        yield f"{span(rest[0][0]):>6}  or less, down to {span(rest[-1][0])}: {len(rest)} more"
-    if unread := len(silence) - len(heard):
+def _silence(silence: Mapping[str, float | None]) -> Iterator[str]:
+    known = sorted(((s, name) for name, s in silence.items() if s is not None), reverse=True)
+    shown = known if len(known) <= MOST_LISTED else known[: MOST_LISTED - 1]
+    yield from (f"{short_duration(seconds):>6}  {name}" for seconds, name in shown)
+    if rest := known[len(shown) :]:
+        longest, shortest = short_duration(rest[0][0]), short_duration(rest[-1][0])
+        yield f"{longest:>6}  or less, down to {shortest}: {len(rest)} more"
+    if unread := len(silence) - len(known):
         yield f"the logs of {unread} could not be read"
 
 
-def _time_line(job: Job[Any]) -> Iterator[str]:
-    status, tracking = job.status, job.status.tracking
-    first_start = status.start_time if not tracking.attempt else None
-    entries = [(job.metadata.creation_timestamp, "created"), (first_start, "started")]
-    for each in status.failures:
-        attempt = f"attempt {each.attempt}: " if job.restarts_together or tracking.attempt else ""
-        entries.append((each.time, attempt + describe(each, job)))
-    if tracking.attempt:
-        entries.append((tracking.attempt_time, f"attempt {tracking.attempt} began"))
-    if suspension := status.condition("Suspended"):
-        change = "suspended" if suspension.status == "True" else "resumed"
-        entries.append((suspension.last_transition_time, change))
-    entries.append((status.completion_time, (status.ending or "").lower()))
-    dated = sorted(((time, what) for time, what in entries if time), key=lambda each: each[0])
-    yield from (f"{_when(time)}  {what}" for time, what in dated)
-    if status.retries or status.disruptions:
-        limit = "" if job.policy.backoff_limit is None else f" of {job.policy.backoff_limit}"
-        yield f"retries: {status.retries}{limit} charged, {status.disruptions} free"
+def _timeline(entries: Sequence[TimelineEntry]) -> list[str]:
+    return [f"{_local_time(entry.time)}  {entry.description}" for entry in entries]
 
 
-def _chain(found: Diagnosis) -> Iterator[str]:
+def _retries(retries: Retries | None) -> list[str]:
+    if retries is None:
+        return []
+    limit = "" if retries.limit is None else f" of {retries.limit}"
+    return [f"retries: {retries.charged}{limit} charged, {retries.free} free"]
+
+
+def _chain(view: JobExplanation) -> list[str]:
     condition = {"Succeeded": "", "Failed": ", if it fails", "Finished": ", however it ends"}
-    yield from _some(
-        [f"after   {each}{condition[each.when]}: {state}" for each, state in found.before]
-    )
-    yield from _some(
-        [f"before  {each}: {each.subject.status.reason or 'new'}" for each in found.after]
-    )
+    after = [f"after   {job.title}{condition[job.when]}: {job.state}" for job in view.upstream]
+    before = [f"before  {job.title}: {job.reason or 'new'}" for job in view.downstream]
+    return [*_shortened(after), *_shortened(before)]
 
 
-def _some(lines: list[str]) -> list[str]:
+def _shortened(lines: Sequence[str]) -> Sequence[str]:
     more = len(lines) - MOST_LISTED
     return [*lines[:MOST_LISTED], f"and {more} more"] if more > 0 else lines
 
 
-def _when(time: datetime) -> str:
+def _local_time(time: datetime) -> str:
     return f"{time.astimezone():%b %d %H:%M:%S}"

@@ -11,6 +11,7 @@ import msgspec
 
 from muster.api import labels
 from muster.api.pods import Pod
+from muster.api.reasons import Reason
 from muster.client.logs.follower import Following, Result, Update, open_watches
 from muster.client.manifests import Manifest
 from muster.client.submit.submission import submit
@@ -20,10 +21,10 @@ from muster.kube.resources import NAMESPACES, PODS
 # On a shared cluster these can pass. Here they cannot, unless another job ends and makes room.
 DEAD_ENDS = (
     "CreateContainerConfigError",
-    "FailedCreate",
+    Reason.FAILED_CREATE,
     "SchedulingGated",
     "Unschedulable",
-    "WaitingForQuota",
+    Reason.WAITING_FOR_QUOTA,
 )
 HOPELESS = "CreateContainerError"
 PATIENCE_SECONDS = 5
@@ -77,7 +78,7 @@ async def _until_ended_or_stuck(following: Following) -> None:
     last_hope = time.monotonic()
     while reasons := {status.reason for status in following.unfinished()}:
         # A job that waits for others is as stuck as they are.
-        reasons = reasons - {"WaitingForDependency"} or reasons
+        reasons = reasons - {Reason.WAITING_FOR_DEPENDENCY} or reasons
         if reasons == {HOPELESS}:
             return
         if reasons - {*DEAD_ENDS, HOPELESS}:

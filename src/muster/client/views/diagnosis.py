@@ -1,13 +1,16 @@
 """All that a cluster can tell about why a job is where it is."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any
 
 from muster.api.dependencies import Dependency, status_of
 from muster.api.indexes import Indexes
+from muster.api.reasons import Reason
 from muster.api.status import Failure, Status
 from muster.client.jobs.kueue import workload_of
 from muster.client.jobs.lookup import Found, pods_of, select
@@ -18,23 +21,50 @@ from muster.model.job import Job
 from muster.plan.state.ledger import Ledger
 from muster.plan.state.members import Member, identify
 
-LISTENING_SECONDS = 10
+LOG_TIMEOUT_SECONDS = 10
 
-# From the least remarkable to the most, which is what shows when several share a place.
-STATES = ("not running", "succeeded", "running", "starting", "failed")
+_CAUSED_BY_A_REPLICA = (Reason.REPLICA_FAILED, Reason.FAILURE_RULE, Reason.BACKOFF_LIMIT_EXCEEDED)
 
 
-@dataclass
+class ReplicaState(StrEnum):
+    NOT_RUNNING = "not running"
+    SUCCEEDED = "succeeded"
+    RUNNING = "running"
+    STARTING = "starting"
+    FAILED = "failed"
+
+
+STATES = tuple(ReplicaState)
+"""From the least to the most worrying. A group of replicas shows its most worrying state."""
+
+
+class DependencyState(StrEnum):
+    NOT_SEEN = "not seen"
+    UNFINISHED = "unfinished"
+    SUCCEEDED = "succeeded"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    DELETED = "deleted"
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     job: Job[Any]
     now: datetime
-    replicas: dict[str, list[str]]
-    """By role, the state of each."""
-    silence: dict[str, float | None] = field(default_factory=dict)
-    """Seconds since each running replica's last line. None if its log could not be read."""
-    before: list[tuple[Dependency, str]] = field(default_factory=list)
-    after: list[Found] = field(default_factory=list)
+    replicas: Mapping[str, Sequence[ReplicaState]]
+    """The state of each replica, by role and index."""
+    silence: Mapping[str, float | None] = field(default_factory=dict)
+    """Seconds since each running replica's last line, or None if its log could not be read."""
+    dependencies: Sequence[tuple[Dependency, DependencyState]] = ()
+    dependents: Sequence[Found] = ()
     kueue: str = ""
+    """Why Kueue does not admit the job. Empty if it does, or if the job is in no queue."""
+    workload_deactivated: bool = False
+    """The job's Workload has `spec.active: false`, which is how `muster suspend` holds it."""
+
+    @property
+    def held_by_kueue(self) -> bool:
+        return bool(self.kueue) and self.job.status.reason == Reason.SUSPENDED
 
     @property
     def all_silent_for(self) -> float:
@@ -47,64 +77,66 @@ async def diagnose(client: Client, found: Found) -> Diagnosis:
     ledger = Ledger(job.status.tracking, pooled=bool(job.pool))
     pods = await pods_of(client, job)
     members = [each for pod in pods if (each := identify(job, pod)) and each.wanted]
-    result = Diagnosis(job, datetime.now(UTC), _states(job, ledger, members))
-
-    for wanted in job.policy.run_after:
-        seen = status_of(wanted, job.status.dependencies)
-        result.before.append(
-            (wanted, (seen.result or "unfinished").lower() if seen else "not seen")
-        )
-    result.after = [each for each in await select(client, job.namespace) if _waits_for(each, found)]
-    try:
-        workload = await workload_of(client, found)
-        result.kueue = workload.why_held if workload and not job.status.ending else ""
-    except ApiError as error:
-        result.kueue = f"its Workload cannot be read: {error}"
-    if not job.status.ending:
-        running = [each for each in members if each.pod.running and ledger.is_current(each)]
-        await _listen(client, result, running)
-    return result
+    now = datetime.now(UTC)
+    dependents = [each for each in await select(client, job.namespace) if _waits_for(each, found)]
+    kueue, deactivated = await _ask_kueue(client, found)
+    running = [each for each in members if each.pod.running and ledger.is_current(each)]
+    return Diagnosis(
+        job,
+        now,
+        replicas=_states(job, ledger, members),
+        silence={} if job.status.ending else await _measure_silence(client, running, now),
+        dependencies=[(each, _dependency_state(each, job.status)) for each in job.policy.run_after],
+        dependents=dependents,
+        kueue=kueue,
+        workload_deactivated=deactivated,
+    )
 
 
 def culprit(status: Status) -> Failure | None:
-    """The failure through which the job failed, if it was through one."""
-    if status.reason not in ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded"):
+    """The replica failure that made the job fail. None if the job failed for another reason."""
+    if status.reason not in _CAUSED_BY_A_REPLICA:
         return None
     latest_first = status.failures[::-1]
     # Of those that failed together, only the likeliest cause has its log saved.
     return min(latest_first, key=lambda each: not each.saved_log, default=None)
 
 
-def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, list[str]]:
-    states = {role.name: ["not running"] * role.count for role in job.populated_roles}
+def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, list[ReplicaState]]:
+    states = {role.name: [ReplicaState.NOT_RUNNING] * role.count for role in job.populated_roles}
     for member in sorted(members, key=ledger.is_current):  # A replica's latest pod comes last.
         state = _state_of(member)
-        if state == "failed" or ledger.is_current(member):
+        if state == ReplicaState.FAILED or ledger.is_current(member):
             states[member.role][member.index] = state
     cause = culprit(job.status)
     for role, row in states.items():
         failed = ledger.failed(role)
         if cause and cause.role == role:
             failed = failed.plus(cause.index)
-        for state, indexes in (("failed", failed), ("succeeded", ledger.succeeded(role))):
+        for state, indexes in (
+            (ReplicaState.FAILED, failed),
+            (ReplicaState.SUCCEEDED, ledger.succeeded(role)),
+        ):
             for index in indexes & Indexes.below(len(row)):
                 row[index] = state
-        while job.goal.drains and row and row[-1] == "not running":
+        while job.goal.drains and row and row[-1] == ReplicaState.NOT_RUNNING:
             row.pop()  # A work queue has no end of places.
     return states
 
 
-def _state_of(member: Member) -> str:
+def _state_of(member: Member) -> ReplicaState:
     pod = member.pod
     match pod.status.phase:
         case "Pending":
-            return "starting"
+            return ReplicaState.STARTING
         case "Running":
             crashing = member.main and member.main.state.waiting and member.restarts
-            return "failed" if crashing else "running"
+            return ReplicaState.FAILED if crashing else ReplicaState.RUNNING
         case "Succeeded":
-            return "succeeded"
-    return "not running" if pod.stopping or pod.metadata.deleting else "failed"
+            return ReplicaState.SUCCEEDED
+    return (
+        ReplicaState.NOT_RUNNING if pod.stopping or pod.metadata.deleting else ReplicaState.FAILED
+    )
 
 
 def _waits_for(other: Found, found: Found) -> bool:
@@ -117,19 +149,40 @@ def _waits_for(other: Found, found: Found) -> bool:
     )
 
 
-async def _listen(client: Client, result: Diagnosis, running: list[Member]) -> None:
-    result.silence = dict.fromkeys((member.name for member in running), None)
+def _dependency_state(dependency: Dependency, status: Status) -> DependencyState:
+    recorded = status_of(dependency, status.dependencies)
+    if recorded is None:
+        return DependencyState.NOT_SEEN
+    return DependencyState(recorded.result.lower() or DependencyState.UNFINISHED)
+
+
+async def _ask_kueue(client: Client, found: Found) -> tuple[str, bool]:
+    """Return why Kueue holds the job, and whether its Workload has been deactivated."""
+    try:
+        workload = await workload_of(client, found)
+    except ApiError as error:
+        return f"its Workload cannot be read: {error}", False
+    if workload is None or found.job.status.ending:
+        return "", False
+    return workload.why_held, not workload.active
+
+
+async def _measure_silence(
+    client: Client, running: list[Member], now: datetime
+) -> dict[str, float | None]:
+    silence: dict[str, float | None] = {member.name: None for member in running}
     few_at_once = asyncio.Semaphore(32)
 
-    async def listen(member: Member) -> None:
+    async def measure(member: Member) -> None:
         pod = member.pod
         async with few_at_once:
             with suppress(KubeError, TimeoutError, ValueError):
                 last = await last_line_time(
                     client, pod.metadata.namespace, pod.metadata.name, member.main_container
                 )
-                since = last or pod.status.start_time or result.now
-                result.silence[member.name] = max((result.now - since).total_seconds(), 0)
+                since = last or pod.status.start_time or now
+                silence[member.name] = max((now - since).total_seconds(), 0)
 
     with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.gather(*map(listen, running)), LISTENING_SECONDS)
+        await asyncio.wait_for(asyncio.gather(*map(measure, running)), LOG_TIMEOUT_SECONDS)
+    return silence

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from muster.api import labels
 from muster.api.objects import Object, StoredJob
 from muster.api.pods import Pod
+from muster.api.reasons import Reason
 from muster.api.settings import Settings
 from muster.client.jobs.lookup import RESOURCES
 from muster.kinds.registry import KINDS
@@ -56,7 +57,7 @@ def _fate(job: Job[Any], seen: Observed) -> str:
         return f"stays finished; pods: {pods}" if pods else ""
     if status.ending:
         fate = f"ends as {status.ending} ({status.message})"
-    elif status.reason == "InvalidSpec":
+    elif status.reason == Reason.INVALID_SPEC:
         fate = f"carries on ({status.message})"
     else:
         fate = "carries on"

@@ -1,0 +1,184 @@
+"""The view model of `muster why`: a one-sentence answer, the evidence, and what to try next."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from muster.api.labels import SCHEDULED_JOB
+from muster.api.reasons import Reason
+from muster.client.jobs.lookup import Found
+from muster.client.views.advice import LONG_SILENCE_SECONDS, next_steps
+from muster.client.views.diagnosis import DependencyState, Diagnosis, ReplicaState, diagnose
+from muster.client.views.text import short_duration, without_preemption_detail
+from muster.kinds.scheduled.schedule import Schedule
+from muster.kube.client import Client
+from muster.model.job import Job
+from muster.plan.messages import describe
+
+_UNSEEN = "has not been seen by an operator"
+# Any other reason of an unfinished job means that something holds it up.
+_ORDINARY = (Reason.RUNNING, Reason.STARTING, Reason.RESTARTING, Reason.SUSPENDED, Reason.WAITING)
+
+
+@dataclass(frozen=True)
+class TimelineEntry:
+    time: datetime
+    description: str
+
+
+@dataclass(frozen=True)
+class FirstFailure:
+    time: datetime
+    description: str
+    log_tail: str
+
+
+@dataclass(frozen=True)
+class Retries:
+    charged: int
+    """The retries that counted against `backoffLimit`."""
+    limit: int | None
+    free: int
+    """The restarts after disruptions, which did not count."""
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """A job that the explained job waits for."""
+
+    title: str
+    when: str
+    """How it must end: Succeeded, Failed or Finished."""
+    state: DependencyState
+
+
+@dataclass(frozen=True)
+class Downstream:
+    """A job that waits for the explained job."""
+
+    title: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class JobExplanation:
+    answer: str
+    kueue: str
+    """Why Kueue holds the job. Empty if it does not."""
+    first_failure: FirstFailure | None
+    replicas: Mapping[str, Sequence[ReplicaState]]
+    """The state of each replica, by role and index."""
+    silence: Mapping[str, float | None]
+    """Seconds since each running replica's last line, or None if its log could not be read."""
+    timeline: tuple[TimelineEntry, ...]
+    retries: Retries | None
+    upstream: tuple[Upstream, ...]
+    downstream: tuple[Downstream, ...]
+    next_steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ScheduleExplanation:
+    answer: str
+    timeline: tuple[TimelineEntry, ...]
+    active_jobs: tuple[str, ...]
+    next_steps: tuple[str, ...]
+
+
+async def explain(client: Client, found: Found) -> JobExplanation | ScheduleExplanation:
+    if isinstance(found.subject, Schedule):
+        return explain_schedule(found.subject)
+    return explain_job(await diagnose(client, found))
+
+
+def explain_job(diagnosis: Diagnosis) -> JobExplanation:
+    return JobExplanation(
+        answer=_answer(diagnosis),
+        kueue=diagnosis.kueue,
+        first_failure=_first_failure(diagnosis.job),
+        replicas=diagnosis.replicas,
+        silence=diagnosis.silence,
+        timeline=tuple(sorted(_timeline(diagnosis.job), key=lambda entry: entry.time)),
+        retries=_retries(diagnosis.job),
+        upstream=tuple(
+            Upstream(str(each), each.when, state) for each, state in diagnosis.dependencies
+        ),
+        downstream=tuple(
+            Downstream(str(each), each.subject.status.reason) for each in diagnosis.dependents
+        ),
+        next_steps=tuple(next_steps(diagnosis)),
+    )
+
+
+def explain_schedule(schedule: Schedule) -> ScheduleExplanation:
+    status, name = schedule.status, schedule.metadata.name
+    times = {
+        "last tick": status.last_schedule_time,
+        "last success": status.last_successful_time,
+        "next tick": status.next_schedule_time,
+    }
+    state = _state(status.reason, status.message) if status.reason else _UNSEEN
+    return ScheduleExplanation(
+        answer=f"ScheduledJob {name} {state}.",
+        timeline=tuple(TimelineEntry(time, what) for what, time in times.items() if time),
+        active_jobs=tuple(f"{each.kind.lower()}/{each.name}" for each in status.active),
+        next_steps=(f"muster list -l {SCHEDULED_JOB}={name}", f"muster trigger {name}"),
+    )
+
+
+def _answer(diagnosis: Diagnosis) -> str:
+    title, status = f"{diagnosis.job.kind.name} {diagnosis.job.name}", diagnosis.job.status
+    if not status.conditions:
+        return f"{title} {_UNSEEN}."
+    if status.reason == Reason.SKIPPED:
+        return f"{title} was skipped: {status.message}."
+    if status.ending:
+        message = status.message or status.conditions[-1].message
+        return f"{title} {status.ending.lower()}: {message}."
+    if diagnosis.held_by_kueue:
+        return f"{title} is held by Kueue: {diagnosis.kueue}."
+    state = _state(status.reason, status.message)
+    if diagnosis.all_silent_for >= LONG_SILENCE_SECONDS:
+        silence = short_duration(diagnosis.all_silent_for)
+        return f"{title} {state}, but none has printed a line for {silence}."
+    return f"{title} {state}."
+
+
+def _state(reason: str, message: str) -> str:
+    """Join a reason and its message into a predicate, without saying the same thing twice."""
+    state = f"is {reason.lower()}" if reason in _ORDINARY else f"is held up ({reason})"
+    detail = without_preemption_detail(message).removeprefix("the job is suspended").strip("; .")
+    if detail.startswith(f"{reason.lower()} "):
+        return f"is {detail}"
+    return f"{state}: {detail}" if detail else state
+
+
+def _first_failure(job: Job[Any]) -> FirstFailure | None:
+    if not job.status.failures:
+        return None
+    failure = job.status.failures[0]
+    return FirstFailure(failure.time, describe(failure, job), failure.log_tail)
+
+
+def _timeline(job: Job[Any]) -> Iterator[TimelineEntry]:
+    status, tracking = job.status, job.status.tracking
+    first_start = status.start_time if not tracking.attempt else None
+    entries = [(job.metadata.creation_timestamp, "created"), (first_start, "started")]
+    for each in status.failures:
+        attempt = f"attempt {each.attempt}: " if job.restarts_together or tracking.attempt else ""
+        entries.append((each.time, attempt + describe(each, job)))
+    if tracking.attempt:
+        entries.append((tracking.attempt_time, f"attempt {tracking.attempt} began"))
+    if suspension := status.condition("Suspended"):
+        change = "suspended" if suspension.status == "True" else "resumed"
+        entries.append((suspension.last_transition_time, change))
+    entries.append((status.completion_time, (status.ending or "").lower()))
+    return (TimelineEntry(time, what) for time, what in entries if time)
+
+
+def _retries(job: Job[Any]) -> Retries | None:
+    status = job.status
+    if not (status.retries or status.disruptions):
+        return None
+    return Retries(status.retries, job.policy.backoff_limit, status.disruptions)

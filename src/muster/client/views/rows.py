@@ -1,0 +1,57 @@
+"""The view model of `muster list`: one row for each job or schedule."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from muster.client.jobs.lookup import Found
+from muster.kinds.scheduled.schedule import Schedule
+from muster.plan.state.phase import latest_condition
+
+
+@dataclass(frozen=True)
+class Readiness:
+    active: int
+    wanted: int
+
+
+@dataclass(frozen=True)
+class Row:
+    uid: str
+    namespace: str
+    name: str
+    kind: str
+    state: str
+    reason: str
+    message: str
+    ready: Readiness | None
+    """None for a schedule, and for a job that has finished."""
+    retries: int | None
+    """None for a schedule."""
+    age_seconds: float
+
+
+def row_of(found: Found, now: datetime, *, deleted: bool = False) -> Row:
+    """`deleted` is for a watch, which shows the last version of an object that has gone."""
+    subject, metadata = found.subject, found.metadata
+    ready, retries = None, None
+    if isinstance(subject, Schedule):
+        state = "Suspended" if subject.spec.suspend else "Scheduled"
+    else:
+        status = subject.status
+        condition = latest_condition(status)
+        state, retries = "New" if condition is None else condition, status.retries
+        if not status.ending:
+            active = sum(counts.active for counts in status.replica_statuses.values())
+            ready = Readiness(active, subject.width)
+    return Row(
+        uid=metadata.uid,
+        namespace=metadata.namespace,
+        name=metadata.name,
+        kind=found.resource.kind,
+        state="Deleted" if deleted else state,
+        reason=subject.status.reason,
+        message=subject.status.message,
+        ready=ready,
+        retries=retries,
+        age_seconds=(now - (metadata.creation_timestamp or now)).total_seconds(),
+    )

@@ -1,0 +1,56 @@
+"""The view models of `list` and `why` are plain data, worked out without a terminal."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from muster.client.jobs.lookup import Found
+from muster.client.views.diagnosis import Diagnosis
+from muster.client.views.explanation import Retries, explain_job
+from muster.client.views.rows import Readiness, row_of
+from tests.support.jobs import tf_job
+
+CREATED = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def stored(reason, **status):
+    body = tf_job(Worker=3, backoffLimit=4)
+    body["metadata"]["creationTimestamp"] = CREATED.isoformat()
+    conditions = [{"type": reason, "status": "True"}]
+    return Found(body | {"status": {"reason": reason, "conditions": conditions, **status}})
+
+
+def test_a_row_holds_numbers_rather_than_text():
+    job = stored("Running", retries=1, replicaStatuses={"Worker": {"active": 2}})
+    row = row_of(job, CREATED + timedelta(seconds=90))
+    assert (row.state, row.retries, row.age_seconds) == ("Running", 1, 90)
+    assert row.ready == Readiness(active=2, wanted=3)
+
+
+def test_a_finished_job_has_no_readiness():
+    assert row_of(stored("Failed"), CREATED).ready is None
+
+
+def test_an_explanation_has_the_answer_and_the_retries():
+    job = stored("Running", retries=1, disruptions=2).job
+    view = explain_job(Diagnosis(job, CREATED, {}))
+    assert (view.answer, view.retries) == ("TFJob j is running.", Retries(1, limit=4, free=2))
+
+
+@pytest.mark.parametrize(
+    ("deactivated", "advice"),
+    [(True, "muster resume j"), (False, "see the queue: `kubectl get workloads`")],
+)
+def test_only_a_deactivated_workload_can_be_resumed(deactivated, advice):
+    job = stored("Suspended").job
+    diagnosis = Diagnosis(job, CREATED, {}, kueue="it waits", workload_deactivated=deactivated)
+    assert explain_job(diagnosis).next_steps == (advice,)
+
+
+def test_the_view_models_do_not_load_the_command_line():
+    views = "muster.client.views.explanation, muster.client.views.rows"
+    code = f"import sys, {views}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"cyclopts", "muster.cli"} & set(loaded)
