@@ -16,8 +16,8 @@ from bench.soak.operators import Operators
 from bench.soak.record import NAMESPACE, Record, follow, position
 from bench.soak.scripts import Script, scripts
 from muster.api.fields import Json
-from muster.controller.resources import job_resource
 from muster.install.crds import crds
+from muster.install.resources import job_resource
 from muster.kinds.registry import KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client

@@ -19,6 +19,7 @@ import msgspec
 
 from muster.api.fields import Json
 from muster.install.crds import crds
+from muster.install.resources import job_resource
 from muster.kinds.registry import SERVED
 from muster.kube import kubeconfig
 from muster.kube.client import Client
@@ -29,7 +30,7 @@ from muster.local.control_plane.components import Components
 NAMESPACE = "default"
 PATIENCE_SECONDS = 1800
 RESOURCES = {each.kind: each for each in (PODS, SERVICES, CONFIG_MAPS, JOBS)} | {
-    kind.name: Resource(kind.api_version, kind.name, kind.plural) for kind in SERVED.values()
+    kind.name: job_resource(kind) for kind in SERVED.values()
 }
 MUSTER = [sys.executable, "-m", "muster", "operator"]
 MUSTER += ["--metrics-bind-address=0", "--health-probe-bind-address=0"]

@@ -8,7 +8,8 @@ from contextlib import suppress
 import msgspec
 
 from muster.api.settings import Settings
-from muster.controller.resources import job_resource, owned_resources
+from muster.controller.resources import owned_resources
+from muster.install.resources import job_resource
 from muster.kinds.registry import SERVED
 from muster.kube.errors import ApiError, UnreachableError
 from muster.kube.resources import EVENTS, NODES

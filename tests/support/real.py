@@ -14,7 +14,8 @@ from msgspec import structs
 from muster.api.settings import Settings
 from muster.controller.loop import Loop
 from muster.controller.options import Options
-from muster.controller.resources import job_resource, owned_resources, pod_groups
+from muster.controller.resources import owned_resources, pod_groups
+from muster.install.resources import job_resource
 from muster.kinds.registry import SERVED
 from muster.kube.client import Client
 from muster.kube.resources import EVENTS, NAMESPACES, NODES, Resource

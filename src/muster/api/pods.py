@@ -7,6 +7,9 @@ from msgspec import field
 from muster.api.labels import FINALIZER
 from muster.api.objects import Object, ObjectCondition, View, moment
 
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+"""A field selector for the pods that have not ended."""
+
 STAMP_DIGITS = 9
 # The API server takes any 64-bit number of seconds, but dates have bounds.
 LONGEST_GRACE_SECONDS = 365 * 24 * 3600

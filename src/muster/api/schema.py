@@ -11,6 +11,7 @@ from muster.api.fields import Json
 
 INT_OR_STRING = "x-kubernetes-int-or-string"
 FREE_FORM = "x-kubernetes-preserve-unknown-fields"
+VALIDATIONS = "x-kubernetes-validations"
 CONFIDENTIAL = "writeOnly"
 """No message may quote a value whose schema has this keyword."""
 INTEGER_RANGES = {"int32": range(-(2**31), 2**31), "int64": range(-(2**63), 2**63)}
@@ -19,6 +20,11 @@ INTEGER_RANGES = {"int32": range(-(2**31), 2**31), "int64": range(-(2**63), 2**6
 def schema_of(declared: type) -> Json:
     """Callers share the result, so copy it before changing it."""
     return _cached(declared)
+
+
+def editable_schema_of(declared: type) -> Json:
+    """A copy of the schema in which, unlike after `deepcopy`, no two fields share a part."""
+    return msgspec.json.decode(msgspec.json.encode(schema_of(declared)), type=Json)
 
 
 def is_quantity(schema: Json) -> bool:

@@ -16,10 +16,6 @@ _OWNED = (
 )
 
 
-def job_resource(kind: CustomResource) -> Resource:
-    return Resource(kind.api_version, kind.name, kind.plural)
-
-
 def pod_groups(settings: Settings) -> Resource:
     return Resource(pod_group_version(settings.gang_scheduler), "PodGroup", "podgroups")
 

@@ -2,16 +2,13 @@
 
 from typing import Any
 
-import msgspec
-
 from muster.api.fields import MOST_CONTAINERS, Json
-from muster.api.schema import schema_of
+from muster.api.schema import VALIDATIONS, editable_schema_of, schema_of
 from muster.install import cel_rules, schedule_schema
 from muster.install.protection import KEEP_ANNOTATIONS, PROTECTED
 from muster.kinds.registry import SERVED
 from muster.model.kind import CustomResource, Kind
 
-_RULES = "x-kubernetes-validations"
 _COLUMNS = [
     {"name": "State", "type": "string", "jsonPath": ".status.conditions[-1:].type"},
     {"name": "Reason", "type": "string", "jsonPath": ".status.reason"},
@@ -79,7 +76,7 @@ def _scale(kind: Kind[Any]) -> Json:
 
 
 def _schema(kind: Kind[Any]) -> Json:
-    spec: Json = _copy(schema_of(kind.spec)) | {"description": "What to run, and how."}
+    spec: Json = editable_schema_of(kind.spec) | {"description": "What to run, and how."}
     role = spec
     if kind.roles_field:
         roles = _field(spec, kind.roles_field)
@@ -87,9 +84,9 @@ def _schema(kind: Kind[Any]) -> Json:
         role = roles["additionalProperties"]
     # The API server takes a rule that loops only if it knows how long the loop can be.
     _field(role, "template", "spec", "containers")["maxItems"] = MOST_CONTAINERS
-    _field(spec, "runPolicy", "schedulingPolicy", "queue")[_RULES] = cel_rules.of_queue()
-    role[_RULES] = cel_rules.of_role(kind)
-    spec[_RULES] = spec.get(_RULES, []) + cel_rules.of_spec(kind)
+    _field(spec, "runPolicy", "schedulingPolicy", "queue")[VALIDATIONS] = cel_rules.of_queue()
+    role[VALIDATIONS] = cel_rules.of_role(kind)
+    spec[VALIDATIONS] = spec.get(VALIDATIONS, []) + cel_rules.of_spec(kind)
     return {
         "type": "object",
         "description": f"{kind.name} runs {kind.framework} pods to completion.",
@@ -100,7 +97,7 @@ def _schema(kind: Kind[Any]) -> Json:
             "spec": spec,
             "status": schema_of(kind.status) | {"description": "How it is going, or how it ended."},
         },
-        _RULES: cel_rules.of_job(kind),
+        VALIDATIONS: cel_rules.of_job(kind),
     }
 
 
@@ -121,8 +118,3 @@ def _field(schema: Json, *names: str) -> Json:
     for name in names:
         schema = schema["properties"][name]
     return schema
-
-
-def _copy(schema: Json) -> Json:
-    """Unlike `deepcopy`, this also separates the fields that share a type's schema."""
-    return msgspec.json.decode(msgspec.json.encode(schema), type=Json)

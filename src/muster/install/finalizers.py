@@ -10,6 +10,7 @@ from muster.api.labels import FINALIZER
 from muster.api.objects import Metadata, Object, without_finalizer
 from muster.install import deployments
 from muster.install.deployments import Reach, Rival
+from muster.install.resources import job_resource
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.spec import SCHEDULED
 from muster.kube.client import Client
@@ -17,10 +18,7 @@ from muster.kube.errors import ApiError
 from muster.kube.listing import each_of
 from muster.kube.resources import JOBS, PODS, Resource
 
-_JOB_KINDS = [
-    JOBS,
-    *(Resource(each.api_version, each.name, each.plural) for each in KINDS.values()),
-]
+_JOB_KINDS = [JOBS, *map(job_resource, KINDS.values())]
 
 
 @dataclass

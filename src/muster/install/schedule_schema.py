@@ -1,15 +1,12 @@
 """The schema of ScheduledJob. What it cannot refuse, the operator reports within a moment."""
 
-import msgspec
-
 from muster.api.fields import Json
-from muster.api.schema import schema_of
+from muster.api.schema import VALIDATIONS, editable_schema_of, schema_of
 from muster.kinds.batch import BATCH
 from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled.cron import NAMED
 from muster.kinds.scheduled.spec import LONGEST_NAME, ScheduleStatus, Spec
 
-_RULES = "x-kubernetes-validations"
 _COLUMNS = [
     {"name": "Schedule", "type": "string", "jsonPath": ".spec.schedule"},
     {"name": "Reason", "type": "string", "jsonPath": ".status.reason"},
@@ -52,10 +49,10 @@ def _schema() -> Json:
 
 
 def _spec() -> Json:
-    spec: Json = msgspec.json.decode(msgspec.json.encode(schema_of(Spec)))
+    spec = editable_schema_of(Spec)
     fields = spec["properties"]
     five_fields = " +".join(map(_field, _FIELD_VALUES))
-    fields["schedule"][_RULES] = _rule(
+    fields["schedule"][VALIDATIONS] = _rule(
         f"self in {list(NAMED)} || self.matches('(?i)^ *{five_fields} *$')",
         "must be five cron fields (minute, hour, day of month, month, day of week), "
         "or a name such as @daily",
@@ -63,11 +60,11 @@ def _spec() -> Json:
     kind = f"(has(self.kind) ? self.kind : '{BATCH.name}')"
     for template in (fields["jobTemplate"], fields["jobTemplates"]["items"]):
         template["properties"]["kind"]["enum"] = list(API_VERSIONS)
-        template[_RULES] = _rule(
+        template[VALIDATIONS] = _rule(
             f"!has(self.apiVersion) || self.apiVersion == {API_VERSIONS}[{kind}]",
             "has an apiVersion that is not its kind's",
         )
-    spec[_RULES] = _rule(
+    spec[VALIDATIONS] = _rule(
         "has(self.jobTemplate) != (has(self.jobTemplates) && size(self.jobTemplates) > 0)",
         "must have either jobTemplate or jobTemplates",
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from muster.api.fields import Json
+from muster.api.pods import UNFINISHED
 from muster.install.differences import differences, kept
 from muster.install.edits import with_edits
 from muster.kube.client import Client
@@ -90,9 +91,8 @@ def _naming(subject: str) -> Iterator[None]:
 
 async def until_no_pod_runs(client: Client, namespace: str, labels: dict[str, str]) -> None:
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    alive = "status.phase!=Succeeded,status.phase!=Failed"
     deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
-    while pods := await client.list_all(PODS, namespace, selector, alive):
+    while pods := await client.list_all(PODS, namespace, selector, UNFINISHED):
         if asyncio.get_running_loop().time() > deadline:
             name = f"{namespace}/{pods[0]['metadata']['name']}"
             raise KubeError(f"the pod {name} has not stopped; run this again when it has")

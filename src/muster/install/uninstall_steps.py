@@ -11,6 +11,7 @@ from muster.install import deployments
 from muster.install.deployments import Reach
 from muster.install.install_steps import refuse_if_helms
 from muster.install.objects import NAME, OPERATOR, Installation, objects
+from muster.install.resources import job_resource
 from muster.install.steps import Step, deleting, until_no_pod_runs
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
@@ -20,7 +21,7 @@ from muster.kube.resources import SERVICE_ACCOUNTS, Resource
 from muster.model.reading import read_job
 
 _OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "managedBy"}
-_OURS = [Resource(kind.api_version, kind.name, kind.plural) for kind in SERVED.values()]
+_OURS = [job_resource(kind) for kind in SERVED.values()]
 
 
 async def removal(client: Client, namespace: str) -> tuple[list[Step], Reach]:

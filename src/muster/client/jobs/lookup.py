@@ -18,6 +18,7 @@ from muster.api.problems import did_you_mean
 from muster.api.settings import Settings
 from muster.client.errors import NOT_INSTALLED, BadNameError, NotFoundError
 from muster.client.jobs.selectors import check_selector
+from muster.install.resources import job_resource
 from muster.kinds.registry import KINDS, SERVED
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
@@ -27,7 +28,7 @@ from muster.model.job import Job
 from muster.model.reading import read_job
 from muster.plan.objects.metadata import selector
 
-RESOURCES = {name: Resource(kind.api_version, name, kind.plural) for name, kind in SERVED.items()}
+RESOURCES = {name: job_resource(kind) for name, kind in SERVED.items()}
 
 
 @dataclass(frozen=True)

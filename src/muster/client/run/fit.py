@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from muster.api import labels, quantities
+from muster import quantities
+from muster.api import labels
 from muster.api.fields import Json
 from muster.api.problems import Problem
 from muster.client.manifests import Manifest

@@ -10,7 +10,7 @@ from dataclasses import replace
 import msgspec
 
 from muster.api import labels
-from muster.api.pods import Pod
+from muster.api.pods import UNFINISHED, Pod
 from muster.api.reasons import Reason
 from muster.client.logs.follower import Following, Result, Update, open_watches
 from muster.client.manifests import Manifest
@@ -29,7 +29,6 @@ DEAD_ENDS = (
 HOPELESS = "CreateContainerError"
 PATIENCE_SECONDS = 5
 POLL_SECONDS = 0.5
-UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 @asynccontextmanager

@@ -4,7 +4,8 @@ import structlog
 
 from muster.api.schema import schema_of
 from muster.controller.options import Options
-from muster.controller.resources import job_resource, owned_resources
+from muster.controller.resources import owned_resources
+from muster.install.resources import job_resource
 from muster.kube.client import Client, Json
 from muster.kube.errors import ApiError
 from muster.kube.resources import CRDS, PODS, SERVICES, Resource

@@ -13,7 +13,8 @@ from muster.api.pods import Pod
 from muster.controller.cache.relist import Sweeps
 from muster.controller.keys import JobKey, key_of, schedule_of
 from muster.controller.options import Options
-from muster.controller.resources import job_resource, owned_resources
+from muster.controller.resources import owned_resources
+from muster.install.resources import job_resource
 from muster.kinds.registry import API_VERSIONS, KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.informer import Informer

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Self
 
+from muster import quantities
 from muster.local.node.nvidia import VISIBLE_DEVICES, DriverError, chosen_from, find_devices
 from muster.local.node.objects.container import Container
 from muster.local.node.objects.pod import Pod
-from muster.local.node.quantity import amount
 
 RESOURCE = "nvidia.com/gpu"
 
@@ -74,7 +74,7 @@ def _shares(pod: Pod) -> dict[str, slice]:
     """Each container's part of the pod's GPUs. An init container leaves its part to the next."""
     shares, kept = {}, 0
     for container in pod.spec.all_containers:
-        wanted = int(amount(container.resources.limits.get(RESOURCE, "0")))
+        wanted = int(quantities.parse(container.resources.limits.get(RESOURCE, "0")))
         shares[container.name] = slice(kept, kept + wanted)
         if container in pod.spec.lasting_containers:
             kept += wanted

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from muster.api import quantities
+from muster import quantities
 from muster.api.fields import Json
 from muster.api.objects import OwnedObject
 from muster.model.job import Job

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
 
-from muster.api import quantities
+from muster import quantities
 from muster.api.fields import Json
 from muster.model.job import JobRole
 

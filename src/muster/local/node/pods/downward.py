@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from muster import quantities
 from muster.local.node.errors import UnsupportedError
 from muster.local.node.machine import NODE_ADDRESS
 from muster.local.node.objects.container import Container, FieldRef, ResourceRef
 from muster.local.node.objects.pod import Pod
-from muster.local.node.quantity import amount
 
 _ONE_ENTRY = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 
@@ -53,11 +53,11 @@ class Downward:
             )
         side, _, name = ref.resource.partition(".")
         if side == "limits":
-            given = amount(container.resources.limits.get(name, "0"))
-            given = given or amount(self.capacity.get(name, "0"))
+            given = quantities.parse(container.resources.limits.get(name, "0"))
+            given = given or quantities.parse(self.capacity.get(name, "0"))
         else:
-            given = amount(container.resources.requests.get(name, "0"))
-        return str(math.ceil(given / (amount(ref.divisor) or 1)))
+            given = quantities.parse(container.resources.requests.get(name, "0"))
+        return str(math.ceil(given / (quantities.parse(ref.divisor) or 1)))
 
 
 def _listed(entries: Mapping[str, str]) -> str:

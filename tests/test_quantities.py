@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muster.api.quantities import equal, parse, render
+from muster.quantities import equal, parse, render
 
 thousandths = st.integers(0, 2**70).map(lambda n: Fraction(n, 1000))
 round_amounts = st.builds(

@@ -1,0 +1,8 @@
+"""Where the API server serves the kinds that Muster's CRDs define."""
+
+from muster.kube.resources import Resource
+from muster.model.kind import CustomResource
+
+
+def job_resource(kind: CustomResource) -> Resource:
+    return Resource(kind.api_version, kind.name, kind.plural)
