@@ -72,6 +72,7 @@ async def _kill_pods(cluster: assembly.Cluster) -> None:
 
 def capacity() -> Mapping[str, str]:
     """What a local cluster's node would offer."""
+    programs.require_supported_platform()
     return Machine(Path.cwd(), Path.cwd()).capacity
 
 

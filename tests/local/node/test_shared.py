@@ -38,7 +38,7 @@ async def owned(cluster):
     }
 
 
-def test_the_node_loads_without_the_library_that_only_linux_has():
+def test_the_node_loads_without_the_library_for_network_namespaces():
     code = "import sys; sys.modules['pyroute2'] = None; import muster.local.node.__main__"
     subprocess.run([sys.executable, "-c", code], check=True)
 

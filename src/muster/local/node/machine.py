@@ -33,9 +33,8 @@ class Machine:
 
     @property
     def capacity(self) -> dict[str, str]:
-        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
         return {
-            "cpu": str(allowed or os.cpu_count() or 1),
+            "cpu": str(len(os.sched_getaffinity(0))),
             "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') // 1024}Ki",
             "ephemeral-storage": f"{shutil.disk_usage(self.folder).total // 1024}Ki",
             "pods": str(MOST_PODS),

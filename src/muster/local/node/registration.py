@@ -2,7 +2,6 @@
 
 import asyncio
 import platform
-import sys
 from collections.abc import Mapping
 
 import structlog
@@ -17,7 +16,7 @@ log = structlog.get_logger()
 
 HEARTBEAT_SECONDS = 10
 ABSENCE_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+OPERATING_SYSTEM, ARCHITECTURE = "linux", "amd64"
 
 
 class Registration:
@@ -45,7 +44,7 @@ class Registration:
         await self._report(_ready("False", "KubeletNotReady", "node is shutting down"))
 
     async def _register(self) -> None:
-        labels = {"hostname": NODE_NAME, "os": sys.platform, "arch": ARCHITECTURE}
+        labels = {"hostname": NODE_NAME, "os": OPERATING_SYSTEM, "arch": ARCHITECTURE}
         metadata = {
             "name": NODE_NAME,
             "labels": {f"kubernetes.io/{name}": value for name, value in labels.items()},
@@ -65,7 +64,7 @@ class Registration:
             "addresses": [{"type": "InternalIP", "address": NODE_ADDRESS}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": self._port}},
             "nodeInfo": {
-                "operatingSystem": sys.platform,
+                "operatingSystem": OPERATING_SYSTEM,
                 "architecture": ARCHITECTURE,
                 "kernelVersion": platform.release(),
                 "containerRuntimeVersion": f"process://python-{platform.python_version()}",

@@ -13,7 +13,7 @@ async def open_sandboxes(names: Names, why_shared: str) -> AsyncIterator[Sandbox
     if why_shared:
         yield SharedSandboxes(names, why_shared)
         return
-    # Imported here because it needs pyroute2, which exists only on Linux.
+    # pyroute2 is slow to import, and a node without namespaces never uses it.
     from muster.local.node.sandboxes.isolated import isolated_sandboxes
 
     async with AsyncExitStack() as stack:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 from pathlib import Path
 
 from muster.local.node.shim import linux
@@ -15,8 +14,6 @@ def gain_privilege() -> str:
     """Return "", or why it cannot be done. Linux refuses a process that has started threads."""
     if os.environ.get(SWITCH):
         return f"{SWITCH} is set"
-    if sys.platform != "linux":
-        return "this is not Linux"
     if not _rehearse():
         restricted = APPARMOR.exists() and APPARMOR.read_text().strip() == "1"
         return "AppArmor restricts them" if restricted else "this machine refuses them"

@@ -3,7 +3,6 @@
 import os
 import random
 import socket
-import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -22,10 +21,7 @@ from muster.local.node.sandboxes.sandbox import Launch, Mount, connected
 PORTS = range(10000, 32768)
 
 # gloo and torchrun would otherwise offer their peers whatever the host's name resolves to.
-STAY_ON_LOOPBACK = {
-    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
-    "PET_LOCAL_ADDR": LOOPBACK,
-}
+STAY_ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "PET_LOCAL_ADDR": LOOPBACK}
 
 
 class Ports:

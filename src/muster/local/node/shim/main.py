@@ -34,7 +34,7 @@ def main() -> None:
     try:
         if launch["confinement"]:
             confine(launch["confinement"], launch["mounts"], launch["folder"])
-        elif sys.platform == "linux":
+        else:
             linux.adopt_orphans()
         os.chdir(launch["folder"])
     except OSError as error:
