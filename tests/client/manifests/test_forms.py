@@ -67,6 +67,12 @@ def test_json_objects_may_follow_one_another(read):
     ]
 
 
+def test_json_may_hold_what_yaml_would_refuse(read):
+    note = yaml.safe_load(OTHER) | {"k" * 2000: "\x7f\x85\u2028"}
+    text = json.dumps(note, ensure_ascii=False, separators=(",", "\n\t:"))
+    assert [each.body for each in read(text)] == [note]
+
+
 def test_a_folder_means_its_manifests_in_order(tmp_path):
     files = {"b.yml": JOB, "a.YAML": OTHER, "README.md": ": :", "._b.yml": "\0", "empty.json": ""}
     for name, content in files.items():

@@ -11,8 +11,8 @@ from muster.client.manifests.errors import UnreadableError
 DEEPEST = 100
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
-_JSON_SPACE = re.compile(r"[ \t\n]*")
+_JSON_OPENING = re.compile(r"[ \t\n]*(?={)")
+_JSON_STRING = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?')
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 # Without libyaml, PyYAML quotes what it stumbled on, which may be a part of a Secret's value.
 _QUOTED_INPUT = re.compile(r""",? (but found |(?<=handle )|(?<=character ))['"].*['"]""")
@@ -28,7 +28,8 @@ _CAUSES = {
 
 def events(text: str) -> Iterator[tuple[yaml.Event, int]]:
     """Each with its line. Unlike a loader, this needs no recursion, however deep the text goes."""
-    return _json_events(text) if _is_json(text) else _yaml_events(text)
+    objects = _json_objects(text)
+    return _yaml_events(text) if objects is None else _json_events(objects)
 
 
 def too_deep(line: int) -> UnreadableError:
@@ -64,35 +65,31 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> UnreadableError
     return UnreadableError(complaint, line)
 
 
-def _is_json(text: str) -> bool:
-    """One object, or several in a row as jq prints them. YAML can read most JSON, but not all."""
-    decoder, position = json.JSONDecoder(), 0
-    while (space := _JSON_SPACE.match(text, position)) and space.end() < len(text):
-        if text[space.end()] != "{":
-            return False
+def _json_objects(text: str) -> list[str] | None:
+    """Split JSON objects that follow one another, as jq prints them. None for any other text."""
+    decoder, objects, start = json.JSONDecoder(), [], 0
+    while opening := _JSON_OPENING.match(text, start):
         try:
-            _, position = decoder.raw_decode(text, space.end())
+            _, end = decoder.raw_decode(text, opening.end())
         except (ValueError, RecursionError):
-            return False
-    return True
+            return None
+        objects.append(text[start:end])
+        start = end
+    return None if text[start:].strip(" \t\n") else objects
 
 
-def _json_events(text: str) -> Iterator[tuple[yaml.Event, int]]:
-    line = 1
-    for token in _JSON_TOKEN.finditer(text):
-        match token[0]:
-            case "\n":
-                line += 1
-            case "{":
-                yield yaml.MappingStartEvent(None, None, True), line
-            case "[":
-                yield yaml.SequenceStartEvent(None, None, True), line
-            case "}" | "]":
-                yield yaml.CollectionEndEvent(), line
-            case quoted if quoted.startswith('"'):
-                # As in Go, half of a surrogate pair becomes the replacement character.
-                string = json.loads(quoted).encode("utf-16", "surrogatepass")
-                value = string.decode("utf-16", "replace")
-                yield yaml.ScalarEvent(None, None, (False, True), value), line
-            case word:
-                yield yaml.ScalarEvent(None, None, (True, False), word), line
+def _json_events(objects: list[str]) -> Iterator[tuple[yaml.Event, int]]:
+    """Parse each object as YAML, because Python's JSON parser does not report lines."""
+    lines_above = 0
+    for text in objects:
+        for event, line in _yaml_events(_JSON_STRING.sub(_as_yaml, text).replace("\t", " ")):
+            yield event, lines_above + line
+        lines_above += text.count("\n")
+
+
+def _as_yaml(string: re.Match[str]) -> str:
+    """Rewrite a JSON string for YAML, which refuses surrogates, some characters and long keys."""
+    # As in Go, half of a surrogate pair becomes the replacement character.
+    value = json.loads(string["text"]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    escaped = value.encode("unicode_escape").decode().replace('"', r"\"")
+    return f'? "{escaped}"{string["colon"]}' if string["colon"] else f'"{escaped}"'
