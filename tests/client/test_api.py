@@ -7,7 +7,7 @@ import pytest
 import muster
 from tests.support.command import script
 from tests.support.jobs import pytorch_job, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 
 def test_it_works_inside_a_running_event_loop_as_in_a_notebook():

@@ -1,16 +1,15 @@
 """Short ways to use the cluster. Nothing here plays the kubelet."""
 
 import subprocess
-import time
 
 from muster.kube.resources import Resource
 from tests.cluster import images
 from tests.cluster.supplies import REPOSITORY
 from tests.support.jobs import role
 from tests.support.real import Api
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.world import JobHandle, name_of
 
-PATIENCE_SECONDS = 120
 SYSTEM = "muster-system"
 # Process 1 of a container gets only the signals that it has a handler for.
 UNTIL_TOLD = (
@@ -18,15 +17,6 @@ UNTIL_TOLD = (
     "exit $(cat /tmp/code)"
 )
 SAVES_AND_LEAVES = UNTIL_TOLD.replace("exit 143", "exit 0")
-
-
-def eventually(condition, seconds=PATIENCE_SECONDS):
-    """It looks seldom, for each look takes processor time from the pods."""
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.2)
-    return result
 
 
 def run(*command):

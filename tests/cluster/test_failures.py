@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.cluster.harness import SAVES_AND_LEAVES, UNTIL_TOLD, eventually, shell
+from tests.cluster.harness import SAVES_AND_LEAVES, UNTIL_TOLD, shell
 from tests.support.jobs import indexed_job, pytorch_job, role
+from tests.support.waiting import eventually
 
 
 def test_a_memory_kill_is_named(cluster):

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.cluster.harness import eventually
 from tests.cluster.isolation import PREFIX, own_cgroups
 from tests.cluster.supplies import REPOSITORY
+from tests.support.waiting import eventually
 
 # As a container runtime would, it leaves a mount, and a daemon in a frozen cgroup.
 LITTER = """

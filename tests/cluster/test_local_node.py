@@ -9,7 +9,8 @@ import pytest
 from muster.kube import kubeconfig
 from muster.local.cluster import Setup, temporary_cluster
 from tests.cluster import images
-from tests.cluster.harness import SAVES_AND_LEAVES, UNTIL_TOLD, Cluster, eventually
+from tests.cluster.harness import SAVES_AND_LEAVES, UNTIL_TOLD, Cluster
+from tests.support.waiting import eventually
 
 
 def container(script, name="main", **fields):
@@ -118,7 +119,7 @@ def test_both_nodes_report_the_same(nodes, name):
 
     # A kubelet gets to its last word in several writes.
     with suppress(AssertionError):
-        eventually(lambda: eq(*reports()), 30)
+        eventually(lambda: eq(*reports()), seconds=30)
     local, real = reports()
     assert local == real
 

@@ -2,16 +2,9 @@
 
 import json
 
-from tests.cluster.harness import (
-    SAVES_AND_LEAVES,
-    SYSTEM,
-    await_rollout,
-    eventually,
-    helm_install,
-    run,
-    shell,
-)
+from tests.cluster.harness import SAVES_AND_LEAVES, SYSTEM, await_rollout, helm_install, run, shell
 from tests.support.jobs import pytorch_job
+from tests.support.waiting import eventually
 from tests.support.world import name_of
 
 LEASE = "lease/1ca428e5.training-operator.kubeflow.org"

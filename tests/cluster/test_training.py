@@ -7,8 +7,8 @@ from collections import Counter
 import yaml
 
 from tests.cluster import images
-from tests.cluster.harness import eventually
 from tests.cluster.supplies import REPOSITORY
+from tests.support.waiting import eventually
 
 # Each rank brings a 1. The image has MPI's library, but no compiler.
 ALL_REDUCE = """

@@ -29,7 +29,8 @@ from tests.support.proxy import (
     reset,
     silence,
 )
-from tests.support.real import RealWorld, eventually
+from tests.support.real import RealWorld
+from tests.support.waiting import eventually
 
 KINDS = ("PyTorchJob", "JAXJob", "BatchJob")
 FAULTS = {

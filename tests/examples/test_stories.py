@@ -9,7 +9,8 @@ from muster.kube import kubeconfig
 from muster.local.cluster import temporary_cluster
 from tests.support.command import script
 from tests.support.jobs import pytorch_job, tf_job
-from tests.support.real import Api, eventually
+from tests.support.real import Api
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def status_when(api, job, holds):
         status = api.get(job["kind"], job["metadata"]["name"]).get("status")
         return status if status and holds(status) else None
 
-    return eventually(look, 120)
+    return eventually(look)
 
 
 def final_status(api, job):

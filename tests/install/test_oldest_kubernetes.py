@@ -17,7 +17,8 @@ from tests.install.jobs import resource
 from tests.install.test_cel_rules import INVALID, STRICT_TRIAL, VALID
 from tests.support.in_process import cli
 from tests.support.jobs import batch_job, indexed_job, pytorch_job, role, scheduled_job
-from tests.support.real import Api, RealWorld, eventually
+from tests.support.real import Api, RealWorld
+from tests.support.waiting import eventually
 
 ETCD = CONTROL_PLANE[0]
 SERVER = Package(

@@ -11,7 +11,7 @@ from muster.kube.resources import CRDS
 from tests.support.command import ROOT
 from tests.support.in_process import cli
 from tests.support.jobs import after
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 from tests.support.world import name_of
 
 IMAGE = "--image=example.org/muster:1"

@@ -17,8 +17,8 @@ from muster.kube.discovery import find_resource
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from muster.kube.kubeconfig import Cluster
 from muster.kube.resources import CONFIG_MAPS, NAMESPACES, NODES
-from tests.kube.waiting import until
 from tests.support.proxy import ALWAYS, Gate, lose_reply, refuse, reply, silence
+from tests.support.waiting import until
 
 NOTE = {"metadata": {"name": "a"}}
 

@@ -15,9 +15,9 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError, ConfigError, UnreachableError
 from muster.kube.resources import Resource
 from muster.kube.transport import proxy_from_environment
-from tests.kube.waiting import until
 from tests.support.access import new_token, write_kubeconfig
 from tests.support.proxy import proxy_for, tunnel_to
+from tests.support.waiting import until
 
 SELF = Resource("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", False)
 ADMIN = "muster-admin"

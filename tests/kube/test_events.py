@@ -5,8 +5,8 @@ import pytest
 from muster.kube import events
 from muster.kube.events import Recorder, Subject
 from muster.kube.resources import PODS
-from tests.kube.waiting import until
 from tests.support.proxy import Gate, refuse
+from tests.support.waiting import until
 
 
 @pytest.fixture

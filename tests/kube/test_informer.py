@@ -9,7 +9,6 @@ from structlog.testing import capture_logs
 from muster.kube import client, informer
 from muster.kube.informer import Informer
 from muster.kube.resources import CONFIG_MAPS, Resource
-from tests.kube.waiting import until
 from tests.support.proxy import (
     ALWAYS,
     Gate,
@@ -19,6 +18,7 @@ from tests.support.proxy import (
     reply,
     silence,
 )
+from tests.support.waiting import until
 
 
 class Metadata(msgspec.Struct):

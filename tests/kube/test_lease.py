@@ -10,8 +10,8 @@ from structlog.testing import capture_logs
 from muster.kube import lease
 from muster.kube.lease import Lease, LeaseLostError, Timing
 from muster.kube.resources import LEASES
-from tests.kube.waiting import until
 from tests.support.proxy import ALWAYS, Gate, lose_reply, refuse, silence
+from tests.support.waiting import until
 
 TIMING = Timing(lease=150, renew=100, retry=0.01)
 NEVER_POLLING = replace(TIMING, retry=3600)

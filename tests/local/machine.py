@@ -1,8 +1,5 @@
 """Looking at a cluster from outside: its processes, its files and its API."""
 
-import asyncio
-import inspect
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,16 +7,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resources import PODS
-
-
-async def eventually(check: Callable[[], object]):
-    """The first true result of `check`, which may be asynchronous."""
-    async with asyncio.timeout(120):
-        while True:
-            result = check()
-            if result := await result if inspect.isawaitable(result) else result:
-                return result
-            await asyncio.sleep(0.05)
+from tests.support.waiting import until
 
 
 def processes_in(folder: Path) -> dict[int, str]:
@@ -56,4 +44,4 @@ async def run_a_pod(config: Path, name: str) -> None:
             with suppress(ApiError):
                 return await client.transport.request("GET", PODS.path("default", name, "log"))
 
-        assert await eventually(has_spoken) == b"hi\n"
+        assert await until(has_spoken) == b"hi\n"

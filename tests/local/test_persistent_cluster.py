@@ -11,7 +11,8 @@ from muster.kube import kubeconfig
 from muster.kube.resources import CONFIG_MAPS
 from muster.local.cluster import Setup, down, status, up
 from muster.local.errors import LocalError
-from tests.local.machine import connect, eventually, names_in, pid_of, processes_in, run_a_pod
+from tests.local.machine import connect, names_in, pid_of, processes_in, run_a_pod
+from tests.support.waiting import until
 
 BARE = Setup(node=False)
 
@@ -42,7 +43,7 @@ async def test_objects_and_the_kubeconfig_outlive_down_until_erased(own_home):
 
     await down()
     assert (await status()).state == "down"
-    await eventually(lambda: not processes_in(own_home))
+    await until(lambda: not processes_in(own_home))
     await down()
 
     again = await up(setup)
@@ -61,10 +62,10 @@ async def test_after_a_crash_it_comes_back_even_if_its_port_is_taken(own_home):
     port = URL(kubeconfig.load(config).cluster.server).port
 
     os.kill(pid_of("muster.local.keeper", own_home), signal.SIGKILL)
-    await eventually(lambda: not processes_in(own_home))
-    await eventually(is_down)
+    await until(lambda: not processes_in(own_home))
+    await until(is_down)
 
-    with await eventually(lambda: listener_on(port)):
+    with await until(lambda: listener_on(port)):
         assert await has_the_note((await up(BARE)).kubeconfig)
 
 
@@ -87,20 +88,20 @@ async def test_parts_that_die_are_reported_and_restarted(own_home):
 
     for program in ("bin/kube-apiserver", "bin/etcd"):
         os.kill(pid_of(program, own_home), signal.SIGKILL)
-    await eventually(reported)
-    await eventually(healthy)
+    await until(reported)
+    await until(healthy)
     assert await has_the_note(config)
 
 
 async def test_killing_up_before_it_is_done_leaves_no_process(own_home):
     script = "import asyncio; from muster.local.cluster import *; asyncio.run(up(Setup()))"
     command = await asyncio.create_subprocess_exec(sys.executable, "-c", script)
-    await eventually(lambda: any("etcd" in line for line in processes_in(own_home).values()))
+    await until(lambda: any("etcd" in line for line in processes_in(own_home).values()))
     command.kill()
     await command.wait()
 
-    await eventually(lambda: not processes_in(own_home))
-    await eventually(is_down)
+    await until(lambda: not processes_in(own_home))
+    await until(is_down)
 
 
 async def test_a_start_that_fails_says_why(own_home):
@@ -109,7 +110,7 @@ async def test_a_start_that_fails_says_why(own_home):
 
     with pytest.raises(LocalError, match=r"^the local cluster's etcd exited.*\n.*not a directory"):
         await up(BARE)
-    await eventually(lambda: not processes_in(own_home))
+    await until(lambda: not processes_in(own_home))
 
 
 async def test_a_folder_from_a_later_release_is_left_alone(own_home):

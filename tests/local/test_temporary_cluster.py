@@ -10,7 +10,8 @@ import pytest
 from muster.local.cluster import Setup, temporary_cluster
 from muster.local.errors import LocalError
 from muster.local.storage.scratch import scratch_folder
-from tests.local.machine import eventually, names_in, processes_in, run_a_pod
+from tests.local.machine import names_in, processes_in, run_a_pod
+from tests.support.waiting import until
 
 HOLD_A_CLUSTER = """
 import asyncio
@@ -60,14 +61,14 @@ async def test_kill_9_leaves_no_process_and_the_next_run_sweeps_up(own_home):
         assert any("echo hi" in line for line in processes_in(own_home).values())
         command.kill()
 
-    await eventually(lambda: not processes_in(own_home))
+    await until(lambda: not processes_in(own_home))
     async with scratch_folder() as folder:
         assert names_in(own_home / "runs") == [folder.name]
 
 
 async def test_ctrl_c_in_the_middle_of_starting_leaves_nothing(own_home):
     async with command_with_a_cluster() as command:
-        await eventually(lambda: len(processes_in(own_home)) >= 2)
+        await until(lambda: len(processes_in(own_home)) >= 2)
         os.killpg(command.pid, signal.SIGINT)
         await command.wait()
 

@@ -10,12 +10,12 @@ from tests.simulation.store import (
     finalizers,
     has_ended,
     is_deleting,
-    is_told_to_end,
     label,
     name_of,
     owner_of,
     uid_of,
 )
+from tests.support.kubelet import is_told_to_end
 
 
 class BrokenInvariantError(AssertionError):

@@ -1,18 +1,11 @@
-"""The scheduler, the kubelets, and the programs that they run."""
+"""Two simulated nodes: where pods are bound, and when the kubelet starts and ends them."""
 
 from collections import Counter
 
 import msgspec
 
-from tests.simulation.store import (
-    has_ended,
-    is_deleting,
-    is_told_to_end,
-    name_of,
-    owner_of,
-    uid_of,
-)
-from tests.support.world import killing_events
+from tests.simulation.store import has_ended, is_deleting, name_of, owner_of, uid_of
+from tests.support.kubelet import Kubelet, container_statuses, is_told_to_end, killing_events
 
 PROGRAM = "simulation/program"
 MISHAPS = ("exit 1", "exit 137", "evict", "delete", "shut down")
@@ -43,10 +36,11 @@ def program_of(pod):
     return msgspec.json.decode(pod["metadata"]["annotations"][PROGRAM], type=Program)
 
 
-class Kubelet:
+class Nodes:
     def __init__(self, timeline, store):
         self._timeline = timeline
         self._store = store
+        self._kubelet = Kubelet(self._write_status, timeline.timestamp)
         self._mishaps_so_far = Counter()
         self._out_of_work, self._finishing, self._stranded = set(), set(), set()
         store.listeners.append(self._changed)
@@ -56,7 +50,8 @@ class Kubelet:
 
     def set_ready(self, node, ready):
         if ready != self._is_ready(node):
-            condition = {"type": "Ready", "status": str(ready)} | self._since_now()
+            condition = {"type": "Ready", "status": str(ready)}
+            condition["lastTransitionTime"] = self._timeline.timestamp()
             self._store.patch("kubelet", "Node", node, {"status": {"conditions": [condition]}})
 
     def strike(self, pod, mishap):
@@ -64,7 +59,7 @@ class Kubelet:
             case ["exit", code]:
                 self._later(0, self._exit, pod, int(code))
             case ["evict"]:
-                self._mark_as_target(pod, "EvictionByEvictionAPI")
+                self._kubelet.mark_disrupted(pod, "EvictionByEvictionAPI")
                 self._store.delete("user", "Pod", name_of(pod))
             case ["delete"]:
                 self._store.delete("user", "Pod", name_of(pod))
@@ -104,11 +99,7 @@ class Kubelet:
     def _start(self, pod):
         if is_told_to_end(pod) or has_ended(pod):
             return
-        restarts = _main(pod)["restartCount"] + ("lastState" in _main(pod))
-        running = {"running": {"startedAt": self._timeline.timestamp()}}
-        start = pod["status"].get("startTime", self._timeline.timestamp())
-        main = _main(pod) | {"state": running, "restartCount": restarts}
-        self._report(pod, phase="Running", startTime=start, containerStatuses=[main])
+        self._kubelet.start(pod)
         self._out_of_work.discard(uid_of(pod))
         self._finishing.discard(uid_of(pod))
         self._follow_program(pod)
@@ -144,55 +135,30 @@ class Kubelet:
     def _exit(self, pod, code, message=""):
         if "running" not in _main(pod)["state"] or is_told_to_end(pod):
             return
-        if code and pod["spec"]["restartPolicy"] == "OnFailure":
-            waiting = {"waiting": {"reason": "CrashLoopBackOff"}}
-            main = _main(pod) | {"state": waiting, "lastState": self._terminated(pod, code)}
-            self._report(pod, containerStatuses=[main])
+        reported = self._kubelet.exit(pod, code, message=message)
+        if not has_ended(reported):
             self._later(1, self._start, pod)
-        else:
-            self._end(pod, code, message)
 
     def _shut_down(self, pod):
         if not has_ended(pod) and pod["spec"].get("nodeName"):
-            self._mark_as_target(pod, "TerminationByKubelet")
-            self._end(pod, 143, reason="Terminated")
+            self._kubelet.mark_disrupted(pod, "TerminationByKubelet")
+            self._kubelet.stop(pod, 143, reason="Terminated")
 
     def _terminate(self, pod):
         if not has_ended(pod) and not is_deleting(pod):
-            self._end(pod, 143, reason="DeadlineExceeded")
+            self._kubelet.stop(pod, 143, reason="DeadlineExceeded")
         elif not has_ended(pod):
             for event in killing_events(pod):
                 self._store.create("kubelet", event)
-            self._end(pod, 0 if program_of(pod).saves_work else 143, UNFINISHED)
+            self._kubelet.stop(pod, 0 if program_of(pod).saves_work else 143, UNFINISHED)
         if is_deleting(pod):
             self._later(0.05, self._confirm_deletion, pod)
 
     def _confirm_deletion(self, pod):
         self._store.delete("kubelet", "Pod", name_of(pod), grace=0)
 
-    # Reports
-
-    def _end(self, pod, code, message="", **status):
-        state = self._terminated(pod, code)
-        state["terminated"]["message"] = message
-        phase = "Failed" if state["terminated"]["exitCode"] else "Succeeded"
-        self._report(pod, phase=phase, containerStatuses=[_main(pod) | {"state": state}], **status)
-
-    def _terminated(self, pod, code):
-        if not (running := _main(pod)["state"].get("running")):
-            return {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}
-        end = {"exitCode": code, "reason": "Error" if code else "Completed"}
-        return {"terminated": running | end | {"finishedAt": self._timeline.timestamp()}}
-
-    def _mark_as_target(self, pod, reason):
-        target = {"type": "DisruptionTarget", "status": "True", "reason": reason}
-        self._report(pod, conditions=[target | self._since_now()])
-
-    def _report(self, pod, **status):
-        self._store.patch("kubelet", "Pod", name_of(pod), {"status": status})
-
-    def _since_now(self):
-        return {"lastTransitionTime": self._timeline.timestamp()}
+    def _write_status(self, pod, status):
+        return self._store.patch("kubelet", "Pod", name_of(pod), {"status": status})
 
     def _is_ready(self, node):
         conditions = self._store.get("Node", node).get("status", {}).get("conditions", [])
@@ -200,8 +166,7 @@ class Kubelet:
 
 
 def _main(pod):
-    unborn = {"name": pod["spec"]["containers"][0]["name"], "state": {}, "restartCount": 0}
-    return pod["status"].get("containerStatuses", [unborn])[0]
+    return container_statuses(pod)[0]
 
 
 def _urgency(pod):

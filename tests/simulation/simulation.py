@@ -11,7 +11,7 @@ from muster.kinds.registry import KINDS
 from muster.plan.failures.disruptions import EVENT_LIFETIME
 from tests.simulation import steps
 from tests.simulation.invariants import Auditor, BrokenInvariantError, require
-from tests.simulation.kubelet import Kubelet
+from tests.simulation.kubelet import Nodes
 from tests.simulation.operators import Operators
 from tests.simulation.store import Store, name_of
 from tests.simulation.timeline import Timeline
@@ -48,7 +48,7 @@ class Simulation:
         self.timeline = Timeline(story.seed)
         self.timeline.set_exception_handler(lambda _, context: self.exceptions.append(context))
         self.store = Store(self.timeline)
-        self.kubelet = Kubelet(self.timeline, self.store)
+        self.nodes = Nodes(self.timeline, self.store)
         jumps = sum(each[2] for each in story.steps if each[1] == "jump_clocks")
         self.auditor = Auditor(events_expire=jumps >= EVENT_LIFETIME.total_seconds())
         templates = (job for each in story.manifests for job in _templates(each))
@@ -76,7 +76,7 @@ class Simulation:
     def _calm_down(self):
         self.operators.faults.clear()
         self.operators.failing_reads = self.operators.skew = 0
-        self.kubelet.set_ready("b", True)
+        self.nodes.set_ready("b", True)
         for schedule in self.store.list("ScheduledJob"):
             steps.set_suspended(self, schedule, True)
         for job in self.store.list(*KINDS):

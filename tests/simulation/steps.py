@@ -33,7 +33,7 @@ def skew_clock(sim, seconds):
 
 def strike(sim, which, mishap):
     for pod in _pick(_live_pods(sim), which):
-        sim.kubelet.strike(pod, mishap)
+        sim.nodes.strike(pod, mishap)
 
 
 def force_delete(sim, which):
@@ -47,7 +47,7 @@ def strip_labels(sim, which):
 
 
 def set_node_ready(sim, ready):
-    sim.kubelet.set_ready("b", ready)
+    sim.nodes.set_ready("b", ready)
 
 
 # To jobs and schedules

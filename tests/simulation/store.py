@@ -171,7 +171,3 @@ def is_deleting(found):
 
 def has_ended(pod):
     return pod["status"]["phase"] in ("Succeeded", "Failed")
-
-
-def is_told_to_end(pod):
-    return is_deleting(pod) or pod["spec"].get("activeDeadlineSeconds") == 1

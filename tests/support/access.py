@@ -4,7 +4,7 @@ import msgspec
 import yaml
 
 from muster.kube.resources import Resource
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 RBAC = "rbac.authorization.k8s.io"
 REVIEWS = Resource("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from tests.support.jobs import role
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 240
@@ -58,7 +58,7 @@ class Command:
         def find():
             return re.search(pattern, self.output, re.MULTILINE)
 
-        eventually(lambda: find() or not self._reader.is_alive(), PATIENCE_SECONDS)
+        eventually(lambda: find() or not self._reader.is_alive(), seconds=PATIENCE_SECONDS)
         found = find()
         assert found, f"it ended without printing {pattern}"
         return found

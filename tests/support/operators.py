@@ -13,7 +13,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.real import PATIENCE_SECONDS, eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 ANY_PORT = "127.0.0.1:0"
 VARIABLES = ("KUBEFLOW_NAMESPACE", "CUSTOM_CLUSTER_DOMAIN", "MY_POD_NAMESPACE")

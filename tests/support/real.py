@@ -3,7 +3,6 @@
 import asyncio
 import json
 import threading
-import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -20,9 +19,9 @@ from muster.kinds.registry import SERVED
 from muster.kube.client import Client
 from muster.kube.resources import EVENTS, NAMESPACES, NODES, Resource
 from muster.plan.actions import Event
+from tests.support.waiting import eventually
 from tests.support.world import World, name_of
 
-PATIENCE_SECONDS = 60
 OPERATOR = "system:serviceaccount:muster-system:muster"
 """It has the role that we ship, and no more."""
 RESOURCES = {
@@ -33,14 +32,6 @@ RESOURCES = {
     "ResourceQuota": Resource("v1", "ResourceQuota", "resourcequotas"),
     "Namespace": NAMESPACES,
 }
-
-
-def eventually(condition, seconds=PATIENCE_SECONDS):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.01)
-    return result
 
 
 class Background:

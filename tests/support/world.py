@@ -13,28 +13,11 @@ import msgspec
 
 from muster.api import labels
 from muster.kinds.registry import KINDS
+from tests.support.kubelet import Kubelet, is_told_to_end, killing_events
 
 
 def name_of(found):
     return found["metadata"]["name"]
-
-
-def killing_events(pod, time=None):
-    """What a kubelet records when it is told to stop this pod."""
-    metadata = pod["metadata"]
-    subject = {"kind": "Pod"} | {field: metadata[field] for field in ("name", "namespace", "uid")}
-    return [
-        {
-            "kind": "Event",
-            "metadata": {"name": f"{metadata['uid']}.{each['name']}"},
-            "involvedObject": subject,
-            "reason": "Killing",
-            "message": f"Stopping container {each['name']}",
-            "lastTimestamp": time,
-        }
-        for each in pod["status"].get("containerStatuses", [])
-        if "running" in each["state"]
-    ]
 
 
 class JobHandle:
@@ -117,6 +100,7 @@ class World:
     """The verbs. A subclass brings storage, an operator and a clock."""
 
     def __init__(self):
+        self.kubelet = Kubelet(self._write_status, self.timestamp)
         self._held = set()
         self._batching = False
 
@@ -134,7 +118,7 @@ class World:
         self.settle()
 
     def evict(self, pod):
-        self._add_disruption_target(pod, "EvictionByEvictionAPI")
+        self.kubelet.mark_disrupted(pod, "EvictionByEvictionAPI")
         self.delete_pod(pod)
 
     @contextmanager
@@ -166,56 +150,41 @@ class World:
     def run(self, *pods, node="a"):
         for pod in pods:
             self.schedule(pod, node)
-            running = {"running": {"startedAt": self.timestamp()}}
-            containers = [_container(each, running) for each in pod["spec"]["containers"]]
-            self._report(
-                pod, phase="Running", startTime=self.timestamp(), containerStatuses=containers
-            )
+            self.kubelet.start(self._fresh(pod))
         self.settle()
 
     def hold_in(self, pod, reason, message=""):
         """Keep a pod Pending, as an image that cannot be pulled would."""
         self.schedule(pod, "a")
-        waiting = {"waiting": {"reason": reason, "message": message}}
-        self._report(
-            pod, containerStatuses=[_container(c, waiting) for c in pod["spec"]["containers"]]
-        )
+        self.kubelet.keep_waiting(self._fresh(pod), reason, message)
         self.settle()
 
     def leave_unscheduled(self, pod, message):
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
-        self._report(pod, conditions=[condition | {"message": message}])
+        self.kubelet.report(pod, conditions=[condition | {"message": message}])
         self.settle()
 
     def exit(self, *pods, code=0, container=None, ago=0, reason=None, log=""):
         """End a container, by default the first, and do what the pod's restartPolicy says."""
+        details = {"finishedAt": self.timestamp(ago), "message": log}
+        details |= {"reason": reason} if reason else {}
         for pod in map(self._fresh, pods):
-            containers = pod["status"]["containerStatuses"]
-            chosen = container or pod["spec"]["containers"][0]["name"]
-            ended = next(each for each in containers if each["name"] == chosen)
-            ended["state"] = self._terminated(code, ago, reason, log)
-            policy = pod["spec"]["restartPolicy"]
-            again = policy == "Always" or (policy == "OnFailure" and code)
-            if again and not self._is_terminating(pod):
-                ended["lastState"] = ended["state"]
-                ended["state"] = {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off"}}
-            self._report(pod, phase=_phase(containers), containerStatuses=containers)
+            self.kubelet.exit(pod, code, container, backoff="back-off", **details)
         self.settle()
 
     def restart_in_place(self, pod):
-        containers = self._fresh(pod)["status"]["containerStatuses"]
-        for each in containers:
-            if "waiting" in each["state"]:
-                each["state"] = {"running": {"startedAt": self.timestamp()}}
-                each["restartCount"] += 1
-        self._report(pod, containerStatuses=containers)
+        self.kubelet.start(self._fresh(pod))
         self.settle()
 
     def fail_pod(self, pod, reason, message="", code=137, by_kubelet=False):
         """The kubelet ends a whole pod by itself."""
         if by_kubelet:
-            self._add_disruption_target(pod, "TerminationByKubelet")
-        self._end_containers(self._fresh(pod), code, phase="Failed", reason=reason, message=message)
+            self.kubelet.mark_disrupted(pod, "TerminationByKubelet")
+        pod, failed = self._fresh(pod), {"phase": "Failed", "reason": reason, "message": message}
+        if "containerStatuses" in pod["status"]:
+            self.kubelet.stop(pod, code, **failed)
+        else:  # A pod that its node rejects never gets container statuses.
+            self.kubelet.report(pod, **failed)
         self.settle()
 
     def shut_node_down(self, pod, code=143):
@@ -262,39 +231,16 @@ class World:
         grace = pod["metadata"].get("deletionGracePeriodSeconds")
         if pod["status"]["phase"] not in ("Succeeded", "Failed"):
             overdue = {"phase": "Failed", "reason": "DeadlineExceeded"} if grace is None else {}
-            self._end_containers(pod, 143, **overdue)
+            self.kubelet.stop(pod, 143, **overdue)
             return True
         if grace:
             self.delete("Pod", name_of(pod), grace=0)
         return bool(grace)
 
     def _is_terminating(self, pod):
-        told = (
-            "deletionTimestamp" in pod["metadata"] or pod["spec"].get("activeDeadlineSeconds") == 1
-        )
-        return told and bool(pod["spec"].get("nodeName"))
+        return is_told_to_end(pod) and bool(pod["spec"].get("nodeName"))
 
-    def _end_containers(self, pod, code, **status):
-        containers = pod["status"].get("containerStatuses", [])
-        for each in containers:
-            if "running" in each["state"]:
-                each["state"] = self._terminated(code)
-            elif "waiting" in each["state"]:
-                each["state"] = {
-                    "terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}
-                }
-        self._report(pod, **{"phase": _phase(containers), "containerStatuses": containers} | status)
-
-    def _terminated(self, code, ago=0, reason=None, log=""):
-        times = {"startedAt": self.timestamp(ago), "finishedAt": self.timestamp(ago)}
-        reason = reason or ("Error" if code else "Completed")
-        return {"terminated": {"exitCode": code, "reason": reason, "message": log, **times}}
-
-    def _add_disruption_target(self, pod, reason):
-        target = {"type": "DisruptionTarget", "status": "True", "reason": reason}
-        self._report(pod, conditions=[target | {"lastTransitionTime": self.timestamp()}])
-
-    def _report(self, pod, **status):
+    def _write_status(self, pod, status):
         self.patch("Pod", name_of(self._fresh(pod)), {"status": status}, "status")
 
     def _fresh(self, pod):
@@ -302,15 +248,3 @@ class World:
         assert now, f"{name_of(pod)} is gone"
         assert now["metadata"]["uid"] == pod["metadata"]["uid"], f"{name_of(pod)} was replaced"
         return now
-
-
-def _container(spec, state):
-    image = {"image": spec["image"], "imageID": ""}
-    return {"name": spec["name"], "state": state, "restartCount": 0, "ready": False, **image}
-
-
-def _phase(containers):
-    ends = [each["state"].get("terminated") for each in containers]
-    if not all(ends):
-        return "Running"
-    return "Succeeded" if ends and not any(end["exitCode"] for end in ends) else "Failed"

@@ -22,7 +22,7 @@ from muster.model.reading import read_manifest
 from tests.support.access import new_token, write_kubeconfig
 from tests.support.command import Command, muster
 from tests.support.jobs import after, batch_job, env, pytorch_job, role, scheduled_job, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 from tests.support.world import JobHandle
 
 

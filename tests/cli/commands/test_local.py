@@ -8,7 +8,7 @@ import pytest
 from muster.local import programs
 from tests.support.command import muster, script, write
 from tests.support.jobs import jax_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from muster.local import programs
 from tests.local.machine import names_in, pid_of, processes_in
 from tests.support.command import Command, muster, script, write
 from tests.support.jobs import pytorch_job, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 # It saves until the test lets it finish, by creating the file `go` in the working folder.
 SAVES_ON_SIGTERM = """

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.command import ROOT, Command, muster, script, write
 from tests.support.jobs import jax_job, pytorch_job, role, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 
 def run_jobs(folder, *objects):

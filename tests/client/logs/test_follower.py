@@ -17,7 +17,7 @@ from muster.kube.resources import PODS
 from muster.local.cluster import temporary_cluster
 from tests.support.command import script, write
 from tests.support.jobs import tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 # More than the sockets between the node and the reader can hold.
 COUNT, PADDING = 20_000, "x" * 1500

@@ -15,7 +15,7 @@ from muster.local.cluster import temporary_cluster
 from tests.support.command import muster as command
 from tests.support.command import script, write
 from tests.support.jobs import batch_job, scheduled_job, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 TRAIN = script("python train.py")
 
@@ -73,7 +73,7 @@ def test_a_plain_pod_beside_the_jobs_does_too_with_its_relative_working_dir(clus
     spec = {"containers": [main], "restartPolicy": "Never"}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "plain"}, "spec": spec}
     cluster.submit_all(pod, tf_job("beside", Worker=TRAIN))
-    assert eventually((results / "x").exists, 30)
+    assert eventually((results / "x").exists, seconds=30)
 
 
 def test_a_job_from_kubectl_and_its_rerun_run_where_the_cluster_was_started(

@@ -12,7 +12,7 @@ from muster.client.manifests import read_manifests, syntax
 from muster.kube.resources import Resource
 from tests.support.access import write_kubeconfig
 from tests.support.in_process import cli
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 PIN = "86420135"
 HEAD = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\n"

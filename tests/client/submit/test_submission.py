@@ -9,7 +9,7 @@ from tests.support.access import grant, new_token, write_kubeconfig
 from tests.support.command import write
 from tests.support.in_process import cli
 from tests.support.jobs import after, kubernetes_job, scheduled_job, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 
 def plain(kind, name, metadata=None, **fields):

@@ -15,7 +15,8 @@ from muster.local.control_plane import control_plane
 from tests.support.access import grant, new_token, write_kubeconfig
 from tests.support.jobs import jax_job, mx_job, tf_job, xgboost_job
 from tests.support.operators import operator_process
-from tests.support.real import Api, eventually
+from tests.support.real import Api
+from tests.support.waiting import eventually
 
 EAGER = (
     "from muster.controller.cache import watches; watches.REDISCOVER_SECONDS = 0.1;"

@@ -9,7 +9,8 @@ from muster.kube import kubeconfig
 from muster.kube.resources import CRDS
 from muster.local.control_plane import control_plane
 from tests.support.jobs import after
-from tests.support.real import Api, eventually
+from tests.support.real import Api
+from tests.support.waiting import eventually
 
 
 @contextmanager

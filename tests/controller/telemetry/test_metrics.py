@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.jobs import ONE_OF_EACH, pytorch_job, role, scheduled_job, tf_job
 from tests.support.operators import far_from_a_tick, make_a_tick_due, operator_process
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 
 def counts(real):

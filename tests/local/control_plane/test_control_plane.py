@@ -12,7 +12,8 @@ from muster.kube import kubeconfig
 from muster.kube.resources import CONFIG_MAPS, CRDS, Resource
 from muster.local.control_plane import control_plane
 from muster.local.control_plane.pki import ensure_pki
-from tests.local.machine import connect, eventually, processes_in
+from tests.local.machine import connect, processes_in
+from tests.support.waiting import until
 
 WIDGETS = Resource("test.muster.dev/v1", "Widget", "widgets")
 WIDGET = {"apiVersion": WIDGETS.api_version, "kind": "Widget", "metadata": {"name": "first"}}
@@ -56,7 +57,7 @@ async def test_the_garbage_collector_knows_the_kinds_of_the_setup(plane):
         async def collected():
             return await client.get(CONFIG_MAPS, "default", "owned") is None
 
-        await eventually(collected)
+        await until(collected)
 
 
 async def test_a_watch_that_names_no_version_works(plane):
@@ -81,7 +82,7 @@ async def test_a_client_without_this_clusters_key_is_refused(plane, from_another
 async def test_the_only_way_in_is_the_api_port_on_loopback(plane):
     folder = plane.kubeconfig.parent
     async with connect(plane.kubeconfig) as client:  # The controller manager makes this.
-        await eventually(lambda: client.get(CONFIG_MAPS, "default", "kube-root-ca.crt"))
+        await until(lambda: client.get(CONFIG_MAPS, "default", "kube-root-ca.crt"))
     port = URL(kubeconfig.load(plane.kubeconfig).cluster.server).port
 
     assert listening_addresses(folder) == [f"0100007F:{port:04X}"]

@@ -12,25 +12,14 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resources import NODES, PODS, SERVICES
+from tests.support.waiting import PATIENCE_SECONDS, until
 
-PATIENCE_SECONDS = 60
 NOTICE = "muster.dev/notice."
 TWO_GPUS = """
 echo "GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-5d5ba0d6-d33d-2b2c-524d-9e3d8d2b8a77)"
 echo "  MIG 3g.20gb     Device  0: (UUID: MIG-c7384736-a75d-5afc-978f-d2f1294409fd)"
 echo "GPU 1: NVIDIA A100-SXM4-40GB (UUID: GPU-8932f937-d72c-4106-c12f-20bd9faed9f6)"
 """
-
-
-async def eventually(look, holds=bool):
-    """Look until what is seen holds, and return it."""
-    seen = None
-    with suppress(TimeoutError):
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            while not holds(seen := await look()):  # noqa: ASYNC110
-                await asyncio.sleep(0.02)
-            return seen
-    raise AssertionError(f"gave up waiting; last saw {seen!r}")
 
 
 def container(script, name="main", **fields):
@@ -88,7 +77,7 @@ class Node:
         async with Client(kubeconfig.load(self.folder / "kubeconfig")) as client:
             stale = await client.get(NODES, None, "local")
             self._spawn()
-            self.object = await eventually(
+            self.object = await until(
                 lambda: client.get(NODES, None, "local"), lambda node: _is_new(node, stale)
             )
         annotations = self.object["metadata"]["annotations"].items()
@@ -154,7 +143,7 @@ class Cluster:
         return await self.client.get(PODS, self.namespace, name)
 
     async def until(self, holds, name="pod"):
-        return await eventually(lambda: self.get(name), holds)
+        return await until(lambda: self.get(name), holds)
 
     async def finished(self, name="pod"):
         return await self.until(lambda pod: pod["status"]["phase"] in ("Succeeded", "Failed"), name)
@@ -172,7 +161,7 @@ class Cluster:
             with suppress(ApiError):
                 return await self.log(name, **options)
 
-        return await eventually(look, lambda log: text in (log or ""))
+        return await until(look, lambda log: text in (log or ""))
 
     async def log(self, name="pod", container="main", **options):
         path = PODS.path(self.namespace, name, "log")

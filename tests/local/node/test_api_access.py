@@ -9,8 +9,9 @@ import threading
 import pytest
 
 from muster.kube.resources import CONFIG_MAPS
-from tests.local.node.harness import container, env, eventually, python
+from tests.local.node.harness import container, env, python
 from tests.support.helm import helm_program
+from tests.support.waiting import until
 
 LIST_CONFIG_MAPS = """
 from kubernetes import client, config
@@ -100,7 +101,7 @@ async def test_kubectl_acts_on_the_local_cluster_in_containers_hooks_and_probes(
     )
     first = container("kubectl delete configmap old", "first")
     await cluster.output(main, initContainers=[first])
-    await eventually(made, lambda names: names == {"hook", "probe"})
+    await until(made, lambda names: names == {"hook", "probe"})
 
 
 async def test_an_empty_kubeconfig_variable_does_not_lead_to_the_users_cluster(cluster):

@@ -1,5 +1,6 @@
 from muster.kube.resources import EVENTS
-from tests.local.node.harness import container, end_of, eventually, status_of
+from tests.local.node.harness import container, end_of, status_of
+from tests.support.waiting import until
 
 POLITE = "trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done"
 HELD = {"finalizers": ["test.muster.dev/held"]}
@@ -46,7 +47,7 @@ async def test_a_container_with_no_grace_period_gets_its_event_too(cluster):
 
     await cluster.delete(grace_seconds=0)
 
-    assert len(await eventually(lambda: killings(cluster, pod))) == 1
+    assert len(await until(lambda: killings(cluster, pod))) == 1
 
 
 async def test_a_failed_liveness_probe_records_killing(cluster):

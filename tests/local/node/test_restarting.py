@@ -5,7 +5,8 @@ import uuid
 
 import pytest
 
-from tests.local.node.harness import condition, container, end_of, eventually, processes_with
+from tests.local.node.harness import condition, container, end_of, processes_with
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module", params=["", "1"], ids=["isolated", "shared"])
@@ -25,7 +26,7 @@ async def test_running_pods_end_with_the_node_and_do_not_run_again(cluster, node
     await cluster.until(lambda pod: pod["status"]["phase"] == "Running")
 
     assert node.stop(how) == (0 if how == signal.SIGTERM else -how)
-    await eventually(lambda: processes_with(mark), lambda found: not found)
+    await until(lambda: processes_with(mark), lambda found: not found)
     await cluster.start(container("echo new"), name="meanwhile", nodeName="local")
     await node.start()
 

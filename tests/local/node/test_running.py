@@ -11,12 +11,12 @@ from tests.local.node.harness import (
     container,
     end_of,
     env,
-    eventually,
     nvidia_smi,
     processes_with,
     python,
     status_of,
 )
+from tests.support.waiting import until
 
 HELD = {"finalizers": ["example.com/hold"]}
 POLITE = "trap 'echo bye; exit 0' TERM; echo up; sleep 600 & wait"
@@ -36,7 +36,7 @@ async def test_the_node_describes_this_machine_and_keeps_a_lease(cluster, node):
     assert int(status["allocatable"]["cpu"]) >= 1
     assert status["allocatable"]["nvidia.com/gpu"] == "2"
     assert str(node.workdir) in node.notices["images"]
-    await eventually(lambda: cluster.client.get(LEASES, "kube-node-lease", "local"))
+    await until(lambda: cluster.client.get(LEASES, "kube-node-lease", "local"))
 
 
 async def test_a_pod_runs_in_the_users_python_and_folder(cluster, node):
@@ -206,12 +206,12 @@ async def test_a_force_deleted_pod_leaves_no_process_and_no_file(cluster, node):
     await cluster.printed("up")
 
     await cluster.delete(grace_seconds=0)
-    await eventually(lambda: processes_with(mark), lambda found: not found)
+    await until(lambda: processes_with(mark), lambda found: not found)
 
     async def files():
         return list(node.folder.glob(f"node/pods/{pod['metadata']['uid']}"))
 
-    await eventually(files, lambda found: not found)
+    await until(files, lambda found: not found)
 
 
 async def test_readiness_follows_its_probe(cluster, tmp_path):

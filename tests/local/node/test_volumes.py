@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from muster.kube.resources import CONFIG_MAPS, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, SECRETS
-from tests.local.node.harness import container, env, eventually, python
+from tests.local.node.harness import container, env, python
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("isolated")
 
@@ -175,7 +176,7 @@ async def test_nothing_is_created_on_the_host_for_a_host_path(cluster, tmp_path)
     await cluster.start(main, volumes=[volume(hostPath=source), volume("inner", emptyDir={})])
 
     for missing in tmp_path / "out", tmp_path / "out" / "tmp":
-        await eventually(
+        await until(
             lambda: cluster.waiting("CreateContainerConfigError"),
             lambda message, missing=missing: f"{missing} " in message,
         )
@@ -201,7 +202,7 @@ async def test_a_claim_keeps_its_files_from_pod_to_pod_until_it_is_deleted(clust
     await cluster.client.delete(
         PERSISTENT_VOLUME_CLAIMS, cluster.namespace, "data", uid=claim["uid"]
     )
-    await eventually(lambda: cluster.client.list_all(PERSISTENT_VOLUMES), lambda found: not found)
+    await until(lambda: cluster.client.list_all(PERSISTENT_VOLUMES), lambda found: not found)
     assert not any(node.folder.glob("node/claims/*"))
 
 

@@ -13,7 +13,8 @@ from muster.kube.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, 
 from muster.local import cluster
 from muster.local.cluster import Setup, down, status, up
 from muster.local.errors import LocalError
-from tests.local.machine import connect, eventually, names_in
+from tests.local.machine import connect, names_in
+from tests.support.waiting import until
 
 CHANGES = {"os.chmod", "os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink"}
 KILLED = 9
@@ -33,7 +34,7 @@ async def run_with_the_claim(client, name, script):
     async def has_succeeded():
         return (await client.get(PODS, "default", name))["status"]["phase"] == "Succeeded"
 
-    await eventually(has_succeeded)
+    await until(has_succeeded)
     return await log_of(client, name)
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from muster.kube.errors import ApiError
 from tests.support.jobs import batch_job, mpi_job, pytorch_job, role, tf_job
-from tests.support.world import World, killing_events, name_of
+from tests.support.kubelet import killing_events
+from tests.support.world import World, name_of
 
 
 def test_a_node_shutdown_is_retried_free(world):
@@ -211,7 +212,7 @@ def test_an_eviction_that_does_not_go_through_is_nothing(paper):
     job = paper.submit(tf_job(Worker=1))
     paper.run_all(job)
 
-    paper._add_disruption_target(job.pod("worker-0"), "EvictionByEvictionAPI")
+    paper.kubelet.mark_disrupted(job.pod("worker-0"), "EvictionByEvictionAPI")
     paper.settle()
     assert job.state == ("Running", "Running")
 

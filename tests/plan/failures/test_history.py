@@ -112,7 +112,7 @@ def test_a_crash_with_no_time_is_listed_once(paper):
     pod = job.pod("worker-0")
     unknown = {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}
     [main] = pod["status"]["containerStatuses"]
-    paper._report(pod, containerStatuses=[main | {"lastState": unknown, "restartCount": 1}])
+    paper.kubelet.report(pod, containerStatuses=[main | {"lastState": unknown, "restartCount": 1}])
     for _ in range(4):
         paper.settle()
         paper.pass_time(5)

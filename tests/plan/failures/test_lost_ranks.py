@@ -18,7 +18,7 @@ from tests.support.jobs import (
     tf_job,
     xgboost_job,
 )
-from tests.support.world import killing_events
+from tests.support.kubelet import killing_events
 
 AGAIN = role(1, "OnFailure")
 ELASTIC_HOROVOD = role(args=["--host-discovery-script", "/etc/mpi/discover_hosts.sh"])

@@ -256,8 +256,9 @@ def test_a_native_sidecar_killed_at_the_pods_end_is_no_crash(paper):
     paper.run_all(job)
     pod = job.pod("worker-1")
     with paper.one_step():
-        killed = {"name": "proxy", "restartCount": 0, "state": paper._terminated(143)}
-        paper._report(pod, initContainerStatuses=[killed])
+        end = {"exitCode": 143, "reason": "Error", "finishedAt": paper.timestamp()}
+        killed = {"name": "proxy", "restartCount": 0, "state": {"terminated": end}}
+        paper.kubelet.report(pod, initContainerStatuses=[killed])
         paper.exit(pod)
     assert job.pod("worker-1")["status"]["phase"] == "Succeeded"
     assert (job.status.ending, job.status.failures) == (None, [])

@@ -16,7 +16,7 @@ from tests.support.jobs import (
     scheduled_job,
     tf_job,
 )
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 
 GPU_WITHOUT_LIMIT = {"requests": {"nvidia.com/gpu": "1"}}
 

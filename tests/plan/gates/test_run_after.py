@@ -11,7 +11,8 @@ from muster.kube.errors import UnreachableError
 from muster.kube.resources import CRDS, Resource
 from tests.support.access import grant
 from tests.support.jobs import after, env, kubernetes_job, tf_job
-from tests.support.real import OPERATOR, eventually
+from tests.support.real import OPERATOR
+from tests.support.waiting import eventually
 
 WAITING = ("Created", "WaitingForDependency")
 

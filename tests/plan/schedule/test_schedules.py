@@ -13,7 +13,7 @@ from muster.kinds.scheduled.schedule import digest, triggered_run
 from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from tests.support.jobs import after, env, kubernetes_job, role, scheduled_job, tf_job
-from tests.support.real import eventually
+from tests.support.waiting import eventually
 from tests.support.world import JobHandle, name_of
 
 
