@@ -8,9 +8,9 @@ from muster.controller.apply.status import Subjects
 from muster.controller.cache.relist import Sweeps
 from muster.plan import converge
 from muster.plan.actions import Plan
+from muster.plan.draft import Draft
 from muster.plan.failures import disruptions, lost_ranks
-from muster.plan.gates import run_after
-from muster.plan.modes import pool
+from muster.plan.modes.pool import PoolMode
 from muster.plan.objects import ownership
 from muster.plan.schedule import runs
 from muster.plan.state.ledger import Ledger
@@ -42,15 +42,15 @@ def write_status_unconditionally(patch):
 
 
 def forget_which_pods_were_counted(patch):
-    patch.setattr(Ledger, "dismiss", lambda *_: None)
+    patch.setattr(Ledger, "mark_obsolete", lambda *_: None)
 
 
 def replace_a_pod_that_is_still_stopping(patch):
-    patch.setattr(pool, "holds_its_place", lambda draft, member: draft.ledger.is_current(member))
+    patch.setattr(PoolMode, "occupies_place", lambda mode, member: mode.ledger.is_current(member))
 
 
 def let_a_pod_vanish_unseen(patch):
-    patch.setattr(ownership, "keep_hold", lambda draft: None)
+    patch.setattr(ownership, "update_metadata", lambda draft: None)
     build = converge.build_pod
     patch.setattr(converge, "build_pod", lambda *given: merge(build(*given), UNHELD))
 
@@ -64,11 +64,11 @@ def ignore_the_kubelets_events(patch):
 
 
 def keep_the_pods_of_a_deleted_job(patch):
-    patch.setattr(ownership, "let_go", lambda _: Plan())
+    patch.setattr(ownership, "remove_all_finalizers", lambda _: Plan())
 
 
 def wait_for_no_dependency(patch):
-    patch.setattr(run_after, "has_begun", lambda _: True)
+    patch.setattr(Draft, "awaits_dependencies", False)
 
 
 def delete_a_job_before_its_dependents_are_known(patch):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from muster.api.indexes import Indexes
+from muster.api.status import Failure
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class PodCounts:
     ready: int
     terminating: int
     newly_failed: int
-    """Those whose failure this pass has counted."""
+    """How many failed pods this reconcile has counted."""
     succeeded: Indexes
     failed: Indexes
+    fatal_failure: Failure | None
+    """The failure for which this reconcile has failed the job, if there is one."""

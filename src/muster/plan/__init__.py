@@ -1,4 +1,4 @@
 """Every decision about a job, as pure functions: no I/O, no clock, no memory.
 
-Start reading at `life.py`.
+Start reading at `reconcile.py`.
 """

@@ -1,4 +1,4 @@
-"""The phrases that a status is made of."""
+"""The phrases that status messages and events are made of."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ def some_of(names: Sequence[str]) -> str:
     """`a, b, c and 97 more`"""
     if len(names) > 4:
         return f"{', '.join(names[:3])} and {len(names) - 3} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def describe(failure: Failure, job: Job[Any]) -> str:
@@ -47,7 +47,7 @@ def _fate(failure: Failure) -> str:
     return f"exited with code {failure.exit_code}"
 
 
-# Linux's numbers, wherever this runs.
+# These are Linux's numbers. The `signal` module has those of the system that the client runs on.
 _SIGNALS = {
     2: "SIGINT",
     4: "SIGILL",

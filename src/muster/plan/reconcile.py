@@ -1,68 +1,83 @@
-"""The whole life of a job, in the order in which one pass looks at it."""
+"""The whole life of a job, in the order in which one reconcile looks at it."""
 
 from datetime import datetime
 from typing import Any
 
 from muster.model.job import Job
-from muster.plan import converge
+from muster.model.notices import notices
 from muster.plan.actions import Plan
+from muster.plan.converge import converge
 from muster.plan.draft import Draft
 from muster.plan.failures import (
     deadlines,
     group_restart,
-    history,
     lost_nodes,
     manual_restart,
     results,
     stalls,
 )
-from muster.plan.gates import run_after, suspension
-from muster.plan.objects import cleanup, ownership
+from muster.plan.gates import invalid_spec, run_after, suspension
+from muster.plan.messages import clip
+from muster.plan.objects import cleanup, ownership, saved_logs, scaling
 from muster.plan.observed import Observed
-from muster.plan.state import transitions
-from muster.plan.status import counts, explanation
+from muster.plan.state.phase import Phase
+from muster.plan.status import counts, explanation, startup
 
 
 def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan:
     if job is None or job.metadata.deleting or not job.managed_here:
-        return ownership.let_go(observed)
+        return ownership.remove_all_finalizers(observed)
     draft = Draft(job, observed, now)
-    if observed.killing_events is None and results.depend_on_killing_events(draft):
+    if observed.killing_events is None and results.need_killing_events(draft):
         return Plan(needs_killing_events=True)
 
-    # What has happened. The first verdict stands.
-    for judge in (
-        transitions.acknowledge,
-        run_after.judge,
+    # 1. Record what has happened. The first step that ends the job decides how it ends.
+    for step in (
+        _acknowledge,
+        run_after.record_dependencies,
+        # A resume starts a new attempt, so it comes before anything looks at the pods.
         suspension.resume_if_asked,
-        converge.dismiss_surplus,
-        converge.note_progress,
+        # A pod that the job was scaled down from must not be taken for a failure.
+        scaling.mark_surplus_pods,
+        startup.record_started_pods,
+        # Results come before every time limit, so that a job that finished in time succeeds.
         results.record,
         stalls.detect,
-        group_restart.judge_ending_attempt,
+        # This comes after the two steps that can end an attempt, so that a group whose pods have
+        # all ended already can restart in this same reconcile.
+        group_restart.restart_once_stopped,
         manual_restart.restart_if_asked,
         deadlines.enforce,
-        transitions.refuse_if_invalid,
+        # This comes last, so that a bad edit never hides the result that a job has earned.
+        invalid_spec.fail_if_never_run,
     ):
         if not draft.finished:
-            judge(draft)
+            step(draft)
 
-    # What should exist now.
+    # 2. Stop the pods that should not run, and create whatever the gates let through.
     if not draft.finished:
         if job.policy.suspend:
             suspension.suspend(draft)
-        elif draft.tracking.ended_by:
-            group_restart.end_pods(draft)
-        elif not draft.waiting:
-            converge.converge(draft)
+        elif draft.phase is Phase.STOPPING:
+            group_restart.stop_pods(draft)
+        converge(draft)
     if draft.finished:
         cleanup.clean_up(draft)
-    lost_nodes.write_off_pods(draft)
-    ownership.keep_hold(draft)
-    history.save_logs(draft)
+    lost_nodes.force_delete_pods(draft)
+    ownership.update_metadata(draft)
+    saved_logs.save(draft)  # This needs to know every pod that the steps above let go.
 
-    # What to say about it.
+    # 3. Describe the result in the status.
     counts.count_replicas(draft)
     if not draft.finished:
+        startup.record_running(draft)
         explanation.explain(draft)
     return draft.to_plan()
+
+
+def _acknowledge(draft: Draft) -> None:
+    if not draft.status.conditions:
+        draft.tracking.default_policy = draft.job.settings.default_policy
+        for notice in [] if draft.problems else notices(draft.job):
+            draft.record_event(notice.reason, clip(notice.message), warning=True)
+    draft.state.create()

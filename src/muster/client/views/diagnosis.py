@@ -18,6 +18,8 @@ from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.logs import last_line_time
 from muster.model.job import Job
+from muster.plan.modes import finishing
+from muster.plan.modes.choice import mode_of
 from muster.plan.state.ledger import Ledger
 from muster.plan.state.members import Member, identify
 
@@ -74,7 +76,7 @@ class Diagnosis:
 
 async def diagnose(client: Client, found: Found) -> Diagnosis:
     job = found.job
-    ledger = Ledger(job.status.tracking, pooled=bool(job.pool))
+    ledger = mode_of(job, job.status.tracking).ledger
     pods = await pods_of(client, job)
     members = [each for pod in pods if (each := identify(job, pod)) and each.wanted]
     now = datetime.now(UTC)
@@ -119,7 +121,7 @@ def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, l
         ):
             for index in indexes & Indexes.below(len(row)):
                 row[index] = state
-        while job.goal.drains and row and row[-1] == ReplicaState.NOT_RUNNING:
+        while not finishing.has_fixed_size(job) and row and row[-1] == ReplicaState.NOT_RUNNING:
             row.pop()  # A work queue has no end of places.
     return states
 

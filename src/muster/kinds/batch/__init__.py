@@ -8,7 +8,7 @@ from muster.api.indexes import Indexes
 from muster.api.pods import Pod
 from muster.api.status import Failure
 from muster.kinds.batch import checks, conversion, summary
-from muster.kinds.batch.spec import ROLE, BatchStatus, PodFailureRule, Spec
+from muster.kinds.batch.spec import POD_FAILURE_RULES, ROLE, BatchStatus, PodFailureRule, Spec
 from muster.model.failure_rules import Action, FailureMatcher
 from muster.model.goal import Goal, Need
 from muster.model.job import Job
@@ -50,7 +50,7 @@ def succeeds(job: Job[Spec]) -> Goal:
 
 def failure_matchers(job: Job[Spec]) -> Iterator[FailureMatcher]:
     for position, rule in enumerate(job.spec.failure_rules):
-        source = f"podFailurePolicy.rules[{position}]"
+        source = f"{POD_FAILURE_RULES}[{position}]"
         yield FailureMatcher(source, partial(_matches, rule), _ACTIONS[rule.action])
 
 

@@ -19,6 +19,7 @@ from muster.api.policy import RunPolicy
 from muster.api.spec import ReplicaSpec, RunSpec
 from muster.api.status import Status
 
+POD_FAILURE_RULES = "podFailurePolicy.rules"
 ROLE = "Worker"
 
 _RANGE = "[0-9]{1,5}(-[0-9]{1,5})?"

@@ -2,7 +2,8 @@
 
 from msgspec import structs
 
-from muster.kinds.batch.spec import BatchStatus, Spec
+from muster.api.reasons import Reason
+from muster.kinds.batch.spec import POD_FAILURE_RULES, BatchStatus, Spec
 from muster.model.job import Job
 from muster.model.pool import PodCounts
 
@@ -24,16 +25,17 @@ def summarise(job: Job[Spec], status: BatchStatus, pods: PodCounts) -> None:
     final = status.conditions[-1]
     if status.ending == "Succeeded":
         reason = "SuccessPolicy" if job.spec.success_policy else "CompletionsReached"
-        reason = reason if status.reason == "Completed" else status.reason
+        reason = reason if status.reason == Reason.COMPLETED else status.reason
         status.conditions.insert(-1, structs.replace(final, type="Complete", reason=reason))
     elif status.ending == "Failed":
         final.reason = _reason(job.spec, status, pods)
 
 
 def _reason(spec: Spec, status: BatchStatus, pods: PodCounts) -> str:
-    if status.reason == "FailureRule" and "; podFailurePolicy." in status.message:
+    rule = pods.fatal_failure.rule if pods.fatal_failure else ""
+    if status.reason == Reason.FAILURE_RULE and rule.startswith(POD_FAILURE_RULES):
         return "PodFailurePolicy"
-    if status.reason != "ReplicaFailed":
+    if status.reason != Reason.REPLICA_FAILED:
         return status.reason
     most = spec.max_failed_indexes
     too_many = most is not None and len(pods.failed) > most

@@ -1,21 +1,36 @@
-"""Time limits. None of them runs while a job is suspended."""
+"""`activeDeadlineSeconds` and `startupDeadlineSeconds`. Neither runs while a job is suspended."""
 
+from muster.api.reasons import Reason
 from muster.plan.draft import Draft
+from muster.plan.failures import stuck_pods
 from muster.plan.messages import clip
-from muster.plan.state import transitions
-from muster.plan.status import explanation
+from muster.plan.state.phase import Phase
+from muster.plan.times import after
 
 
 def enforce(draft: Draft) -> None:
-    policy, tracking, start = draft.job.policy, draft.tracking, draft.status.start_time
-    if policy.suspend:
+    if not draft.job.policy.suspend:
+        _enforce_active_deadline(draft)
+        if not draft.finished:
+            _enforce_startup_deadline(draft)
+
+
+def _enforce_active_deadline(draft: Draft) -> None:
+    seconds, start = draft.job.policy.active_deadline_seconds, draft.status.start_time
+    if seconds is None or start is None:
         return
-    active, startup = policy.active_deadline_seconds, policy.startup_deadline_seconds
-    starting = not tracking.started and not tracking.ended_by and tracking.attempt_time
-    if start and active is not None and draft.has_passed(start, active):
-        message = f"the job ran past its activeDeadlineSeconds of {active}"
-        transitions.finish(draft, "Failed", "DeadlineExceeded", message)
-    elif starting and startup is not None and draft.has_passed(starting, startup):
-        cause = explanation.pod_trouble(draft) or (draft.status.reason, draft.status.message)
-        message = clip(f"not all replicas started within {startup} s: {cause[1]}")
-        transitions.finish(draft, "Failed", "StartupDeadlineExceeded", message, warning=True)
+    draft.wake_at(deadline := after(start, seconds))
+    if deadline <= draft.now:
+        message = f"the job ran past its activeDeadlineSeconds of {seconds}"
+        draft.state.fail(Reason.DEADLINE_EXCEEDED, message)
+
+
+def _enforce_startup_deadline(draft: Draft) -> None:
+    seconds, start = draft.job.policy.startup_deadline_seconds, draft.tracking.attempt_time
+    if seconds is None or start is None or draft.tracking.started or draft.phase is Phase.STOPPING:
+        return
+    draft.wake_at(deadline := after(start, seconds))
+    if deadline <= draft.now:
+        _, cause = stuck_pods.explain(draft) or (draft.status.reason, draft.status.message)
+        message = clip(f"not all replicas started within {seconds} s: {cause}")
+        draft.state.fail(Reason.STARTUP_DEADLINE_EXCEEDED, message, warning=True)

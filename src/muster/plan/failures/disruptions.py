@@ -1,11 +1,11 @@
-"""Telling a pod that was ended from outside from one that ended by itself."""
+"""Whether a pod was ended from outside, as by an eviction, or ended by itself."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from muster.api.pods import Pod, Terminated
 from muster.plan.draft import Draft
-from muster.plan.failures import sidecars
+from muster.plan.modes import counting
 from muster.plan.state.members import Member
 
 # What `status.reason` says when a node or the control plane ends a pod, or a node turns it down.
@@ -23,29 +23,29 @@ SLOWEST_CONFIRMATION = timedelta(minutes=1)
 class Disruption:
     time: datetime
     detail: str
-    spoils_exit: bool
-    """It came first, so the main container's exit code says nothing about the work."""
+    precedes_exit: bool
+    """The disruption came before the exit, so the exit code says nothing about the work."""
     time_is_exact: bool = True
     """If False, the container may have got its signal up to a grace period before `time`."""
 
 
 def find(draft: Draft, member: Member) -> Disruption | None:
-    """For a pod that we have not begun to end ourselves. For any other, see `declared`."""
+    """The disruption of a pod that we are not ending ourselves. For any other, use `declared`."""
     pod = member.pod
     if not (member.exit or pod.ended or pod.metadata.deleting):
         return None  # An eviction can be announced and then not go through.
     found = [each for each in (declared(draft, member), _deletion(draft, member)) if each]
-    return max(found, key=lambda each: each.spoils_exit, default=None)
+    return max(found, key=lambda each: each.precedes_exit, default=None)
 
 
 def declared(draft: Draft, member: Member) -> Disruption | None:
-    """A disruption that Kubernetes itself has put on record."""
+    """A disruption that Kubernetes has recorded in the pod's status."""
     pod, end = member.pod, _end_of(member.pod, _last_at_work(draft, member))
     exited = end.finished_at if end else None
     if (target := pod.condition("DisruptionTarget")) and target.status == "True":
         time = target.last_transition_time or draft.stamp
-        # The kubelet adds its own only after the containers have exited, and an eviction marks
-        # even a pod that ended long ago.
+        # The kubelet adds this condition only after the containers have exited, so its time is too
+        # late. The eviction API adds it even to a pod that ended long ago.
         by_kubelet = target.reason == "TerminationByKubelet"
         first = by_kubelet or (time <= exited if exited else pod.status.phase != "Succeeded")
         detail = target.message or target.reason
@@ -57,9 +57,9 @@ def declared(draft: Draft, member: Member) -> Disruption | None:
 
 
 def was_deleted_unseen(draft: Draft, member: Member) -> bool:
-    """The pod was deleted and its container ended, and the operator did not see in which order.
+    """True if the pod was deleted and its container ended, and we did not see in which order.
 
-    The kubelet's last step rewrites the time of the deletion, so the pod no longer says either.
+    The kubelet's final delete rewrites `deletionTimestamp`, so the pod no longer shows the order.
     """
     pod = member.pod
     ended = _end_of(pod, _last_at_work(draft, member)) is not None
@@ -73,7 +73,7 @@ def _broke_own_limit(pod: Pod) -> bool:
 
 def _last_at_work(draft: Draft, member: Member) -> str:
     """The container whose exit ends the pod's work. In a BatchJob, that need not be the first."""
-    if not (sidecars.are_part_of_the_work(draft) and sidecars.main_succeeded(member)):
+    if not (counting.every_container_must_succeed(draft.job) and member.main_succeeded):
         return member.main_container
 
     def finish(name: str) -> datetime:
@@ -111,7 +111,7 @@ def _deletion(draft: Draft, member: Member) -> Disruption | None:
 def _was_stopped(
     draft: Draft, member: Member, container: str, end: Terminated, deleted: datetime
 ) -> bool:
-    """Whether a container was still running when its pod was deleted, judged after the fact."""
+    """True if a container was still running when its pod was deleted, judged after the fact."""
     pod, events = member.pod, draft.observed.killing_events
     if end.reason == "OOMKilled":
         return False

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from muster.api.pods import Terminated
+from muster.api.reasons import Reason
 from muster.api.status import Failure
 from muster.plan.draft import Draft
-from muster.plan.failures import disruptions, lost_nodes, manual_restart, outcomes, probes, retries
-from muster.plan.failures.outcomes import Outcomes
-from muster.plan.failures.retries import FailedPod
+from muster.plan.failures import disruptions, lost_nodes, outcomes, probes, retries
+from muster.plan.failures.outcomes import FailedPod, Outcomes
 from muster.plan.failures.verdicts import Verdict, verdict
 from muster.plan.messages import describe, some_of
 from muster.plan.state.members import Member
+from muster.plan.times import after
 
 # A peer can take minutes over its checkpoint, long after the lost rank's new pod has started.
 REGROUPING_SECONDS = 600
@@ -33,12 +34,12 @@ class Loss:
 
 
 def find(draft: Draft, results: Outcomes) -> list[Loss]:
-    """Each loss of a running rank that is new, and the earlier one that still matters."""
+    """Each new loss of a running rank, and an earlier loss that peers may still react to."""
     lost = dict(_newly_lost(draft, results))
     if not lost and draft.tracking.lost_rank is None:
         return []
     exits = {member: end for member, end in _exits(draft) if member not in lost}
-    # Whatever follows any loss follows the first, so a wide job need not compare every pair.
+    # An exit that follows any loss follows the first one, so only the first is compared.
     first = {
         min(lost, key=lambda each: _start_of(draft, lost[each], clean), default=None)
         for clean in (True, False)
@@ -49,7 +50,7 @@ def find(draft: Draft, results: Outcomes) -> list[Loss]:
     ]
     if earlier := draft.tracking.lost_rank:
         losses.append(_earlier_loss(draft, earlier, exits))
-    # A pod that is still stopping is left to its kubelet, unless a peer has exited.
+    # A pod that is still stopping is not counted yet, unless a peer has exited already.
     return [each for each in losses if each.followers or not each.member or results[each.member]]
 
 
@@ -61,12 +62,13 @@ def respond(draft: Draft, losses: list[Loss]) -> None:
         draft.tracking.lost_rank = max(new, key=lambda failure: failure.time)
         draft.tracking.scaled_down = False
     elif earlier := draft.tracking.lost_rank:
-        since = _whole_since(draft, earlier)
-        if since and draft.has_passed(since, REGROUPING_SECONDS):
+        since = _all_running_since(draft, earlier)
+        draft.wake_at(expiry := since and after(since, REGROUPING_SECONDS))
+        if expiry and expiry <= draft.now:
             draft.tracking.lost_rank, draft.tracking.scaled_down = None, False
 
 
-def note_removal(draft: Draft, member: Member) -> None:
+def record_scale_down(draft: Draft, member: Member) -> None:
     """A rank that the job is scaled down from gets the same signal as one that is evicted."""
     if draft.job.is_rank(member.role) and member.pod.running and not member.exit:
         detail = "the job was scaled down"
@@ -89,9 +91,9 @@ def _newly_lost(draft: Draft, results: Outcomes) -> Iterator[tuple[Member, Failu
 
 
 def _still_stopping(draft: Draft, member: Member) -> Failure | None:
-    """The pod has been told to stop, although that would count only once it has ended."""
+    """The failure that a pod will have once it has ended, if it has been told to stop."""
     pod = member.pod
-    if (disruption := disruptions.find(draft, member)) and disruption.spoils_exit:
+    if (disruption := disruptions.find(draft, member)) and disruption.precedes_exit:
         return outcomes.disrupted(draft, member, disruption)
     if not pod.running:
         return None
@@ -125,7 +127,11 @@ def _exits(draft: Draft) -> Iterator[tuple[Member, Terminated]]:
 
 
 def _start_of(draft: Draft, loss: Failure, for_clean_exit: bool) -> datetime:
-    """Where the time of the signal is in doubt, so is a success. An earlier crash is not."""
+    """The time from which a peer's exit is put down to this loss.
+
+    If the time of the signal is uncertain, an exit 0 is compared with the earliest time that it can
+    have been, because a false success does more harm than a crash that is charged.
+    """
     return (for_clean_exit and loss.signalled_after) or lost_nodes.counts_from(draft, loss)
 
 
@@ -139,7 +145,7 @@ def _new_loss(
     followers = [
         peer
         for peer, end in exits.items()
-        if _follows(draft, end, failure) and not _won_the_tie(peer, end, member, failure)
+        if _follows(draft, end, failure) and not _exited_just_before(peer, end, member, failure)
     ]
     running = member.main.state.running if member.main else None
     # If the kubelet has restarted the container since, that restart is what counts the failure.
@@ -147,10 +153,11 @@ def _new_loss(
     return Loss(failure, None if restarted and followers else member, followers)
 
 
-def _won_the_tie(peer: Member, end: Terminated, lost: Member, loss: Failure) -> bool:
-    """Times are whole seconds. Within one, the order of the pods' last writes can still tell.
+def _exited_just_before(peer: Member, end: Terminated, lost: Member, loss: Failure) -> bool:
+    """True if the peer exited before the loss, although both have the same second.
 
-    That holds only until the lost pod's kubelet has reported its exit, which is a later write.
+    The order of the two pods' resource versions shows that, but only until the lost pod's kubelet
+    has reported its exit, which is a later write.
     """
     ours, theirs = peer.pod.metadata.resource_version, lost.pod.metadata.resource_version
     is_tie = end.finished_at == loss.time and lost.pod.metadata.deleting and not lost.exit
@@ -158,10 +165,12 @@ def _won_the_tie(peer: Member, end: Terminated, lost: Member, loss: Failure) -> 
 
 
 def _earlier_loss(draft: Draft, failure: Failure, exits: Mapping[Member, Terminated]) -> Loss:
-    whole_since = _whole_since(draft, failure)
+    running_since = _all_running_since(draft, failure)
 
     def is_too_late(end: Terminated) -> bool:
-        running_for = (end.finished_at or draft.stamp) - whole_since if whole_since else timedelta()
+        running_for = (
+            (end.finished_at or draft.stamp) - running_since if running_since else timedelta()
+        )
         return running_for.total_seconds() >= REGROUPING_SECONDS
 
     followers = [
@@ -183,10 +192,10 @@ def _ran_beside(draft: Draft, peer: Member, loss: Failure) -> bool:
     return start < began or (start == began and not peer.incarnation)
 
 
-def _whole_since(draft: Draft, loss: Failure) -> datetime | None:
+def _all_running_since(draft: Draft, loss: Failure) -> datetime | None:
     """Since when every rank has had a started pod again. None while one is missing."""
     starts = [loss.time]
-    for replica, member in draft.expected():
+    for replica, member in draft.mode.expected():
         if not draft.job.is_rank(replica.role):
             continue
         if not (member and member.pod.started):
@@ -197,15 +206,15 @@ def _whole_since(draft: Draft, loss: Failure) -> datetime | None:
 
 
 def _run_all_again(draft: Draft, loss: Loss) -> None:
-    # Scaling down is the user's own wish, like a restart, which no `restartPolicy` forbids.
+    # The user asked for a scale-down, so like a manual restart no `restartPolicy` forbids it.
     asked_for = loss.member is None and draft.tracking.scaled_down
     if not asked_for and (failed_pod := _may_not_run_again(draft, loss)):
-        retries.give_up(draft, [failed_pod], "ReplicaFailed")
+        retries.give_up(draft, [failed_pod], Reason.REPLICA_FAILED)
         return
     names = some_of([peer.name for peer in loss.followers])
     charged = draft.status.retries
-    manual_restart.restart_all(
-        draft, f"{describe(loss.failure, draft.job)}, and then {names} exited"
+    draft.state.restart_all(
+        draft.members, f"{describe(loss.failure, draft.job)}, and then {names} exited"
     )
     draft.tracking.past_retries = charged  # The kubelet's restarts of those peers were free too.
 

@@ -1,10 +1,10 @@
-"""Restarting every replica at no charge, as when someone asks for it."""
+"""`muster restart`: each new value of an annotation restarts every replica, at no charge."""
 
 from muster.api import labels
 from muster.plan.draft import Draft
-from muster.plan.failures import retries
+from muster.plan.failures import backoff
 from muster.plan.messages import clip
-from muster.plan.state import transitions
+from muster.plan.state.phase import Phase
 
 ASKED = "a restart was asked for"
 LONGEST_REQUEST = 64
@@ -16,16 +16,8 @@ def restart_if_asked(draft: Draft) -> None:
     if not asked or asked == tracking.restart or draft.problems:
         return
     tracking.restart = asked
-    # Pods that are yet to start, or are being ended anyway, need no restart on top.
-    if tracking.ended_by or not tracking.attempt_time or draft.job.policy.suspend:
+    # If the pods are being ended anyway, or have yet to be created, the request is met already.
+    if draft.phase is Phase.STOPPING or draft.job.policy.suspend or not tracking.attempt_time:
         return
-    retries.end_streak(draft)
-    restart_all(draft, ASKED)
-
-
-def restart_all(draft: Draft, why: str) -> None:
-    for member in draft.current_members():
-        draft.ledger.interrupt(member)
-    draft.ledger.open_next_attempt(draft.members)
-    transitions.enter(draft, "Restarting", why)
-    draft.record_event("GroupRestarted", why)
+    backoff.reset(draft)
+    draft.state.restart_all(draft.members, ASKED)

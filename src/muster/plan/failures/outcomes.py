@@ -1,14 +1,15 @@
-"""What became of a pod, judged by its containers' own reports."""
+"""What became of a pod: it succeeded, it failed in some way, or it is too early to say."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from muster.api.pods import ContainerStatus, Pod, Terminated
+from muster.api.pods import ContainerStatus, Terminated
 from muster.api.policy import FailureReason
 from muster.api.status import Failure
 from muster.plan.draft import Draft
 from muster.plan.failures import disruptions, lost_nodes, probes, sidecars
 from muster.plan.messages import clip
+from muster.plan.modes import counting
 from muster.plan.state.members import Member
 
 LONGEST_DETAIL = 400
@@ -20,20 +21,25 @@ class Success:
     time: datetime
 
 
+@dataclass(frozen=True)
+class FailedPod:
+    member: Member
+    failure: Failure
+
+
 Outcomes = dict[Member, Success | Failure | None]
 
 
 def outcome(draft: Draft, member: Member) -> Success | Failure | None:
-    """None while it is too early to say."""
     pod, lost = member.pod, lost_nodes.is_lost(draft, member.pod)
     disruption = disruptions.find(draft, member)
-    if disruption and bool(draft.job.runtime.job_counting):
-        if pod.status.phase == "Succeeded" and not disruption.spoils_exit:
+    if disruption:
+        if not disruption.precedes_exit and counting.success_outweighs_disruption(draft.job, pod):
             disruption = None
-        elif not (lost or _a_job_would_count(draft, pod)):
+        elif not lost and counting.waits_for_disrupted_pod(draft.job, pod):
             return None
-    # A pod that never reported an exit is put down to its lost node, which says more.
-    if disruption and disruption.spoils_exit and (member.exit or not lost):
+    # If a pod on a lost node never reported an exit, `NodeLost` says more than `Disrupted`.
+    if disruption and disruption.precedes_exit and (member.exit or not lost):
         return disrupted(draft, member, disruption)
 
     if result := _own_result(draft, member, leaving=bool(disruption or lost)):
@@ -45,26 +51,14 @@ def outcome(draft: Draft, member: Member) -> Success | Failure | None:
     return disrupted(draft, member, disruption) if disruption else _other_failure(draft, member)
 
 
-def _a_job_would_count(draft: Draft, disrupted: Pod) -> bool:
-    """Under `podReplacementPolicy: Failed`, a Job counts a pod only once it has ended."""
-    return (
-        disrupted.ended
-        or disrupted.force_deleted
-        or bool(
-            draft.job.runtime.job_counting
-            and draft.job.runtime.job_counting.replaces_early(draft.job)
-        )
-    )
-
-
 def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failure | None:
-    """What the main container's exit settles."""
+    """The pod's result, if its main container's exit decides it."""
     pod, end = member.pod, member.exit
     if unhealthy := failed_probe(draft, member):
         return unhealthy
     if pod.status.phase == "Succeeded":
         return Success((end and end.finished_at) or draft.stamp)
-    if end and sidecars.main_succeeded(member) and not sidecars.are_part_of_the_work(draft):
+    if end and member.main_succeeded and not counting.every_container_must_succeed(draft.job):
         if leaving or pod.metadata.deleting or sidecars.grace_is_over(draft, member):
             return Success(end.finished_at or draft.stamp)
     elif end and end.exit_code and (pod.ended or pod.spec.restart_policy == "Never"):
@@ -79,7 +73,7 @@ def failed_probe(draft: Draft, member: Member) -> Failure | None:
 
 
 def probe_failure(draft: Draft, member: Member, container: ContainerStatus) -> Failure | None:
-    """The latest time that the kubelet stopped this container, if it has."""
+    """A failure for the last time that the kubelet stopped this container, if it has."""
     if (stop := probes.last_stop(draft, member, container)) is None:
         return None
     found = failure(draft, member, "Error", stop, "the kubelet stopped it because a probe failed")
@@ -95,7 +89,7 @@ def disrupted(draft: Draft, member: Member, disruption: disruptions.Disruption) 
 
 
 def _other_failure(draft: Draft, member: Member) -> Failure:
-    """The pod is over, and its main container does not say why."""
+    """The failure of a pod that has ended, and whose main container does not say why."""
     status = member.pod.status
     for container in member.pod.all_containers:
         if (end := container.state.terminated) and end.exit_code:
@@ -104,20 +98,20 @@ def _other_failure(draft: Draft, member: Member) -> Failure:
 
 
 def crashes(draft: Draft, member: Member) -> list[tuple[Failure, bool]]:
-    """Each container's latest failure that the kubelet retries in place, and whether it has yet."""
+    """Each container's latest crash that the kubelet restarts, and whether it has done so yet."""
     pod, found = member.pod, []
-    # Whatever exits as its pod is taken down, such as a native sidecar, will not be run again.
-    winding_up = pod.ended or pod.metadata.deleting or pod.stopping
+    # A container that exits as its pod shuts down, such as a native sidecar, is not restarted.
+    shutting_down = pod.ended or pod.metadata.deleting or pod.stopping
     for container in pod.all_containers if pod.spec.restart_policy != "Never" else ():
         regular = container in pod.status.container_statuses
         # Under Always even a clean exit is followed by a restart, unless it is an init container's.
         always = regular and pod.spec.restart_policy == "Always"
         now, before = container.state.terminated, container.last_state.terminated
-        if winding_up or (not regular and sidecars.main_succeeded(member)):
+        if shutting_down or (not regular and member.main_succeeded):
             now = None
         if end := next((e for e in (now, before) if e and (e.exit_code or always)), None):
             crash = exit_of(draft, member, container.name, end)
-            # It shows at every pass, so it must have the same time at each.
+            # The crash shows at every reconcile, so it must have the same time in each.
             crash.time = end.finished_at or end.started_at or pod.status.start_time or crash.time
             found.append((crash, not container.state.waiting and end is not now))
     return found

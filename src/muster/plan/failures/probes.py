@@ -9,7 +9,7 @@ from datetime import datetime
 
 from muster.api.pods import ContainerStatus
 from muster.plan.draft import Draft
-from muster.plan.failures import sidecars
+from muster.plan.modes import counting
 from muster.plan.state.members import Member
 
 
@@ -18,13 +18,15 @@ def probed_containers(draft: Draft, member: Member) -> Iterator[ContainerStatus]
     for container in member.pod.spec.containers:
         if not (container.liveness_probe or container.startup_probe):
             continue
-        works = container.name == member.main_container or sidecars.are_part_of_the_work(draft)
+        works = container.name == member.main_container or counting.every_container_must_succeed(
+            draft.job
+        )
         if works and (status := member.pod.container(container.name)):
             yield status
 
 
 def may_explain_an_exit(draft: Draft, members: list[Member]) -> bool:
-    """Whether one of these pods has exited 0, and it or a rank that it works with has a probe."""
+    """True if one of these pods has exited 0, and it or a rank that it works with has a probe."""
     done = [member for member in members if member.exit and member.exit.exit_code == 0]
     if any(draft.job.is_rank(member.role) for member in done):
         done += (member for member in members if draft.job.is_rank(member.role))
@@ -32,13 +34,13 @@ def may_explain_an_exit(draft: Draft, members: list[Member]) -> bool:
 
 
 def last_stop(draft: Draft, member: Member, container: ContainerStatus) -> datetime | None:
-    """For a pod that was not disrupted, so that the kubelet had no other reason to stop it."""
+    """When the kubelet last stopped this container. Unless it was disrupted, a probe had failed."""
     events, key = draft.observed.killing_events, (member.pod.metadata.uid, container.name)
     return (events.stopped[key] or draft.stamp) if events and key in events.stopped else None
 
 
 def stopped_container(draft: Draft, member: Member) -> ContainerStatus | None:
-    """One that has exited 0 in answer to the kubelet, and not in a later run."""
+    """A container that exited 0 because the kubelet stopped it, and has not run again since."""
     for container in probed_containers(draft, member):
         end, stop = container.state.terminated, last_stop(draft, member, container)
         if end and end.exit_code == 0 and stop:

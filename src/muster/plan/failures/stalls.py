@@ -1,52 +1,66 @@
-"""Noticing that training has frozen although no pod has exited."""
+"""`stallTimeoutSeconds`: noticing that training has frozen although no pod has exited."""
 
-from datetime import timedelta
+from collections.abc import Collection
+from datetime import datetime, timedelta
 
+from muster.api.reasons import Reason
 from muster.plan.actions import CheckLogs
 from muster.plan.draft import Draft
 from muster.plan.failures import group_restart, outcomes, retries, sidecars
-from muster.plan.failures.retries import FailedPod
+from muster.plan.failures.outcomes import FailedPod
+from muster.plan.state.members import Member
+from muster.plan.state.phase import Phase
+from muster.plan.times import after
 
 ASK_AGAIN_SECONDS = 10
 
+_UNREADABLE = "a log cannot be read, so stallTimeoutSeconds has no effect"
+
 
 def detect(draft: Draft) -> None:
-    timeout, log_activity = draft.job.policy.stall_timeout_seconds, draft.observed.log_activity
-    if timeout is None or draft.job.policy.suspend or draft.tracking.ended_by:
+    timeout, activity = draft.job.policy.stall_timeout_seconds, draft.observed.log_activity
+    if timeout is None or draft.job.policy.suspend or draft.phase is Phase.STOPPING:
         return
-    places = [member for _, member in draft.expected()]
-    if draft.job.needs_everyone and not all(member and member.pod.started for member in places):
-        return  # Peers are quiet while they wait for it. That is the start-up deadline's matter.
-    if sidecars.are_all_that_is_left(draft):
+    if not (starts := _watched_since(draft)):
         return
-    members = filter(None, places)
-    starts = {
-        member: member.main.state.running.started_at
-        for member in members
-        if member.main and member.main.state.running and member.main.state.running.started_at
-    }
-    if not starts:
+    quiet_since = max(filter(None, [*starts.values(), activity.last_line if activity else None]))
+    draft.wake_at(due := after(quiet_since, timeout))
+    if due > draft.now:
         return
 
-    last_line = log_activity.last_line if log_activity else None
-    quiet_since = max(filter(None, [*starts.values(), last_line]))
-    if not draft.has_passed(quiet_since, timeout):
-        return
-    span = timedelta(seconds=timeout)
-    if log_activity and log_activity.time < quiet_since + span:
-        log_activity = None
-    if log_activity and not log_activity.complete:
-        draft.held_up("Running", "a log cannot be read, so stallTimeoutSeconds has no effect")
-    if log_activity is None or draft.has_passed(log_activity.time, ASK_AGAIN_SECONDS):
+    if activity and activity.time < due:
+        activity = None  # The logs were read too early to prove a stall.
+    if activity and not activity.complete:
+        draft.unreadable = draft.unreadable or (Reason.RUNNING, _UNREADABLE)
+    next_check = after(activity.time, ASK_AGAIN_SECONDS) if activity else draft.now
+    draft.wake_at(next_check)
+    if next_check <= draft.now:
         logs = tuple((member.pod.metadata.name, member.main_container) for member in starts)
-        draft.actions.append(CheckLogs(logs, since=draft.now - span))
-    elif log_activity.complete:
-        named = min(starts, key=lambda member: (member.role != draft.job.lead, member.index))
-        detail = f"no replica has logged a line for {timeout} s"
-        failure = outcomes.failure(draft, named, "Stalled", draft.stamp, detail)
-        if draft.job.pool:
-            retries.retry_or_give_up(draft, [FailedPod(named, failure)])
-            for member in [] if draft.finished else filter(draft.ledger.is_current, starts):
-                draft.ledger.interrupt(member)
-        else:
-            group_restart.end_attempt(draft, FailedPod(named, failure))
+        draft.actions.append(CheckLogs(logs, since=draft.now - timedelta(seconds=timeout)))
+    elif activity and activity.complete:
+        _fail(draft, starts, f"no replica has logged a line for {timeout} s")
+
+
+def _watched_since(draft: Draft) -> dict[Member, datetime]:
+    """The pods that should be logging, and when their main containers started."""
+    expected = [member for _, member in draft.mode.expected()]
+    if draft.job.needs_everyone and not all(member and member.pod.started for member in expected):
+        return {}  # Ranks are quiet while they wait for a peer. The startup deadline covers that.
+    if sidecars.holding_up_job(draft):
+        return {}
+    return {
+        member: member.main.state.running.started_at
+        for member in filter(None, expected)
+        if member.main and member.main.state.running and member.main.state.running.started_at
+    }
+
+
+def _fail(draft: Draft, silent: Collection[Member], detail: str) -> None:
+    named = min(silent, key=lambda member: (member.role != draft.job.lead, member.index))
+    failed = FailedPod(named, outcomes.failure(draft, named, "Stalled", draft.stamp, detail))
+    if draft.mode.stall_ends_attempt:
+        group_restart.end_attempt(draft, failed)
+        return
+    retries.retry_or_give_up(draft, [failed])
+    for member in [] if draft.finished else filter(draft.ledger.is_current, silent):
+        draft.ledger.interrupt(member)

@@ -1,1 +1,1 @@
-"""What a job can wait for. `order.py` lists the gates in the order in which they apply."""
+"""What a job can wait for. Each gate is one file here, and one line in `order.py`."""

@@ -1,34 +1,31 @@
-"""A suspended job has no pods. On resume, every replica runs, from the current templates."""
+"""A suspended job has no pods. When it is resumed, they are created from the current templates."""
 
+from muster.api.reasons import Reason
 from muster.plan.draft import Draft
+from muster.plan.gates.gate import Wait
 from muster.plan.objects import extra_objects, services
-from muster.plan.state import transitions
+from muster.plan.state.phase import Phase
+
+
+def check(draft: Draft) -> Wait | None:
+    if not draft.job.policy.suspend:
+        return None
+    stopping = not all(map(draft.mode.keeps, draft.pods))
+    outlook = "; waiting for its pods to stop" if stopping else ""
+    return Wait(Reason.SUSPENDED, f"the job is suspended{outlook}")
 
 
 def suspend(draft: Draft) -> None:
-    transitions.drop(draft, "Restarting")
-    if transitions.enter(draft, "Suspended", "the job is suspended"):
-        draft.record_event(f"{draft.job.kind.name}Suspended", "the job is suspended")
-    transitions.leave(draft, "Running", "Suspended", "the job is suspended")
+    draft.state.suspend()
     for member in draft.current_members():
         draft.ledger.interrupt(member)
     for pod in draft.pods:
         draft.remove(pod)
     services.keep_only(draft, ())
-    extra_objects.remove_those_for_live_jobs(draft)
+    extra_objects.remove_active(draft)
     extra_objects.narrow_roles(draft)
-    stopping = any(not (draft.job.pool and pod.ended) for pod in draft.pods)
-    draft.obstacle = (
-        "Suspended",
-        "the job is suspended" + ("; waiting for its pods to stop" if stopping else ""),
-    )
 
 
 def resume_if_asked(draft: Draft) -> None:
-    if draft.job.policy.suspend or not draft.status.holds("Suspended"):
-        return
-    transitions.leave(draft, "Suspended", "Resumed", "the job is resumed")
-    draft.record_event(f"{draft.job.kind.name}Resumed", "the job is resumed")
-    if draft.status.start_time:
-        draft.ledger.open_next_attempt(draft.members)
-    draft.status.start_time = draft.tracking.retry_time = None
+    if not draft.job.policy.suspend and draft.phase is Phase.SUSPENDED:
+        draft.state.resume(draft.members)

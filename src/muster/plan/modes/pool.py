@@ -1,60 +1,172 @@
-"""Replicas that take turns: how many run at once, and what their results add up to."""
+"""The mode in which replicas take turns: one for each completion, `parallelism` at a time."""
 
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from muster.api import labels
+from muster.api.indexes import Indexes
+from muster.api.pods import Pod
+from muster.api.status import Failure, Status, Tracking
+from muster.model.job import Job, JobRole
 from muster.model.pool import Pool
-from muster.plan.draft import Draft
-from muster.plan.failures import sidecars
+from muster.model.replica import Replica
 from muster.plan.messages import clip, describe
-from muster.plan.state import transitions
+from muster.plan.modes import counting, finishing
+from muster.plan.modes.mode import Mode, Place
+from muster.plan.state.ledger import Ledger, RoleResults
 from muster.plan.state.members import Member
 
 LONGEST_LIST = 200
 
 
-def narrow(draft: Draft) -> None:
-    """When `parallelism` is lowered, dismiss the pods that have the least work to lose."""
+class PoolLedger(Ledger):
+    """A replica's result is final, and outlasts a suspension or a restart."""
 
-    def invested(member: Member) -> tuple[bool, bool, bool, float, int]:
+    def start_next_attempt(self, members: Iterable[Member]) -> None:
+        """A pool has a single attempt, so that it never repeats finished work."""
+
+    def _done(self, role: RoleResults) -> Indexes:
+        return Indexes(role.succeeded.bits | role.failed.bits)
+
+    def _is_done(self, role: RoleResults, index: int) -> bool:
+        return index in role.succeeded or index in role.failed
+
+    def _pod_ended(self, member: Member) -> None:
+        """The pod's container restarts are forgotten with it, as in a batch/v1 Job.
+
+        Otherwise a rare restart in each of many pods would add up and fail a long job.
+        """
+
+    def _replica_ended(self, role: RoleResults, index: int) -> None:
+        role.incarnations[index] = role.charges[index] = 0  # This keeps the status small.
+
+
+class PoolMode(Mode):
+    starts_pods_while_running = True
+    success_resets_delay = True
+    stall_ends_attempt = False
+    replica_fails_with_job = False
+    suspension_stops_ttl = False
+
+    def __init__(
+        self, job: Job[Any], pool: Pool, tracking: Tracking, members: Sequence[Member]
+    ) -> None:
+        ledger = PoolLedger(tracking, finishing.reruns_interrupted_workers(job))
+        super().__init__(job, tracking, members, ledger)
+        self._pool = pool
+
+    def _width(self) -> int:
+        return finishing.most_pods(self.job, self.ledger, self.members)
+
+    def _indexes_to_run(self, role: JobRole, with_pods: Collection[Place]) -> Iterable[int]:
+        busy = {index for _, index in with_pods if index < role.count}
+        startable = finishing.indexes_to_start(self.job, self.ledger, role)
+        waiting = (index for index in startable if index not in busy)
+        return sorted([*busy, *islice(waiting, max(self._width() - len(busy), 0))])
+
+    def unstarted(self) -> list[Replica]:
+        if any(member.pod.running for member in self.current_members()):
+            return []  # While a pool is at work, some pod or other is always starting.
+        return super().unstarted()
+
+    def occupies_place(self, member: Member) -> bool:
         pod = member.pod
-        since = pod.status.start_time or draft.stamp
-        done = sidecars.main_succeeded(member)
-        return done, pod.started, bool(pod.spec.node_name), -since.timestamp(), -member.index
+        if self.ledger.is_current(member):
+            return True
+        leaving = pod.metadata.deleting and counting.replaces_terminating_pods(self.job)
+        return not (pod.ended or pod.force_deleted or leaving)
 
-    staying = [member for member in draft.current_members() if not member.pod.metadata.deleting]
-    if (excess := len(staying) - draft.width()) > 0:
-        for member in sorted(staying, key=invested)[:excess]:
-            (draft.ledger.interrupt if member.pod.started else draft.ledger.mark_obsolete)(member)
+    def room_beside(self, occupants: Sequence[Member]) -> int:
+        return self._width() - len(occupants)
 
+    def is_in_the_way(self, obsolete: Member, unstarted: Collection[Place]) -> bool:
+        return self.occupies_place(obsolete)
 
-def holds_its_place(draft: Draft, member: Member) -> bool:
-    """No other pod may take this one's index, or its share of `parallelism`."""
-    pod = member.pod
-    if draft.ledger.is_current(member):
-        return True
-    leaving = pod.metadata.deleting and bool(
-        draft.job.runtime.job_counting and draft.job.runtime.job_counting.replaces_early(draft.job)
-    )
-    return not (pod.ended or pod.force_deleted or leaving)
+    def over_parallelism(self, now: datetime) -> list[Member]:
+        """When `parallelism` is lowered, the pods that have the least work to lose are stopped."""
 
+        def work_done(member: Member) -> tuple[bool, bool, bool, float, int]:
+            pod = member.pod
+            age = -(pod.status.start_time or now).timestamp()
+            return member.main_succeeded, pod.started, bool(pod.spec.node_name), age, -member.index
 
-def give_up_if_hopeless(draft: Draft, pool: Pool) -> None:
-    for role in draft.job.populated_roles:
-        if not (failed := draft.ledger.failed(role.name)):
-            continue
-        if pool.most_failed is not None and len(failed) > pool.most_failed:
-            outlook = f"maxFailedIndexes is {pool.most_failed}"
-        elif not draft.ledger.to_do(role.name, role.count):
-            outlook = "the rest have ended"
-        else:
-            continue
-        which = f"{'index' if len(failed) == 1 else 'indexes'} {failed.as_ranges(LONGEST_LIST)}"
-        last = describe(draft.status.failures[-1], draft.job)
-        message = clip(f"{which} failed, and {outlook}; the last failure: {last}")
-        transitions.finish(draft, "Failed", "ReplicaFailed", message)
+        staying = [member for member in self.current_members() if not member.pod.metadata.deleting]
+        excess = len(staying) - self._width()
+        return sorted(staying, key=work_done)[:excess] if excess > 0 else []
 
+    def gang_size(self, min_available: int | None) -> int:
+        # The gang shrinks towards the end, or the job's last few pods could never start.
+        outstanding = len(self.outstanding())
+        return outstanding if min_available is None else min(min_available, outstanding)
 
-def progress(draft: Draft) -> str:
-    job, running = draft.job, sum(member.pod.running for member in draft.current_members())
-    done = sum(len(draft.ledger.succeeded(role.name)) for role in job.populated_roles)
-    of = "" if job.goal.drains else f" of {job.size}"
-    outlook = "" if job.width else "; parallelism is 0"
-    return f"{done}{of} succeeded, {running} running{outlook}"
+    def keeps(self, obsolete: Pod) -> bool:
+        return obsolete.ended
+
+    def has_logs_to_keep(self, obsolete: Member) -> bool:
+        return self.ledger.holds_result(obsolete) or obsolete.exit is not None
+
+    def finalized_pods_to_read(self, finalized: Mapping[str, Pod]) -> Iterable[Pod]:
+        """A pool can have 100,000 finalized pods, and their results are in the ledger already.
+
+        The exception is a pod whose finalizer someone else removed before we counted it.
+        """
+        if not finalized:
+            return ()
+        names = (self.next_pod_name(replica) for replica, _ in self.outstanding())
+        return [finalized[name] for name in names if name in finalized]
+
+    def finalized_pods_unread(self, finalized: Mapping[str, Pod]) -> Iterable[Pod]:
+        return finalized.values()
+
+    def has_recorded_work(self) -> bool:
+        return bool(self.tracking.roles)
+
+    def has_started(self, expected: Sequence[Member | None]) -> bool:
+        # Where quick pods take turns, there may never be a moment at which all of them run.
+        succeeded = any(self.ledger.succeeded(role) for role in self.job.roles)
+        return succeeded or all(member and member.pod.started for member in expected)
+
+    def is_held_up_by(self, members: Sequence[Member]) -> bool:
+        return len(members) == len(self.current_members())
+
+    def describe_progress(self) -> str:
+        job, running = self.job, sum(member.pod.running for member in self.current_members())
+        done = sum(len(self.ledger.succeeded(role.name)) for role in job.populated_roles)
+        of = f" of {job.size}" if finishing.has_fixed_size(job) else ""
+        outlook = "" if job.width else "; parallelism is 0"
+        return f"{done}{of} succeeded, {running} running{outlook}"
+
+    def why_goal_is_out_of_reach(self, failures: Sequence[Failure]) -> str | None:
+        most = self._pool.most_failed
+        for role in self.job.populated_roles:
+            if not (failed := self.ledger.failed(role.name)):
+                continue
+            if most is not None and len(failed) > most:
+                outlook = f"maxFailedIndexes is {most}"
+            elif not self.ledger.to_do(role.name, role.count):
+                outlook = "the rest have ended"
+            else:
+                continue
+            which = f"{'index' if len(failed) == 1 else 'indexes'} {failed.as_ranges(LONGEST_LIST)}"
+            last = describe(failures[-1], self.job)
+            return clip(f"{which} failed, and {outlook}; the last failure: {last}")
+        return None
+
+    @property
+    def retries_per_replica(self) -> int | None:
+        return self._pool.retries_each
+
+    # A batch/v1 Job compares failed pods and container restarts with `backoffLimit` separately.
+
+    def retries_used(self, status: Status) -> int:
+        return self.tracking.past_retries
+
+    def restarts_used(self, in_place: int) -> int:
+        return in_place
+
+    def streak_before(self, failed: Member) -> int:
+        # Another pod's success may have ended the streak since this pod was created. Nor can the
+        # streak be longer than the number of pods that this index has had.
+        return min(self.tracking.streak, failed.pod.stamp(labels.STREAK), failed.incarnation)

@@ -10,7 +10,7 @@ from muster.model.kind import CustomResource
 
 
 def selector(job: Job[Any], role: str | None = None, index: int | None = None) -> dict[str, str]:
-    """Selects the pods of a job, of one of its roles, or of one replica."""
+    """The labels that select the pods of a job, of one of its roles, or of one replica."""
     chosen = {labels.JOB_NAME: job.name, labels.OPERATOR_NAME: job.kind.operator_name}
     if role is not None:
         chosen[labels.REPLICA_TYPE] = role.lower()

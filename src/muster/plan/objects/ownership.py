@@ -1,7 +1,5 @@
-"""Which objects are the job's: adopting them, keeping hold of them, and letting them go."""
+"""The owner references, labels and finalizers on a job's pods and Services."""
 
-from collections.abc import Sequence
-from datetime import timedelta
 from typing import TypeGuard
 
 from muster.api import labels
@@ -12,42 +10,39 @@ from muster.plan.draft import Draft
 from muster.plan.objects import services
 from muster.plan.objects.metadata import owner_reference, pod_labels, selector
 from muster.plan.objects.pods import PodHistory
-from muster.plan.observed import Observed, Ref
+from muster.plan.observed import Observed
 from muster.plan.state.members import identify
 
-# Nothing tells us when an object that is not ours goes away.
-LOOK_AGAIN = timedelta(seconds=2)
+
+def remove_all_finalizers(observed: Observed) -> Plan:
+    """The plan for a job that is gone, or is not ours. Its pods' results need no recording."""
+    removals = tuple(RemoveFinalizer(pod.metadata) for pod in observed.pods if pod.tracked)
+    return Plan(actions=removals, confirm=bool(removals))
 
 
-def let_go(observed: Observed) -> Plan:
-    """With no job to record results in, no pod may be kept waiting for that."""
-    releases = tuple(RemoveFinalizer(pod.metadata) for pod in observed.pods if pod.tracked)
-    return Plan(actions=releases, confirm=bool(releases))
-
-
-def keep_hold(draft: Draft) -> None:
-    """An open pod has our finalizer, and no other pod does. Each has its labels."""
-    watched = set()
+def update_metadata(draft: Draft) -> None:
+    """Keep our finalizer on each current pod and off all others, and restore missing labels."""
+    tracked = set()
     for member in draft.members:
         metadata, additions = member.pod.metadata, dict[str, object]()
         if not draft.finished and draft.ledger.is_current(member):
-            watched.add(metadata.uid)
+            tracked.add(metadata.uid)
             if not member.pod.tracked and not metadata.deleting:
                 additions["finalizers"] = [labels.FINALIZER]
         ours = pod_labels(draft.job, member.role, member.index)
-        needs_labels = metadata.uid in watched or labels.OPERATOR_NAME not in metadata.labels
+        needs_labels = metadata.uid in tracked or labels.OPERATOR_NAME not in metadata.labels
         if needs_labels and not ours.items() <= metadata.labels.items():
             additions["labels"] = ours
         if additions:
             draft.actions.append(AddMetadata("Pod", metadata, additions))
 
     _relabel_services(draft)
-    watched |= {action.target.uid for action in draft.actions if _is_adoption(action)}
+    tracked |= {action.target.uid for action in draft.actions if _is_adoption(action)}
     for pod in draft.observed.pods:
-        if pod.tracked and pod.metadata.uid not in watched:
+        if pod.tracked and pod.metadata.uid not in tracked:
             draft.actions.append(RemoveFinalizer(pod.metadata))
-            # It could belong to a newer job of this name, or to a later attempt of this one,
-            # which our cache has yet to see.
+            # The pod could belong to a newer job of this name, or to a later attempt of this one,
+            # which the cache does not have yet.
             newer = (
                 not draft.owns(pod) or pod.stamp(labels.ATTEMPT) > draft.job.status.tracking.attempt
             )
@@ -77,9 +72,9 @@ def _is_adoption(action: Action) -> TypeGuard[AddMetadata]:
     return isinstance(action, AddMetadata) and "ownerReferences" in action.additions
 
 
-def adopt_orphans(draft: Draft) -> bool:
-    """Take in live pods, and Services, that have the job's labels and no owner."""
-    job, claims = draft.job, []
+def adoptions(draft: Draft) -> list[AddMetadata]:
+    """The patches that adopt live pods, and Services, that have the job's labels and no owner."""
+    job, patches = draft.job, []
     owner: Json = {"ownerReferences": [owner_reference(job.kind, job.metadata)]}
     strays = [pod for pod in draft.observed.pods if _is_orphan(draft, pod) and not pod.ended]
     vacant = {(each.role, each.index) for each, _ in (draft.outstanding() if strays else ())}
@@ -92,37 +87,16 @@ def adopt_orphans(draft: Draft) -> bool:
                 draft.tracking.attempt, draft.ledger.incarnation(member.role, member.index)
             )
             tracking = {"annotations": history.stamps(), "finalizers": [labels.FINALIZER]}
-            claims.append(AddMetadata("Pod", pod.metadata, owner | tracking))
+            patches.append(AddMetadata("Pod", pod.metadata, owner | tracking))
     orphans = {
         ref: found for ref, found in draft.observed.objects.items() if _is_orphan(draft, found)
     }
     for name in sorted(services.wanted_names(job)) if orphans else ():
         if found := orphans.get(("Service", name)):
-            claims.append(AddMetadata("Service", found.metadata, owner))
-    draft.actions += claims
-    draft.confirm = draft.confirm or bool(claims)
-    return bool(claims)
+            patches.append(AddMetadata("Service", found.metadata, owner))
+    return patches
 
 
 def _is_orphan(draft: Draft, found: Object) -> bool:
     metadata = found.metadata
     return not metadata.controller and not metadata.deleting and _has_labels(draft, found)
-
-
-def names_are_free(draft: Draft, needed: Sequence[Ref]) -> bool:
-    """Someone else's object is never touched. The job waits for its name, and says so."""
-    pods = {pod.metadata.name: pod for pod in draft.observed.pods}
-    for kind, name in needed:
-        pod = pods.get(name) or draft.observed.finalized.get(name) if kind == "Pod" else None
-        if holder := draft.observed.objects.get((kind, name)) or pod:
-            owner = holder.metadata.controller
-            whose = f"belongs to {owner.kind} {owner.name}" if owner else "is not this job's"
-            if owner and (owner.kind, owner.name) == (draft.job.kind.name, draft.job.name):
-                whose = "belongs to an earlier job of this name"
-            message = f"waiting for the name {name}: a {kind} that has it {whose}"
-            draft.held_up("FailedCreate", message)
-            if draft.status.message != message:
-                draft.record_event("ErrResourceExists", message, warning=True)
-            draft.wake_at(draft.now + LOOK_AGAIN)
-            return False
-    return True

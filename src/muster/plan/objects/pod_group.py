@@ -10,6 +10,7 @@ from muster.model.job import Job
 from muster.model.replica import Replica
 from muster.model.runtime import ExtraObject
 from muster.plan.draft import Draft
+from muster.plan.modes.mode import Mode
 from muster.plan.objects.requests import total_requests
 
 VOLCANO = "volcano"
@@ -26,11 +27,13 @@ def existing(draft: Draft) -> OwnedObject | None:
     return found if isinstance(found, OwnedObject) and draft.owns(found) else None
 
 
-def pod_group(job: Job[Any], stored: OwnedObject | None, width: int) -> Iterator[ExtraObject]:
+def wanted(mode: Mode, stored: OwnedObject | None) -> Iterator[ExtraObject]:
+    job = mode.job
     if not (scheduler := job.gang_scheduler):
         return
     policy = job.policy.scheduling_policy or SchedulingPolicy()
-    spec, before = _needs(job, policy, width), stored.spec if stored else {}
+    spec = _minimums(job, policy, mode.gang_size(policy.min_available))
+    before = stored.spec if stored else {}
     if scheduler == VOLCANO:
         if not before.get("queue"):  # An administrator may move a group to another queue.
             spec["queue"] = policy.queue or "default"
@@ -47,16 +50,14 @@ def pod_group(job: Job[Any], stored: OwnedObject | None, width: int) -> Iterator
     )
 
 
-def _needs(job: Job[Any], policy: SchedulingPolicy, width: int) -> Json:
-    size = width if policy.min_available is None else policy.min_available
-    size = min(size, width) if job.pool else size  # Its last pods must be able to start too.
+def _minimums(job: Job[Any], policy: SchedulingPolicy, size: int) -> Json:
     lead_first = sorted(job.populated_roles, key=lambda role: role.name != job.lead)
     # A PodGroup's CRD takes a quantity only as a whole number or a string.
     given = policy.min_resources and {
         name: str(amount) if isinstance(amount, float) else amount
         for name, amount in policy.min_resources.items()
     }
-    # A pod that is made only once the others run cannot be one of those that they wait for.
+    # A pod that is created only once the others run cannot be one that they wait for.
     latecomers = sum(
         role.count for role in job.populated_roles if job.count(role.starts_after or "")
     )
@@ -66,7 +67,7 @@ def _needs(job: Job[Any], policy: SchedulingPolicy, width: int) -> Json:
     }
 
 
-def enrol(job: Job[Any], replica: Replica, metadata: Json, spec: Json) -> None:
+def add_pod(job: Job[Any], replica: Replica, metadata: Json, spec: Json) -> None:
     if not (scheduler := job.gang_scheduler):
         return
     spec["schedulerName"] = spec.get("schedulerName") or scheduler
@@ -76,17 +77,3 @@ def enrol(job: Job[Any], replica: Replica, metadata: Json, spec: Json) -> None:
         annotations["volcano.sh/task-spec"] = replica.role.lower()
     else:
         metadata["labels"]["scheduling.x-k8s.io/pod-group"] = job.name
-
-
-def admitted(draft: Draft) -> bool:
-    """Volcano wants no pods until it has let the group into its queue."""
-    if draft.job.gang_scheduler != VOLCANO:
-        return True
-    group = existing(draft)
-    if group and group.status.get("phase") not in (None, "", "Pending"):
-        return True
-    if draft.status.reason != "WaitingForGang":
-        draft.status.last_reconcile_time = draft.stamp
-    queue = group.spec.get("queue") if group else None
-    draft.held_up("WaitingForGang", f"Volcano has not admitted the PodGroup to queue {queue}")
-    return False

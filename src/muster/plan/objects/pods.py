@@ -17,7 +17,7 @@ from muster.plan.objects.metadata import owned, pod_labels, with_legacy
 
 @dataclass(frozen=True)
 class PodHistory:
-    """What a pod inherits from those before it. A job's first pods have the defaults."""
+    """What a pod must know of the job's earlier pods. A job's first pods have the defaults."""
 
     attempt: int = 0
     incarnation: int = 0
@@ -53,7 +53,7 @@ def build_pod(job: Job[Any], replica: Replica, history: PodHistory) -> Json:
         _keep_off(spec, history.avoided_nodes)
 
     metadata = _metadata(job, replica, history)
-    pod_group.enrol(job, replica, metadata, spec)
+    pod_group.add_pod(job, replica, metadata, spec)
     return owned(job, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
 
@@ -73,7 +73,7 @@ def _metadata(job: Job[Any], replica: Replica, history: PodHistory) -> Json:
 
 
 def _kubelet_restart_policy(job: Job[Any], role: JobRole) -> str:
-    """The kubelet can restart a container, but cannot look at why, or at the rest of the group."""
+    """The kubelet does the retries, unless they depend on the cause or involve the whole group."""
     ours = job.restarts_together or job.failure_matchers or role.restart_policy == "ExitCode"
     return "Never" if ours or not role.in_place else role.restart_policy
 
@@ -96,7 +96,8 @@ def main_ports(job: Job[Any], role: JobRole) -> list[Json]:
 def _keep_off(spec: Json, nodes: Sequence[str]) -> None:
     affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
     required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
-    # Terms are alternatives, so each gets the exclusions. A field takes only one value at a time.
+    # A node needs to match only one term, so each gets the exclusions. `matchFields` allows
+    # only one value in each entry.
     for term in required.setdefault("nodeSelectorTerms", [{}]):
         term.setdefault("matchFields", []).extend(
             {"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes

@@ -3,7 +3,10 @@
 from typing import Any
 
 from muster.api.fields import Json
+from muster.api.status import Tracking
 from muster.model.job import Job
+from muster.plan.modes import finishing
+from muster.plan.modes.choice import mode_of
 from muster.plan.objects import extra_objects
 from muster.plan.objects.pods import PodHistory, build_pod
 from muster.plan.objects.services import build_service, service_name
@@ -12,9 +15,11 @@ from muster.plan.objects.services import build_service, service_name
 def render(job: Job[Any]) -> list[Json]:
     """All that a valid job owns once every replica runs, in the order in which it is created."""
     replicas = [replica for role in job.populated_roles for replica in job.replicas(role.name)]
-    if job.goal.drains:
+    if not finishing.has_fixed_size(job):
         del replicas[job.width :]
-    objects = [extra.body for extra in extra_objects.wanted(job, replicas, job.width)]
+    objects = [
+        extra.body for extra in extra_objects.wanted(mode_of(job, Tracking()), replicas, None)
+    ]
     named: set[str | None] = {None}
     for replica in replicas:
         if (name := service_name(job, replica)) not in named:

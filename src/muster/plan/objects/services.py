@@ -40,13 +40,13 @@ def _ports(declared: list[Json]) -> list[Json]:
     for port in declared:
         number, protocol = port["containerPort"], port.get("protocol") or "TCP"
         if port.get("name") or (number, protocol) not in ports:
-            # No container's port can have this name, since it is longer than theirs may be.
+            # This name cannot clash, because it is longer than a container port's name may be.
             name = port.get("name") or f"unnamed-port-{protocol.lower()}-{number}"
             ports[number, protocol] = {"name": name, "port": number, "protocol": protocol}
     return list(ports.values())
 
 
-def lacking(draft: Draft, replica: Replica) -> str | None:
+def missing_name(draft: Draft, replica: Replica) -> str | None:
     """The name of the Service that this replica needs, if the job has none of that name."""
     name = service_name(draft.job, replica)
     found = draft.observed.objects.get(("Service", name or ""))

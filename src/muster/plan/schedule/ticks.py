@@ -7,10 +7,10 @@ from muster.api.pods import Pod
 from muster.kinds.scheduled.cron import Cron
 from muster.kinds.scheduled.schedule import triggered_run
 from muster.kinds.scheduled.spec import Run
-from muster.plan.draft import FOREVER_SECONDS
 from muster.plan.messages import clip, some_of
 from muster.plan.schedule import runs
 from muster.plan.schedule.draft import Draft
+from muster.plan.times import FOREVER_SECONDS
 
 MOST_ACTIVE_RUNS = 256
 MOST_COUNTED = 1000

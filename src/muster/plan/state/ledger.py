@@ -1,12 +1,14 @@
-"""Which pods have been accounted for.
+"""The ledger records which pods have been accounted for, so that each result counts once.
 
-A pod is stamped with the job's attempt and with its incarnation: how many pods its replica had
-before it in that attempt. The status holds both numbers as they are now, and a pod is *open*
-until one of them has moved past it. Counting a pod's failure and dismissing a pod that we mean to
-end are therefore the same single write, and a pod that shows up again in a stale cache, in
-whatever state, is known to be history.
+A pod is stamped with the job's attempt and with its incarnation, which is how many pods its replica
+had before it in that attempt. The status holds the present value of both numbers. A pod is current
+until one of them has moved past the pod's stamp, and obsolete from then on.
+
+So a single status write both counts a pod's failure and makes the pod obsolete. If a stale cache
+shows that pod again, in whatever state, it is not counted a second time.
 """
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,7 +20,7 @@ from muster.plan.state.members import Member
 
 
 class _Counts:
-    """A number for each index, kept as the set of indexes that have each number but 0."""
+    """A number for each index, stored as the set of indexes that have each number above 0."""
 
     def __init__(self, written: dict[str, str] | None = None) -> None:
         self._sets = {int(count): Indexes.parse(text) for count, text in (written or {}).items()}
@@ -40,7 +42,7 @@ class _Counts:
 
 
 @dataclass
-class _Role:
+class RoleResults:
     succeeded: Indexes = field(default_factory=Indexes)
     failed: Indexes = field(default_factory=Indexes)
     incarnations: _Counts = field(default_factory=_Counts)
@@ -48,19 +50,18 @@ class _Role:
     interrupted: Indexes = field(default_factory=Indexes)
 
 
-class Ledger:
-    """A working copy of `status.tracking`'s results, which `write` puts back.
+class Ledger(ABC):
+    """A working copy of the results in `status.tracking`, which `write` puts back.
 
-    In a pool, a replica's result is final, so nothing more is kept of it, and there is one attempt.
+    Ranks and pools keep their results for different lengths of time, so each mode has a subclass.
     """
 
-    def __init__(self, tracking: Tracking, pooled: bool = False, drains: bool = False) -> None:
+    def __init__(self, tracking: Tracking, remembers_interruptions: bool) -> None:
         self._tracking = tracking
-        self._pooled = pooled
-        self._drains = drains
-        self._roles: dict[str, _Role] = defaultdict(_Role)
+        self._remembers_interruptions = remembers_interruptions
+        self._roles: dict[str, RoleResults] = defaultdict(RoleResults)
         for name, record in tracking.roles.items():
-            self._roles[name] = _Role(
+            self._roles[name] = RoleResults(
                 Indexes.parse(record.succeeded),
                 Indexes.parse(record.failed),
                 _Counts(record.incarnations),
@@ -93,9 +94,8 @@ class Ledger:
         self._role(role).charges[index] += 1
 
     def to_do(self, role: str, count: int) -> Indexes:
-        """The replicas that may yet run."""
-        left = Indexes.below(count) - self.succeeded(role)
-        return left - self.failed(role) if self._pooled else left
+        """The replicas that may still run."""
+        return Indexes.below(count) - self._done(self._role(role))
 
     def succeeded(self, role: str) -> Indexes:
         return self._role(role).succeeded
@@ -110,70 +110,22 @@ class Ledger:
         return member.attempt < self._tracking.attempt
 
     def is_current(self, member: Member) -> bool:
-        """What happens to this pod still counts."""
+        """True if what happens to this pod still counts."""
         role, index = self._role(member.role), member.index
         return not (
             self.is_of_past_attempt(member)
-            or index in role.succeeded
-            or (self._pooled and index in role.failed)
+            or self._is_done(role, index)
             or member.incarnation < role.incarnations[index]
         )
 
     def holds_result(self, member: Member) -> bool:
-        """This pod's result is its replica's, so it stays for its logs."""
+        """True if this pod's result is its replica's final one, so that its logs are kept."""
         role = self._role(member.role)
-        settled = member.index in role.succeeded or member.index in role.failed
-        return settled and not self.is_of_past_attempt(member) and not self.is_current(member)
-
-    def record_success(self, member: Member) -> None:
-        role = self._role(member.role)
-        role.succeeded = role.succeeded.plus(member.index)
-        role.interrupted = role.interrupted.minus(member.index)
-        self._keep_restarts(member)
-        self._settle(role, member.index)
-
-    def record_failure(self, member: Member) -> None:
-        """The replica has failed, and is not being retried."""
-        self.mark_obsolete(member)
-        self.mark_failed(member.role, member.index)
-
-    def mark_failed(self, role: str, index: int) -> None:
-        self._role(role).failed = self.failed(role).plus(index)
-        self._settle(self._role(role), index)
-
-    def forget_failure(self, member: Member) -> None:
-        role = self._role(member.role)
-        role.failed = role.failed.minus(member.index)
-
-    def mark_obsolete(self, member: Member) -> None:
-        """Nothing that happens to this pod from now on counts, and its replica needs another."""
-        role, index = self._role(member.role), member.index
-        role.incarnations[index] = max(role.incarnations[index], member.incarnation + 1)
-        role.interrupted = role.interrupted.minus(index)
-        self._keep_restarts(member)
-
-    def interrupt(self, member: Member) -> None:
-        """Dismiss a pod that is stopped from outside, in the middle of its work.
-
-        A work queue starts no new worker after its first success, but this one may have held an
-        item of work, so it does run again.
-        """
-        self.mark_obsolete(member)
-        if self._drains:
-            role = self._role(member.role)
-            role.interrupted = role.interrupted.plus(member.index)
-
-    def open_next_attempt(self, members: Iterable[Member]) -> None:
-        tracking = self._tracking
-        tracking.attempt_time = tracking.ended_by = tracking.lost_rank = None
-        tracking.whole = tracking.started = tracking.scaled_down = False
-        if not self._pooled:
-            stamps = (member.attempt for member in members)
-            tracking.attempt = max(tracking.attempt, max(stamps, default=0)) + 1
-            self._roles.clear()
+        ended = member.index in role.succeeded or member.index in role.failed
+        return ended and not self.is_of_past_attempt(member) and not self.is_current(member)
 
     def reaches(self, goal: Goal, also: Iterable[Member] = ()) -> bool:
-        """Whether the goal is reached, or would be if those members had succeeded too."""
+        """True if the goal is reached, or would be if the pods in `also` had succeeded too."""
         extra = list(also)
 
         def met(need: Need) -> bool:
@@ -185,15 +137,59 @@ class Ledger:
 
         return bool(goal.needs) and (any if goal.any_will_do else all)(map(met, goal.needs))
 
-    def _keep_restarts(self, member: Member) -> None:
-        # As in a batch/v1 Job, a long pool is not failed by a rare restart in each of many pods.
-        if not self._pooled:
-            self._tracking.past_retries += member.restarts
+    def record_success(self, member: Member) -> None:
+        role = self._role(member.role)
+        role.succeeded = role.succeeded.plus(member.index)
+        role.interrupted = role.interrupted.minus(member.index)
+        self._pod_ended(member)
+        self._replica_ended(role, member.index)
 
-    def _settle(self, role: _Role, index: int) -> None:
-        if self._pooled:
-            role.incarnations[index] = role.charges[index] = 0
+    def record_failure(self, member: Member) -> None:
+        """Record that the pod's replica has failed, and is not being retried."""
+        self.mark_obsolete(member)
+        self.mark_failed(member.role, member.index)
 
-    def _role(self, name: str) -> _Role:
-        # A pod's labels have its role in lower case, and it may outlive the role's entry.
+    def mark_failed(self, role: str, index: int) -> None:
+        self._role(role).failed = self.failed(role).plus(index)
+        self._replica_ended(self._role(role), index)
+
+    def forget_failure(self, member: Member) -> None:
+        role = self._role(member.role)
+        role.failed = role.failed.minus(member.index)
+
+    def mark_obsolete(self, member: Member) -> None:
+        """Nothing that happens to this pod from now on counts, and its replica needs a new pod."""
+        role, index = self._role(member.role), member.index
+        role.incarnations[index] = max(role.incarnations[index], member.incarnation + 1)
+        role.interrupted = role.interrupted.minus(index)
+        self._pod_ended(member)
+
+    def interrupt(self, member: Member) -> None:
+        """Mark a pod as obsolete that is stopped from outside, in the middle of its work."""
+        self.mark_obsolete(member)
+        if self._remembers_interruptions:
+            role = self._role(member.role)
+            role.interrupted = role.interrupted.plus(member.index)
+
+    def _role(self, name: str) -> RoleResults:
+        # A pod's labels have its role in lower case, and the pod may outlive the role in the spec.
         return self._roles[name.lower()]
+
+    @abstractmethod
+    def start_next_attempt(self, members: Iterable[Member]) -> None: ...
+
+    @abstractmethod
+    def _done(self, role: RoleResults) -> Indexes:
+        """The replicas that will not run again in this attempt."""
+
+    @abstractmethod
+    def _is_done(self, role: RoleResults, index: int) -> bool:
+        """The same for one index, without building a set for each pod of a wide job."""
+
+    @abstractmethod
+    def _pod_ended(self, member: Member) -> None:
+        """Called when a pod stops being current."""
+
+    @abstractmethod
+    def _replica_ended(self, role: RoleResults, index: int) -> None:
+        """Called when a replica has succeeded, or has failed and is not being retried."""

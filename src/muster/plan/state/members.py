@@ -1,4 +1,4 @@
-"""Which replica a pod stands for."""
+"""A job's members: its pods, each with the replica that it belongs to."""
 
 import re
 from typing import Any
@@ -14,19 +14,21 @@ _UNNAMED = re.compile(r"([0-9]+)(-r[0-9]+)?")
 
 
 class Member(msgspec.Struct, frozen=True, eq=False, gc=False):
+    """One of a job's pods, with its role and index."""
+
     pod: Pod
     role: str
     index: int
     main_container: str
     wanted: bool
-    """The spec still has this replica."""
+    """False if the spec no longer has this replica."""
     attempt: int
     incarnation: int
-    """How many pods its replica had before it, in that attempt."""
+    """How many pods the replica had before this one, in that attempt."""
 
     @property
     def name(self) -> str:
-        """Short enough for a sentence: `worker-3`."""
+        """The replica's name as messages give it, such as `worker-3`."""
         return f"{self.role.lower()}-{self.index}"
 
     @property
@@ -39,15 +41,24 @@ class Member(msgspec.Struct, frozen=True, eq=False, gc=False):
         return self.main.state.terminated if self.main else None
 
     @property
+    def main_succeeded(self) -> bool:
+        """True if the main container has exited 0, and the kubelet will not start it again."""
+        pod, end = self.pod, self.exit
+        # A pod has a `reason` if its kubelet cut it short, for example at the pod's own deadline.
+        cut_short = pod.status.reason and not pod.stopping
+        final = pod.spec.restart_policy != "Always"
+        return end is not None and end.exit_code == 0 and final and not cut_short
+
+    @property
     def restarts(self) -> int:
-        """Retries that the kubelet made in place."""
+        """How often the kubelet has restarted this pod's containers after a failure."""
         if self.pod.spec.restart_policy == "Never":
             return 0  # Only sidecars restart there, and that is no retry of the job's work.
         return sum(container.restart_count for container in self.pod.all_containers)
 
 
 def identify(job: Job[Any], pod: Pod) -> Member | None:
-    """Go by the pod's name, which cannot change, and failing that by its labels."""
+    """Find a pod's replica from its name, which cannot change, or else from its labels."""
     suffix = pod.metadata.name.removeprefix(f"{job.name}-")
     label, _, number = suffix.rpartition("-")
     if (role := job.role_named(suffix)) and not role.traits.indexed:

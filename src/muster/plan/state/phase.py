@@ -31,7 +31,7 @@ PUBLIC_PHASES = (*_BY_CONDITION, Phase.PENDING)
 
 
 def phase_of(status: Status) -> Phase:
-    phase = public_phase({each.type for each in status.conditions if each.status == "True"})
+    phase = public_phase([each for each in _BY_CONDITION if status.holds(each)])
     if status.tracking.ended_by and not phase.finished and phase is not Phase.SUSPENDED:
         return Phase.STOPPING
     return phase

@@ -1,99 +1,181 @@
-"""A job's conditions, from Created to the one final condition that never changes."""
+"""Every change of a job's phase. No other module writes a condition, or starts or ends an attempt.
 
-from muster.api.status import Condition, Ending
-from muster.model.notices import notices
-from muster.plan.draft import Draft
-from muster.plan.messages import clip, some_of
+`TRANSITIONS` says where each trigger leads from each phase. A trigger that is missing from a row
+cannot happen in that phase, and is a bug in the caller.
+"""
 
-# Tools read the last entry as the state, and these two say opposite things.
-_EXCLUDES = {"Running": "Restarting", "Restarting": "Running"}
+from collections.abc import Iterable
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any, assert_never
 
-
-def enter(draft: Draft, name: str, message: str) -> bool:
-    """Make a condition true, and the last. Returns whether that is a change."""
-    status = draft.status
-    if status.holds(name):
-        return False
-    entry = Condition(name, "True", draft.job.kind.name + name, message, draft.stamp, draft.stamp)
-    others = [each for each in status.conditions if each.type not in (name, _EXCLUDES.get(name))]
-    status.conditions = [*others, entry]
-    return True
-
-
-def leave(draft: Draft, name: str, change: str, message: str) -> None:
-    """Make a condition false, and see that the last entry is still one that is true."""
-    status = draft.status
-    if not status.holds(name):
-        return
-    reason = draft.job.kind.name + change
-    entry = Condition(name, "False", reason, message, draft.stamp, draft.stamp)
-    status.conditions = [entry if each.type == name else each for each in status.conditions]
-    if true := [each for each in status.conditions if each.status == "True"]:
-        status.conditions = [*(each for each in status.conditions if each != true[-1]), true[-1]]
+from muster.api.reasons import Reason
+from muster.api.status import Failure, Status
+from muster.model.job import Job
+from muster.plan.actions import Event
+from muster.plan.state.conditions import Conditions
+from muster.plan.state.ledger import Ledger
+from muster.plan.state.members import Member
+from muster.plan.state.phase import Phase, phase_of
 
 
-def drop(draft: Draft, name: str) -> None:
-    draft.status.conditions = [each for each in draft.status.conditions if each.type != name]
+class Trigger(Enum):
+    RUN = auto()
+    """A pod of the leading role is running, and no replica is waiting to be restarted."""
+    RETRY = auto()
+    """A failed replica gets a new pod."""
+    RESTART_ALL = auto()
+    """All replicas get new pods at no charge: a user asked for it, or a rank was disrupted."""
+    STOP_GROUP = auto()
+    """A failure in Group scope, or a stall, ends the attempt."""
+    GROUP_STOPPED = auto()
+    """Every pod of the attempt has reported how it ended, and the job may be retried."""
+    SUSPEND = auto()
+    RESUME = auto()
+    SUCCEED = auto()
+    FAIL = auto()
 
 
-def acknowledge(draft: Draft) -> None:
-    job, status = draft.job, draft.status
-    if not status.conditions:
-        draft.tracking.default_policy = job.settings.default_policy
-        for notice in [] if draft.problems else notices(job):
-            draft.record_event(notice.reason, clip(notice.message), warning=True)
-    if status.condition("Created") is None:
-        enter(draft, "Created", f"{job.kind.name} {job.name} is created")
-        status.conditions.insert(0, status.conditions.pop())
+_UNFINISHED = {
+    Trigger.SUSPEND: Phase.SUSPENDED,
+    Trigger.SUCCEED: Phase.SUCCEEDED,
+    Trigger.FAIL: Phase.FAILED,
+}
+_ACTIVE = _UNFINISHED | {
+    Trigger.RUN: Phase.RUNNING,
+    Trigger.RETRY: Phase.RESTARTING,
+    Trigger.RESTART_ALL: Phase.RESTARTING,
+    Trigger.STOP_GROUP: Phase.STOPPING,
+}
+TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
+    Phase.PENDING: _ACTIVE,
+    Phase.RUNNING: _ACTIVE,
+    Phase.RESTARTING: _ACTIVE,
+    # Muster is ending these pods itself, so their exits start nothing new.
+    Phase.STOPPING: _UNFINISHED | {Trigger.GROUP_STOPPED: Phase.RESTARTING},
+    # A job that is suspended while it is stopping is still charged for that failure.
+    Phase.SUSPENDED: _UNFINISHED
+    | {Trigger.RESUME: Phase.PENDING, Trigger.GROUP_STOPPED: Phase.SUSPENDED},
+    Phase.SUCCEEDED: {},
+    Phase.FAILED: {},
+}
+
+_SUSPENDED = "the job is suspended"
+_RESUMED = "the job is resumed"
 
 
-def restarting(draft: Draft, message: str) -> None:
-    enter(draft, "Restarting", message)
-    draft.record_event(f"{draft.job.kind.name}Restarting", message, warning=True)
+class StateMachine:
+    """Applies triggers to a draft's status, and appends their events to the draft's list."""
 
+    def __init__(
+        self, job: Job[Any], status: Status, ledger: Ledger, events: list[Event], time: datetime
+    ) -> None:
+        self.fatal_failure: Failure | None = None
+        """The failure for which this reconcile has failed the job, if there is one."""
+        self._job = job
+        self._status = status
+        self._ledger = ledger
+        self._events = events
+        self._time = time
+        self._conditions = Conditions(status, job.kind.name, time)
 
-def refuse_if_invalid(draft: Draft) -> None:
-    """A job that has run, or has a live pod, waits to be mended. Only any other job fails."""
-    if not draft.problems:
-        return
-    message = clip("; ".join(map(str, draft.problems[:8])))
-    if draft.has_run or any(not member.pod.ended for member in draft.current_members()):
-        draft.held_up("InvalidSpec", f"no pod is made or removed until this is mended: {message}")
-    else:
-        draft.record_extra_event("FailedValidation", message, warning=True)
-        finish(draft, "Failed", "InvalidSpec", message, warning=True)
+    def create(self) -> None:
+        status, job = self._status, self._job
+        if status.condition("Created") is None:
+            self._conditions.set_true("Created", f"{job.kind.name} {job.name} is created")
+            status.conditions.insert(0, status.conditions.pop())
 
+    def run(self) -> None:
+        message = f"{self._job.kind.name} {self._job.name} is running"
+        if not self._status.holds("Running") and "Running" in self._job.runtime.extra_events:
+            self._record_event("Running", message)
+        self._apply(Trigger.RUN, message)
 
-def succeed(draft: Draft) -> None:
-    finish(draft, "Succeeded", "Completed", _achievement(draft))
+    def retry(self, message: str) -> None:
+        self._apply(Trigger.RETRY, message)
+        self._record_event("Restarting", message, warning=True)
 
+    def restart_all(self, members: Iterable[Member], message: str) -> None:
+        self._apply(Trigger.RESTART_ALL, message)
+        members = list(members)
+        for member in list(filter(self._ledger.is_current, members)):
+            self._ledger.interrupt(member)
+        self._start_next_attempt(members)
+        self._events.append(Event("GroupRestarted", message))
 
-def _achievement(draft: Draft) -> str:
-    done = []
-    for need in draft.job.goal.needs:
-        succeeded, role = draft.ledger.succeeded(need.role) & need.among, need.role.lower()
-        if len(succeeded) < need.count:
-            continue
-        if draft.job.goal.drains:
-            return f"all {role}s have ended, and {len(succeeded)} succeeded"
-        if len(need.among) == 1:
-            done.append(f"{role}-{succeeded}")
-        else:
-            done.append(f"{len(succeeded)} of {len(need.among)} {role}s")
-    return f"{some_of(list(dict.fromkeys(done)))} succeeded"
+    def stop_group(self, cause: Failure, message: str) -> None:
+        self._apply(Trigger.STOP_GROUP, message)
+        self._status.tracking.ended_by = cause
+        self._record_event("Restarting", message, warning=True)
 
+    def group_stopped(self, members: Iterable[Member], message: str) -> None:
+        self._apply(Trigger.GROUP_STOPPED, message)
+        self._start_next_attempt(members)
+        message = f"attempt {self._status.tracking.attempt}: {message}"
+        self._events.append(Event("GroupRestarted", message, warning=True))
 
-def finish(draft: Draft, ending: Ending, reason: str, message: str, warning: bool = False) -> None:
-    status = draft.status
-    if draft.job.policy.suspend:
-        enter(draft, "Suspended", "the job ended while it was suspended")
-    elif reason in ("Completed", "ReplicaFailed"):
-        enter(draft, "Running", "the job has run")  # However briefly, it did.
-    if running := status.condition("Running"):
-        running.status = "False"
-    drop(draft, "Restarting")
-    enter(draft, ending, message)
-    status.completion_time = draft.stamp
-    status.reason, status.message = reason, message
-    draft.tracking.ended_by = draft.tracking.lost_rank = draft.tracking.retry_time = None
-    draft.record_event(draft.job.kind.name + ending, message, warning)
+    def suspend(self) -> None:
+        if phase_of(self._status) is not Phase.SUSPENDED:
+            self._record_event("Suspended", _SUSPENDED)
+        self._apply(Trigger.SUSPEND, _SUSPENDED)
+
+    def resume(self, members: Iterable[Member]) -> None:
+        self._apply(Trigger.RESUME, _RESUMED)
+        self._record_event("Resumed", _RESUMED)
+        if self._status.start_time:
+            self._start_next_attempt(members)
+        self._status.start_time = self._status.tracking.retry_time = None
+
+    def succeed(self, reason: Reason, message: str) -> None:
+        self._finish(Trigger.SUCCEED, reason, message, warning=False)
+
+    def fail(
+        self, reason: Reason, message: str, warning: bool = False, cause: Failure | None = None
+    ) -> None:
+        self.fatal_failure = cause
+        self._finish(Trigger.FAIL, reason, message, warning)
+
+    def _finish(self, trigger: Trigger, reason: Reason, message: str, warning: bool) -> None:
+        status, tracking = self._status, self._status.tracking
+        if self._job.policy.suspend:
+            self._conditions.set_true("Suspended", "the job ended while it was suspended")
+        elif reason in (Reason.COMPLETED, Reason.REPLICA_FAILED):
+            # A short job can end between two reconciles, without ever being seen to run.
+            self._conditions.set_true("Running", "the job has run")
+        phase = self._apply(trigger, message)
+        status.completion_time = self._time
+        status.reason, status.message = reason, message
+        tracking.ended_by = tracking.lost_rank = tracking.retry_time = None
+        self._record_event(phase, message, warning)
+
+    def _apply(self, trigger: Trigger, message: str) -> Phase:
+        """Write the conditions of the phase that the trigger leads to, and return that phase."""
+        conditions, phase = self._conditions, TRANSITIONS[phase_of(self._status)][trigger]
+        match phase:
+            case Phase.PENDING:
+                conditions.set_false("Suspended", "Resumed", message)
+            case Phase.RUNNING:
+                conditions.set_true("Running", message)
+            case Phase.STOPPING | Phase.RESTARTING:
+                conditions.set_true("Restarting", message)
+            case Phase.SUSPENDED:
+                conditions.remove("Restarting")
+                conditions.set_true("Suspended", _SUSPENDED)
+                conditions.set_false("Running", "Suspended", _SUSPENDED)
+            case Phase.SUCCEEDED | Phase.FAILED:
+                if running := self._status.condition("Running"):
+                    running.status = "False"
+                conditions.remove("Restarting")
+                conditions.set_true("Failed" if phase is Phase.FAILED else "Succeeded", message)
+            case _:
+                assert_never(phase)
+        return phase
+
+    def _start_next_attempt(self, members: Iterable[Member]) -> None:
+        tracking = self._status.tracking
+        tracking.attempt_time = tracking.ended_by = tracking.lost_rank = None
+        tracking.whole = tracking.started = tracking.scaled_down = False
+        self._ledger.start_next_attempt(members)
+
+    def _record_event(self, change: str, message: str, warning: bool = False) -> None:
+        self._events.append(Event(self._job.kind.name + change, message, warning))

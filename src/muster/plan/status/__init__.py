@@ -1,1 +1,1 @@
-"""The parts of a job's status that are written for people: counts, reason and message."""
+"""The parts of a job's status that describe it: its start, its counts, its reason and message."""

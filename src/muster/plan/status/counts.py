@@ -6,7 +6,9 @@ from muster.api.indexes import Indexes
 from muster.api.status import RoleStatus
 from muster.model.pool import PodCounts
 from muster.plan.draft import Draft
+from muster.plan.modes import counting
 from muster.plan.objects.metadata import selector
+from muster.plan.state.phase import Phase
 
 
 def count_replicas(draft: Draft) -> None:
@@ -16,40 +18,39 @@ def count_replicas(draft: Draft) -> None:
         for name, counts in status.replica_statuses.items():
             counts.active = active[name]
     for name, counts in status.replica_statuses.items():
-        if status.ending == "Succeeded" and not bool(draft.job.runtime.job_counting):
-            # Parameter servers never exit, and have always been counted as succeeded at the end.
+        if status.ending == "Succeeded" and counting.running_pods_succeed_with_job(draft.job):
             counts.succeeded, counts.active = counts.succeeded + counts.active, 0
         elif status.ending:
             counts.active = active[name]
         role = draft.job.roles.get(name)
         if status.ending == "Succeeded" and role and role.idle:
             status.replica_statuses[name] = RoleStatus()
-    if counting := draft.job.runtime.job_counting:
-        counting.summarise(draft.job, status, _pod_counts(draft))
+    if job_counting := draft.job.runtime.job_counting:
+        job_counting.summarise(draft.job, status, _pod_counts(draft))
 
 
 def _pod_counts(draft: Draft) -> PodCounts:
     (role,) = draft.job.roles.values()
-    wanted, unsettled = Indexes.below(role.count), draft.current_members()
-    pods = [] if draft.finished or draft.tracking.ended_by else [each.pod for each in unsettled]
+    phase, wanted, current = draft.phase, Indexes.below(role.count), draft.current_members()
+    pods = [] if phase.finished or phase is Phase.STOPPING else [each.pod for each in current]
     active = [pod for pod in pods if not pod.ended and not pod.metadata.deleting]
     alive = [pod for pod in draft.pods if not pod.ended and not pod.force_deleted]
     return PodCounts(
         active=len(active),
         ready=sum(pod.ready for pod in active),
         terminating=sum(pod.metadata.deleting or pod.stopping for pod in alive),
-        newly_failed=draft.newly_failed
-        + (len(unsettled) if draft.status.ending == "Failed" else 0),
+        newly_failed=draft.newly_failed + (len(current) if phase is Phase.FAILED else 0),
         succeeded=draft.ledger.succeeded(role.name) & wanted,
         failed=draft.ledger.failed(role.name) & wanted,
+        fatal_failure=draft.state.fatal_failure,
     )
 
 
 def _active(draft: Draft) -> Counter[str]:
-    if draft.status.ending == "Succeeded":
+    if draft.phase is Phase.SUCCEEDED:
         members = [member for member in draft.current_members() if member.pod.running]
-    elif draft.status.holds("Suspended"):
-        # Kueue hands the job's quota on when these reach 0, so every pod that holds any counts.
+    elif draft.status.holds("Suspended"):  # This includes a job that failed while suspended.
+        # Kueue passes the job's quota on when these reach 0, so every pod that holds any counts.
         members = [member for member in draft.members if not member.pod.ended]
     else:
         running = [member for member in draft.members if member.pod.running]

@@ -1,0 +1,60 @@
+"""A gate is a function that looks at the draft, and returns a `Wait` if the job must wait.
+
+A gate changes nothing. `converge.py` carries out what the `Wait` asks for.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from muster.api.reasons import Reason
+from muster.plan.actions import Action
+from muster.plan.draft import Draft
+
+
+class Stage(Enum):
+    """What a gate holds back. A reconcile goes through the stages in this order."""
+
+    ANY_CHANGE = auto()
+    """The job's objects are not created, updated or scaled down."""
+    EXTRA_OBJECTS = auto()
+    """Nothing is created, and objects such as the PodGroup are not updated."""
+    SERVICES = auto()
+    """Extra objects are created, but Services and pods are not."""
+    PODS = auto()
+    """Services are created too, but pods are not, and the deadlines do not start."""
+    CREATE_CALLS = auto()
+    """Nothing in `draft.missing` is created. These gates are asked only if it has an entry."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: Reason
+    """This becomes `status.reason`. Use `STARTING` for a wait that is part of any normal start."""
+    message: str = ""
+    """This becomes `status.message`. A gate that opens by the next reconcile needs none."""
+    until: datetime | None = None
+    """The gate opens at this time, and the job is reconciled then. The message stays."""
+    only_roles: Collection[str] | None = None
+    """At the `PODS` stage, hold back the pods of only these roles."""
+    event: str = ""
+    """The reason of a warning event to record whenever the message changes."""
+    actions: Sequence[Action] = ()
+    """What the operator can do to open the gate."""
+    releases_pods: bool = False
+    """Delete the job's pods and Services at no charge, so that other jobs can use the room."""
+    fails_job: bool = False
+    """The gate will never open, so the job fails with this reason and message."""
+
+    @property
+    def is_routine(self) -> bool:
+        return self.reason is Reason.STARTING
+
+    def holds(self, now: datetime, role: str | None = None) -> bool:
+        """True if this holds back that role's pods, or with no role, the whole stage."""
+        applies = self.only_roles is None or role in self.only_roles
+        return applies and (self.until is None or self.until > now)
+
+
+Gate = Callable[[Draft], Wait | None]

@@ -1,0 +1,33 @@
+"""A role can wait for another role's pods to run, as an MPI launcher waits for its workers."""
+
+from muster.api.reasons import Reason
+from muster.plan.draft import Draft
+from muster.plan.gates.gate import Wait
+from muster.plan.messages import some_of
+
+
+def check(draft: Draft) -> Wait | None:
+    job = draft.job
+    awaits = {role.name: role.starts_after for role in job.populated_roles if role.starts_after}
+    if not awaits:
+        return None
+    held = [role for role, earlier in awaits.items() if not _is_up(draft, earlier)]
+
+    unstarted = draft.mode.unstarted()
+    unstarted_roles = {replica.role for replica in unstarted}
+    waiting = [role for role, earlier in awaits.items() if earlier in unstarted_roles]
+    if not waiting:
+        return Wait(Reason.STARTING, only_roles=held) if held else None
+    names = some_of([replica.short_name for replica in unstarted if replica.role not in waiting])
+    message = f"the {waiting[0].lower()} is waiting for {names} to start"
+    return Wait(Reason.STARTING, message, only_roles=held)
+
+
+def _is_up(draft: Draft, role: str) -> bool:
+    """True if all of the role's replicas run, or enough of them for the job's `minAvailable`."""
+    members = [member for replica, member in draft.outstanding() if replica.role == role]
+    running = sum(member is not None and member.pod.running for member in members)
+    gang_policy = draft.job.policy.scheduling_policy
+    enough = gang_policy.min_available if gang_policy else None
+    others = draft.job.size - draft.job.count(role)
+    return running == len(members) or (enough is not None and running >= max(enough - others, 1))

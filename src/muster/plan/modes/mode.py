@@ -1,0 +1,150 @@
+"""All that depends on whether a job's replicas run together or take turns.
+
+A mode only answers questions. The step that asks decides what to change.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+from muster.api.pods import Pod
+from muster.api.status import Failure, Status, Tracking
+from muster.model.job import Job, JobRole
+from muster.model.replica import Replica
+from muster.plan.state.ledger import Ledger
+from muster.plan.state.members import Member
+
+Place = tuple[str, int]
+"""A replica's role and index."""
+
+
+class Mode(ABC):
+    starts_pods_while_running: ClassVar[bool]
+    """Pods keep starting for the job's whole life, so that one that is starting is no news."""
+    success_resets_delay: ClassVar[bool]
+    """One pod's success ends the streak of failures that sets the delay before a retry."""
+    stall_ends_attempt: ClassVar[bool]
+    """A stall restarts the whole group. Otherwise it is one pod's failure."""
+    replica_fails_with_job: ClassVar[bool]
+    """The replica whose failure ends the job is recorded as failed, even with retries left."""
+    suspension_stops_ttl: ClassVar[bool]
+    """Suspending a job after it has finished keeps `ttlSecondsAfterFinished` from deleting it."""
+
+    def __init__(
+        self, job: Job[Any], tracking: Tracking, members: Sequence[Member], ledger: Ledger
+    ) -> None:
+        self.job = job
+        self.tracking = tracking
+        self.members = members
+        self.ledger = ledger
+
+    # The same in both modes
+
+    def current_members(self) -> list[Member]:
+        return [member for member in self.members if self.ledger.is_current(member)]
+
+    def outstanding(self) -> list[tuple[Replica, Member | None]]:
+        """Each replica that should be running, with its current pod if it has one."""
+        members = {(member.role, member.index): member for member in self.current_members()}
+        return [
+            (self.job.replica(role.name, index), members.get((role.name, index)))
+            for role in self.job.populated_roles
+            for index in self._indexes_to_run(role, members)
+        ]
+
+    def expected(self) -> list[tuple[Replica, Member | None]]:
+        """The outstanding replicas, less those that have failed and are not being retried."""
+        failed = self.ledger.failed
+        return [each for each in self.outstanding() if each[0].index not in failed(each[0].role)]
+
+    def next_pod_name(self, replica: Replica) -> str:
+        return self.job.pod_name(replica, self.ledger.incarnation(replica.role, replica.index))
+
+    def unstarted(self) -> list[Replica]:
+        """The expected replicas whose program has yet to start."""
+        return [each for each, member in self.expected() if not (member and member.pod.started)]
+
+    # Which pods run
+
+    @abstractmethod
+    def _indexes_to_run(self, role: JobRole, with_pods: Collection[Place]) -> Iterable[int]: ...
+
+    @abstractmethod
+    def occupies_place(self, member: Member) -> bool:
+        """True if no other pod may be created for this pod's replica yet."""
+
+    @abstractmethod
+    def room_beside(self, occupants: Sequence[Member]) -> int:
+        """How many more pods may be created beside those that occupy a place."""
+
+    @abstractmethod
+    def is_in_the_way(self, obsolete: Member, unstarted: Collection[Place]) -> bool:
+        """True if some replica cannot start until this obsolete pod has gone."""
+
+    @abstractmethod
+    def over_parallelism(self, now: datetime) -> list[Member]:
+        """The pods to stop, because more are running than the job allows."""
+
+    @abstractmethod
+    def gang_size(self, min_available: int | None) -> int:
+        """How many pods a gang scheduler must be able to place at once."""
+
+    # Which pods are kept
+
+    @abstractmethod
+    def keeps(self, obsolete: Pod) -> bool:
+        """True if this pod stays for its logs, although its replica may get a new one."""
+
+    @abstractmethod
+    def has_logs_to_keep(self, obsolete: Member) -> bool:
+        """True if this pod is to be stopped rather than deleted."""
+
+    @abstractmethod
+    def finalized_pods_to_read(self, finalized: Mapping[str, Pod]) -> Iterable[Pod]:
+        """Those of the finalized pods that a reconcile has to look at."""
+
+    @abstractmethod
+    def finalized_pods_unread(self, finalized: Mapping[str, Pod]) -> Iterable[Pod]:
+        """The finalized pods that are not among a draft's `pods`."""
+
+    # Progress
+
+    @abstractmethod
+    def has_recorded_work(self) -> bool:
+        """True if the ledger shows that the user's program has run."""
+
+    @abstractmethod
+    def has_started(self, expected: Sequence[Member | None]) -> bool:
+        """True once the startup deadline is met."""
+
+    @abstractmethod
+    def is_held_up_by(self, members: Sequence[Member]) -> bool:
+        """True if no other pod can start until these have ended."""
+
+    @abstractmethod
+    def describe_progress(self) -> str:
+        """The status message of a job that is running."""
+
+    # Failures
+
+    @abstractmethod
+    def why_goal_is_out_of_reach(self, failures: Sequence[Failure]) -> str | None:
+        """A message, if replicas have failed for good and the job can no longer succeed."""
+
+    @property
+    @abstractmethod
+    def retries_per_replica(self) -> int | None:
+        """A replica that has used this many retries fails, and the others go on."""
+
+    @abstractmethod
+    def retries_used(self, status: Status) -> int:
+        """The retries that count against `backoffLimit` when a pod fails."""
+
+    @abstractmethod
+    def restarts_used(self, in_place: int) -> int:
+        """The retries that count against `backoffLimit` when the kubelet restarts a container."""
+
+    @abstractmethod
+    def streak_before(self, failed: Member) -> int:
+        """How many failures in a row came before this pod's."""
