@@ -42,3 +42,23 @@ class Reason(StrEnum):
     # Only a ScheduledJob has these.
     WAITING = "Waiting"
     WAITING_FOR_PREVIOUS_RUN = "WaitingForPreviousRun"
+
+
+# When an unfinished job's reason changes, Muster records a Warning event, except for these.
+
+NORMAL_WAITS = (
+    Reason.WAITING_FOR_DEPENDENCY,
+    Reason.WAITING_FOR_GANG,
+    Reason.WAITING_FOR_SIDECAR,
+    "SchedulingGated",
+)
+"""These get a Normal event."""
+
+WITHOUT_EVENT = (
+    Reason.STARTING,
+    Reason.RUNNING,
+    Reason.RESTARTING,
+    Reason.SUSPENDED,
+    Reason.FAILED_CREATE,
+)
+"""These are the usual course of things, or have an event of their own."""

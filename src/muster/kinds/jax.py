@@ -34,7 +34,5 @@ JAX = Kind(
     container="jax",
     port=Port("jaxjob-port", 6666),
     scalable=True,
-    runtime=Runtime[Job[Spec]](
-        environment=environment,
-    ),
+    runtime=Runtime[Job[Spec]](environment=environment),
 )

@@ -36,7 +36,9 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
         "PADDLE_JOB_ID": job.name,
         "PADDLE_NNODES": str(job.size),
     }
-    if replica == leader:  # It binds to this address, and its name resolves only once it is ready.
+    if (
+        replica == leader
+    ):  # The leader binds to this address, and its name resolves only when ready.
         variables["POD_IP_DUMMY"] = FromField("status.podIP")
         variables["PADDLE_MASTER"] = f"$(POD_IP_DUMMY):{leader.port}"
     else:

@@ -19,4 +19,4 @@ KINDS = {kind.name: kind for kind in _ALL}
 SERVED: dict[str, CustomResource] = {**KINDS, SCHEDULED.name: SCHEDULED}
 
 API_VERSIONS = {name: kind.api_version for name, kind in KINDS.items()} | {"Job": "batch/v1"}
-"""All that a schedule may make. Anything else would lend its author the operator's rights."""
+"""The kinds that a schedule may create. Any other would lend its author the operator's RBAC."""

@@ -42,7 +42,5 @@ XGBOOST = Kind(
     leads=["Master"],
     container="xgboost",
     port=Port("xgboostjob-port", 9999),
-    runtime=Runtime[Job[Spec]](
-        environment=environment,
-    ),
+    runtime=Runtime[Job[Spec]](environment=environment),
 )

@@ -12,7 +12,7 @@ def replicas(roles: str, key: str, default: int = 1) -> str:
 
 
 def has_replicas(kind: Kind[Any], name: str) -> str:
-    """The job has a replica of this role."""
+    """An expression that is true if the job has a replica of this role."""
     roles = f"self.{kind.roles_field}"
     default = next(role.default_replicas for role in kind.roles if role.name == name)
     if kind.loose_roles:

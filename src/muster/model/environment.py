@@ -15,13 +15,13 @@ def set_environment(job: Job[Any], replica: Replica, pod_spec: Json) -> None:
 
 
 def engine_variables(job: Job[Any], attempt: int, failed_job: str = "") -> Env:
-    """These are for every container, init containers too."""
+    """The variables that every container of every kind gets, init containers included."""
     variables: Env = {"MUSTER_ATTEMPT": str(attempt)} if job.restarts_together else {}
     return variables | ({"MUSTER_FAILED_JOB": failed_job} if failed_job else {})
 
 
 def set_variables(container: Json, variables: Env) -> None:
-    """Ours go first, because `$(NAME)` can refer only to a variable that is listed earlier."""
+    """Muster's variables go first, as `$(NAME)` can refer only to a variable that is listed earlier."""
     theirs = container.get("env", [])
     taken = {entry["name"] for entry in theirs}
     ours = {
@@ -35,7 +35,7 @@ def set_variables(container: Json, variables: Env) -> None:
 
 
 def as_seen(variables: Env) -> dict[str, str]:
-    """Those that we give a value, as a container gets them."""
+    """The variables that have a literal value, with references to shared ones expanded."""
     seen = {name: value for name, value in variables.items() if isinstance(value, str)}
     for other, shared in variables.items():
         if isinstance(shared, Shared):
@@ -44,7 +44,7 @@ def as_seen(variables: Env) -> dict[str, str]:
 
 
 def overridden(job: Job[Any], role: JobRole) -> set[str]:
-    """The user's variables in this role that lose to ours with another value."""
+    """The user's variables in this role that Muster replaces with a different value."""
     everywhere = all_containers(role.pod_spec)
     names: set[str] = set()
     # A value that is right for the first pod can be wrong for a later one.

@@ -1,4 +1,8 @@
-"""Rules about failures, in the one form that the engine applies, whichever field has them."""
+"""Failure rules: which failures each entry of `failureRules` matches.
+
+A kind's own rules, such as `podFailurePolicy`, are read into the same `FailureMatcher`. What an
+action leads to is in `plan/failures/verdicts.py`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ Action = Literal[FailureAction, "FailReplica", "Ignore"]
 @dataclass(frozen=True)
 class FailureMatcher:
     source: str
-    """Where the manifest has it, such as `failureRules[0]`."""
+    """The rule's place in the manifest, such as `failureRules[0]`."""
     matches: Callable[[Failure, Pod], bool]
     action: Action
     avoid_node: bool = False

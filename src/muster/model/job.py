@@ -31,11 +31,11 @@ class JobRole:
 
     traits: Role
     path: Path
-    """Where the manifest has it."""
+    """The role's place in the manifest."""
     count: int
     restart_policy: RestartPolicy
     in_place: bool
-    """The kubelet may do its retries."""
+    """The kubelet may retry this role's failures by restarting the container."""
     template: Json
     port: int
     starts_after: str | None
@@ -64,7 +64,7 @@ class Job(Generic[S]):
     runtime: Runtime["Job[S]"]
     metadata: Metadata
     spec: S
-    """As written. The roles and policy that are in force are `roles` and `policy`."""
+    """The spec as it was written. `roles` and `policy` have the defaults filled in."""
     roles: dict[str, JobRole]
     policy: RunPolicy
     status: Status
@@ -86,7 +86,7 @@ class Job(Generic[S]):
 
     @cached_property
     def populated_roles(self) -> list[JobRole]:
-        """The roles that have replicas. One that has none is as good as absent."""
+        """The roles that have replicas. A role with none is treated as absent."""
         return [role for role in self.roles.values() if role.count]
 
     @cached_property
@@ -130,7 +130,7 @@ class Job(Generic[S]):
         return (self.replica(role, index) for index in range(self.count(role)))
 
     def hosts(self, role: str) -> Sequence[str]:
-        """Worked out once, because each of a wide job's pods may be told of all the others."""
+        """A role's host names. They are cached, because every pod may need the whole list."""
         return self._hosts.get(role, ())
 
     @cached_property
@@ -145,7 +145,7 @@ class Job(Generic[S]):
         return next((role for role in roles if self.count(role)), None)
 
     def is_master(self, role: str, index: int) -> bool:
-        """Katib and the Kubeflow SDK look at these pods. Of workers, only the first is one."""
+        """True for the pods that are labelled as master, which Katib and the Kubeflow SDK read."""
         masters = self.first_with_replicas(self.runtime.masters or self.kind.leads)
         return role == masters and (role != "Worker" or index == 0)
 
@@ -170,7 +170,7 @@ class Job(Generic[S]):
 
     @cached_property
     def failure_matchers(self) -> list[FailureMatcher]:
-        """The first that matches a failure decides."""
+        """The job's failure rules. The first one that matches a failure decides."""
         return [*self.runtime.failure_matchers(self), *of_policy(self.policy)]
 
     @cached_property
@@ -183,11 +183,11 @@ class Job(Generic[S]):
 
     @property
     def needs_everyone(self) -> bool:
-        """None of its replicas can work until all have started."""
+        """True if none of the job's replicas can work until all have started."""
         return not (self.pool or self.elastic)
 
     def is_rank(self, role: str) -> bool:
-        """Whether this role's replicas and the other ranks need one another for all their work."""
+        """True if this role's replicas and the other ranks need one another for all their work."""
         return self.restarts_together or (self.needs_everyone and self.runtime.is_rank(self, role))
 
     @property

@@ -1,4 +1,4 @@
-"""How any kind of job, ours or not, says that it has ended."""
+"""Reading the result of any kind of job, whether or not Muster runs it."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ LONGEST_ORIGIN = 200
 
 
 class _Status(View, frozen=True):
-    """Of anyone's job, so nothing is taken for granted."""
+    """The job may be of any kind, so each field may have any type."""
 
     conditions: Any = None
     reason: Any = None
@@ -19,7 +19,7 @@ class _Status(View, frozen=True):
 
 
 def ending_of(stored: StoredJob, gone: bool = False) -> tuple[Result, str]:
-    """Its result so far, and the job where its failure began, if that is another."""
+    """The job's result so far, and the job where its failure began, if that is another."""
     try:
         status = msgspec.json.decode(stored.status, type=_Status)
     except msgspec.ValidationError:

@@ -12,12 +12,12 @@ NEEDS_GATE = (
 
 
 def gates(annotations: Mapping[str, str]) -> list[str]:
-    """What keeps Kueue from admitting a job."""
+    """The admission gates in a job's annotations, each of which keeps Kueue from admitting it."""
     return annotations.get(labels.KUEUE_GATES, "").replace(",", " ").split()
 
 
 def gated(body: Json) -> Json:
-    """The job as it must be created: Kueue would let it hold quota that its dependencies need."""
+    """Add our gate to a queued job with `runAfter`, or it would hold its dependencies' quota."""
     metadata = body["metadata"]
     waits = body["spec"].get("runPolicy", {}).get("runAfter")
     if not waits or labels.KUEUE_QUEUE not in metadata.get("labels", {}):

@@ -12,7 +12,7 @@ from muster.model.kueue_gates import NEEDS_GATE, gates
 
 
 def notices(job: Job[Any]) -> list[Notice]:
-    """Only for a job that has no problems."""
+    """The warnings for a job that has no problems."""
     own = (each for each in job.runtime.check(job) if isinstance(each, Notice))
     return [*_templates(job), *_gang(job), *_moved_fields(job), *_kueue(job), *own]
 

@@ -1,4 +1,4 @@
-"""What sets a pool of independent pieces of work apart from a group of ranks."""
+"""The settings of a job whose replicas take turns, and its pods as a batch/v1 Job counts them."""
 
 from dataclasses import dataclass
 
@@ -8,13 +8,13 @@ from muster.api.status import Failure
 
 @dataclass(frozen=True)
 class Pool:
-    """Its replicas take turns. Their results outlast a suspension, and their pods stay for logs."""
+    """`plan/modes/pool.py` has the behaviour that these settings control."""
 
     parallelism: int
     retries_each: int | None = None
-    """A replica that has used this many fails for good, and the rest go on."""
+    """A replica that has used this many retries fails for good, and the others go on."""
     most_failed: int | None = None
-    """The job fails once more replicas than this have."""
+    """The job fails once more than this many replicas have failed."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The border: a stored object goes in, and a `Job` comes out, with every default applied."""
+"""Reading a stored object into a `Job`, with every default applied."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +22,7 @@ from muster.model.validation import LONGEST_NAME
 
 
 def read_job(kind: Kind[S], stored: StoredJob, settings: Settings) -> Job[S]:
-    """Never refuses a job: one that is wrong may have pods, and results, all the same."""
+    """This accepts any job, because an invalid one may still have pods and results."""
     spec, unreadable = _read_spec(kind, stored.spec)
     status = read_status(kind.status, stored.status)
     runtime = kind.other_runtime(stored) or kind.runtime
@@ -51,7 +51,7 @@ def read_manifest(kind: Kind[S], manifest: Json, settings: Settings) -> Job[S]:
 
 
 def trial_name(metadata: Json) -> str:
-    """Its name, or else one as long as the API server would make of its `generateName`."""
+    """The job's name, or one as long as the API server would make of its `generateName`."""
     return str(metadata.get("name") or metadata.get("generateName", "") + "xxxxx")
 
 
@@ -95,7 +95,7 @@ def _read_roles(
     roles = {}
     for written, given in spec.replica_specs().items():
         if len(written) > LONGEST_NAME:
-            continue  # It is refused, and the status that says so must not have to carry it.
+            continue  # Validation refuses this name, and it must not get into the status.
         traits = kind.role(written) or Role(written)
         roles[traits.name] = JobRole(
             traits,

@@ -27,7 +27,7 @@ def problems(job: Job[Any]) -> list[Problem]:
     for role in job.roles.values():
         found += _containers(job, role)
     found += (each for each in job.runtime.check(job) if isinstance(each, Problem))
-    # These two would only repeat what is wrong already, or could not be worked out.
+    # In a job with other problems, these two checks would repeat them, or could not be made.
     return found or [*_ending(job), *_variables(job)]
 
 
@@ -134,7 +134,7 @@ def _variables(job: Job[Any]) -> Iterator[Problem]:
 
 
 def _ever_wider(job: Job[Any]) -> Iterator[Job[Any]]:
-    """Parts of the job, then all of it. Listing 100,000 peers would hold up every other job."""
+    """Ever larger parts of the job, so that a check can stop before it lists 100,000 peers."""
     width = FIRST_SAMPLE
     while width < job.size:
         roles = {name: replace(r, count=min(r.count, width)) for name, r in job.roles.items()}

@@ -1,4 +1,4 @@
-"""The API versions, other than today's, under which people have written a kind."""
+"""A kind's older API versions, and how their manifests are upgraded."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,13 +29,13 @@ class Upgrade:
 class Version:
     api_version: str
     served: bool = False
-    """The API server still takes it. With no webhook, that needs a spec of today's shape."""
+    """The CRD still serves this version. With no webhook, its spec must have the current shape."""
     upgrade: Callable[[Json], Upgrade] = Upgrade
 
 
 @dataclass(frozen=True)
 class Predecessor:
-    """A kind of Kubernetes' own that `muster convert` turns into ours. Nothing else does."""
+    """A built-in kind that `muster convert`, and no other command, turns into one of Muster's."""
 
     api_version: str
     kind: str

@@ -64,7 +64,7 @@ def _matches(rule: PodFailureRule, failure: Failure, pod: Pod) -> bool:
         )
     held = {(each.type, each.status) for each in pod.status.conditions}
     if failure.reason == "NodeLost":
-        held.add(("DisruptionTarget", "True"))  # Kubernetes would say so, had we waited for it.
+        held.add(("DisruptionTarget", "True"))  # Kubernetes would have added this in time.
     return any((each.type, each.status) in held for each in rule.on_pod_conditions)
 
 
@@ -83,7 +83,7 @@ def customize_pod(job: Job[Spec], replica: Replica, pod_spec: Json) -> None:
 
 
 def pod_metadata(job: Job[Spec], replica: Replica, charges: int) -> Json:
-    """What a Job's pods have, so that the Services and scripts around one keep working."""
+    """The labels and annotations of a Job's pods, which users' Services and scripts rely on."""
     index = {COMPLETION_INDEX: str(replica.index)} if job.spec.indexed else {}
     limited = job.spec.backoff_limit_per_index is not None
     return {

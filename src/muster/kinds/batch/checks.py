@@ -18,7 +18,7 @@ _RESTART = "self.?template.?spec.?restartPolicy.orValue('')"
 _ALL_RULES = "!has(self.podFailurePolicy) || self.podFailurePolicy.rules.all"
 _GROUP = "self.runPolicy.?restartScope.orValue('') == 'Group'"
 
-# Each in CEL, for the API server, and then in Python, for files and for the operator.
+# Each rule is written twice: in CEL for the API server, and in Python for files and the operator.
 _CONSTRAINTS: list[tuple[Rule, Callable[[Spec], object]]] = [
     (
         Rule(
@@ -225,7 +225,7 @@ def _success_policy(spec: Spec) -> Iterator[Problem]:
 
 
 def named_indexes(rule: SuccessPolicyRule) -> Indexes:
-    """None at all if the rule names none, or names them wrongly."""
+    """The rule's `succeededIndexes`. The set is empty if that field is unset or invalid."""
     try:
         return Indexes.parse(rule.succeeded_indexes or "")
     except ValueError:

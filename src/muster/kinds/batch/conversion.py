@@ -10,7 +10,7 @@ _UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
 
 def from_job(body: Json) -> Json:
-    """Less what the API server adds to a Job, which ties a copy to the original."""
+    """Drop the selector and labels that the API server generated, which refer to the old Job."""
     body = deepcopy(body)
     spec = body.get("spec")
     if not isinstance(spec, dict):

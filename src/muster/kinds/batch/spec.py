@@ -1,4 +1,4 @@
-"""What people write and read of a BatchJob: the fields of a batch/v1 Job."""
+"""The spec and status of a BatchJob, which have the fields of a batch/v1 Job."""
 
 from typing import Annotated, Literal
 
@@ -151,7 +151,7 @@ class Spec(RunSpec):
 
     @property
     def size(self) -> int:
-        """A work queue has no end of slots, of which it fills `parallelism` at a time."""
+        """A work queue gets the largest number of replicas, and runs `parallelism` at a time."""
         if self.completions is None:
             return MOST_REPLICAS if self.is_work_queue else 1
         return self.completions
@@ -173,7 +173,7 @@ class Spec(RunSpec):
         return self.success_policy.rules if self.success_policy else []
 
     def replica_specs(self) -> dict[str, ReplicaSpec]:
-        # A Job retries under either restartPolicy, which says only where.
+        # A Job retries under either restartPolicy, which only says whether a new pod is used.
         return {ROLE: ReplicaSpec(self.size, "OnFailure", self.template)}
 
     def retries_in_place(self) -> bool:

@@ -39,7 +39,7 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
 
 
 def is_rank(job: Job[Spec], role: str) -> bool:
-    """No field makes an MPIJob elastic, so this goes by what an elastic one is written with."""
+    """No field makes an MPIJob elastic, so look for the signs that an elastic one has."""
     gang = job.policy.scheduling_policy
     may_lack_workers = gang and gang.min_available is not None and gang.min_available < job.size
     launcher = job.roles["Launcher"].containers if "Launcher" in job.roles else []

@@ -1,4 +1,4 @@
-"""What lets an MPI launcher enter its own workers, and no other pod: kubectl, and the right."""
+"""The kubectl binary and the RBAC objects that let an MPI launcher exec into its own workers."""
 
 from typing import Any
 

@@ -37,7 +37,7 @@ def environment(job: Job[Spec], replica: Replica) -> Env:
     variables: Env = {"PYTHONUNBUFFERED": "1"}
     if job.count("Master"):
         variables |= _rank_and_leader(job, replica, "Master")
-    elif not policy:  # Such jobs have had to find their own way, so what they set stands.
+    elif not policy:  # Training Operator set none of these here, so the user's own values win.
         offered = _rank_and_leader(job, replica, "Worker")
         variables |= {name: Fallback(value) for name, value in offered.items()}
     if not policy or policy.n_proc_per_node is None:

@@ -1,4 +1,4 @@
-"""The init container that holds a PyTorch worker until its master has a name."""
+"""The init container that holds a PyTorch worker back until its master's name resolves."""
 
 import re
 import shlex

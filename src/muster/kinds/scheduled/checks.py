@@ -20,26 +20,26 @@ from muster.model.graph import any_cycle, in_words
 from muster.model.reading import read_manifest
 
 SOME_TICK = datetime(2000, 1, 1, tzinfo=UTC)
-"""Its run's name is as long as any other's."""
+"""A time for trial runs. Every tick gives a run name of the same length."""
 
 _KIND_BY_ROLES = {kind.roles_field: kind.name for kind in KINDS.values() if kind.roles_field}
 _STEP_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 
 
 def problems(schedule: Schedule) -> list[Problem]:
-    """All at once: what does not fit the schema is left out, and the rest is checked still."""
+    """Every problem. A part that does not fit the schema is skipped, and the rest is checked."""
     misfits = schedule.unreadable
     if len(misfits) >= MOST_HINTS:
         return list(misfits)
     of_steps = [each for step in schedule.steps for each in _step(schedule, step)]
     found = [*_times(schedule), *_layout(schedule), *of_steps]
-    if not of_steps:  # Or a runAfter may be unreadable.
+    if not of_steps:  # Otherwise a runAfter may be unreadable.
         found += _cycle(schedule)
     return [*misfits, *dict.fromkeys(beyond(misfits, found))]
 
 
 def notices(schedule: Schedule) -> Iterator[Notice]:
-    """Only for a schedule that has no problems."""
+    """The warnings for a schedule that has no problems."""
     names = [step.name for step in schedule.steps]
     for step in schedule.steps:
         for each in step.run_after:
@@ -110,7 +110,9 @@ def _job(schedule: Schedule, step: Step) -> list[Problem]:
     if len(misfits) >= MOST_HINTS:
         return misfits
     run = schedule.run_at(SOME_TICK)
-    name = step.name_in(run) if _STEP_NAME.fullmatch(step.name) else run  # That is told already.
+    name = (
+        step.name_in(run) if _STEP_NAME.fullmatch(step.name) else run
+    )  # That is reported already.
     metadata = step.template.metadata | {"name": name, "namespace": schedule.metadata.namespace}
     job = read_manifest(kind, {"metadata": metadata, "spec": spec}, Settings())
     found = validation.problems(replace(job, unreadable=tuple(misfits)))
@@ -118,7 +120,7 @@ def _job(schedule: Schedule, step: Step) -> list[Problem]:
 
 
 def _kubernetes_job(spec: Json) -> Iterator[Problem]:
-    """Its pod, and its slips of the pen. The rest is the API server's to judge."""
+    """Check a batch/v1 Job's pod template and field names. The API server checks the rest."""
     known = schema_of(BATCH.spec)["properties"]
     if "runPolicy" in spec:
         yield Problem(("spec", "runPolicy"), "is not a field of a Job; make it a BatchJob")

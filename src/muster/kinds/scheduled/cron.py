@@ -64,7 +64,7 @@ class Cron:
         # To a CronJob, a star with a step restricts the day, and then either day field may match.
         for position, every in ((2, "1-31"), (4, "0-6")):
             fields[position] = re.sub(r"^\*(?=/(?!1$))", every, fields[position])
-        # And its week ends on Saturday, where cronsim's has a second Sunday.
+        # A CronJob's week ends on Saturday, whereas cronsim's has a second Sunday.
         fields[4] = re.sub(r"(^|,)([0-6]|[A-Za-z]{3})/", r"\1\2-6/", fields[4])
         cron = cls(" ".join(fields), zone)
         try:
@@ -76,20 +76,20 @@ class Cron:
         return cron
 
     def after(self, start: datetime) -> Iterator[datetime]:
-        """In UTC, and strictly rising: two times that the clocks skip can fall on one moment."""
+        """The later ticks, in UTC. Two times that daylight saving skips can make a single tick."""
         for local in CronSim(self.fields, start.astimezone(self.zone)):
             if (time := local.astimezone(UTC)) > start:
                 yield (start := time)
 
     def between(self, start: datetime, end: datetime) -> Iterator[datetime]:
-        """After `start`, up to and including `end`."""
+        """The ticks after `start`, up to and including `end`."""
         for time in self.after(start):
             if time > end:
                 return
             yield time
 
     def latest(self, start: datetime, end: datetime) -> datetime | None:
-        """The last of those. It looks back in steps, since `start` may be years of minutes ago."""
+        """The last tick in that range. This looks back in steps, as `start` may be years ago."""
         span, since = timedelta(minutes=1), end
         while since > start:
             since = end - min(span, end - start)

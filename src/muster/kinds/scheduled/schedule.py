@@ -31,12 +31,12 @@ from muster.model.variables import Env
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One template."""
+    """One of a schedule's job templates."""
 
     template: Template
     path: Path
     name: str
-    """Empty for a schedule's one `jobTemplate`."""
+    """The name is empty for a schedule's single `jobTemplate`."""
 
     @property
     def kind(self) -> str:
@@ -76,7 +76,7 @@ class Schedule:
 
     @cached_property
     def trigger(self) -> str:
-        """A digest of the run that someone has last asked for, if anyone has."""
+        """A digest of the trigger annotation, if the schedule has one."""
         asked = self.metadata.annotations.get(labels.TRIGGER)
         return digest(asked) if asked else ""
 
@@ -86,7 +86,7 @@ class Schedule:
     def run_at(self, tick: datetime) -> str:
         return f"{self.metadata.name}-{int(tick.timestamp()) // 60}"
 
-    # The rest is only for a schedule whose templates have the right shape.
+    # The methods below require templates that have the right shape.
 
     def sibling(self, dependency: Dependency) -> Step | None:
         step = None if dependency.cluster else self._steps_by_name.get(dependency.name)
@@ -129,7 +129,7 @@ def digest(text: str) -> str:
 
 
 def layout_of(jobs: Iterable[tuple[str, str]]) -> str:
-    """Stands for these kinds and names, in few bytes."""
+    """A short digest of these kinds and names."""
     return digest(" ".join(sorted(f"{kind}/{name}" for kind, name in jobs)))
 
 
@@ -151,7 +151,7 @@ def _mark(pod: Json, run_labels: dict[str, str], variables: Env) -> None:
 
 
 def read_schedule(stored: StoredJob) -> Schedule:
-    """Never refuses a spec: a schedule that is wrong may have runs all the same."""
+    """This accepts any spec, because an invalid schedule may still have runs to look after."""
     written = _without_nulls(msgspec.json.decode(stored.spec))
     fitting, problems = conform(written, schema_of(Spec), ("spec",))
     status = salvage(stored.status, ScheduleStatus)
@@ -159,7 +159,7 @@ def read_schedule(stored: StoredJob) -> Schedule:
 
 
 def read_schedule_manifest(body: Json) -> Schedule:
-    """Read one that no API server has seen."""
+    """Read a schedule that no API server has seen."""
     metadata = body.get("metadata", {})
     written = {
         "metadata": metadata | {"name": trial_name(metadata)},
@@ -169,7 +169,7 @@ def read_schedule_manifest(body: Json) -> Schedule:
 
 
 def _without_nulls(value: Any) -> Any:
-    """To the API server a null is an unset field, but it leaves them in a template's spec."""
+    """The API server takes a null as an unset field, but leaves nulls in a template's spec."""
     if isinstance(value, dict):
         return {key: _without_nulls(each) for key, each in value.items() if each is not None}
     return list(map(_without_nulls, value)) if isinstance(value, list) else value

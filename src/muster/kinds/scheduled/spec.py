@@ -1,4 +1,4 @@
-"""What people write and read of a ScheduledJob."""
+"""The spec and status of a ScheduledJob."""
 
 from copy import deepcopy
 from datetime import datetime
@@ -12,7 +12,7 @@ from muster.kinds.batch.conversion import from_job
 from muster.model.kind import CustomResource
 from muster.model.versions import Predecessor, Versions
 
-# As for a CronJob. A run's name has nine characters more, and is a label's value.
+# This is a CronJob's limit. A run's name is nine characters longer, and must fit in a label.
 LONGEST_NAME = 52
 
 

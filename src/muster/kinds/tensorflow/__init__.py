@@ -64,12 +64,12 @@ def extra_objects(job: Job[Spec], running: Sequence[Replica]) -> Iterator[ExtraO
 
 @lru_cache(maxsize=4)
 def _cluster(job: Job[Spec]) -> str | Shared:
-    """In every pod of a wide job, it would make the job's bytes grow as the square."""
+    """A long list of peers goes into a ConfigMap. A copy in each pod would grow as the square."""
     addresses = {role.name.lower(): _addresses(job, role.name) for role in job.populated_roles}
     text = _text(dict(sorted(addresses.items())))
     if len(text) <= LONGEST_INLINE:
         return text
-    # Scaling makes a new one. Pods that are running still need theirs if a container restarts.
+    # Scaling makes a new ConfigMap, since running pods need the old one if a container restarts.
     version = hashlib.sha256(text.encode()).hexdigest()[:10]
     return Shared(f"{job.name}-tf-cluster-{version}", "cluster", text)
 

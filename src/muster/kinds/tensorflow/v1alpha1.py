@@ -85,7 +85,7 @@ def _role(old: ReplicaSpec, scheduler: str) -> Json:
 
 
 def _end_with(chief: Chief, new: Upgrade) -> None:
-    """Today a job ends with its masters, or else with worker 0. Any other chief needs a rule."""
+    """A v1 job ends with its masters, or else with worker 0. Any other chief needs a rule."""
     roles, name = new.spec["tfReplicaSpecs"], _ROLES[chief.replica_name]
     path = ("spec", "terminationPolicy", "chief")
     alone = roles.get(name, {}).get("replicas") == 1

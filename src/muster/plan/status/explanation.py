@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from muster.api.reasons import Reason
+from muster.api.reasons import NORMAL_WAITS, WITHOUT_EVENT, Reason
 from muster.model.replica import Replica
 from muster.plan.draft import Draft
 from muster.plan.failures import lost_nodes, sidecars, stuck_pods
@@ -17,22 +17,6 @@ from muster.plan.status.startup import are_restarts
 Explanation = tuple[str, str]
 """A reason and a message. The reason is a `Reason`, or else one that Kubernetes gave a pod."""
 
-# A change of reason is recorded as a Warning event, except for these two groups. The first is the
-# normal course of things, or has an event of its own.
-_NO_EVENT = (
-    Reason.STARTING,
-    Reason.RUNNING,
-    Reason.RESTARTING,
-    Reason.SUSPENDED,
-    Reason.FAILED_CREATE,
-)
-_NORMAL_EVENT = (
-    Reason.WAITING_FOR_DEPENDENCY,
-    Reason.WAITING_FOR_GANG,
-    Reason.WAITING_FOR_SIDECAR,
-    "SchedulingGated",
-)
-
 
 def explain(draft: Draft) -> None:
     reason, message = (
@@ -46,8 +30,8 @@ def explain(draft: Draft) -> None:
     status, gate_reason = draft.status, draft.waiting and draft.waiting[0]
     if gate_reason is Reason.WAITING_FOR_GANG and status.reason != gate_reason:
         status.last_reconcile_time = draft.stamp
-    if reason != status.reason and reason not in _NO_EVENT:
-        draft.record_event(reason, clip(message), warning=reason not in _NORMAL_EVENT)
+    if reason != status.reason and reason not in WITHOUT_EVENT:
+        draft.record_event(reason, clip(message), warning=reason not in NORMAL_WAITS)
     status.reason, status.message = reason, clip(message)
 
 
