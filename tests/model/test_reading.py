@@ -1,8 +1,14 @@
 """From what is stored to the one internal job."""
 
+from dataclasses import replace
+
 from muster.api.policy import RunPolicy, SuccessRule
+from muster.api.settings import Settings
+from muster.kinds.jax import JAX
+from muster.model.reading import read_manifest
 from muster.model.validation import problems
-from tests.support.jobs import mx_job, pytorch_job, read, role, tf_job
+from muster.plan.objects.render import render
+from tests.support.jobs import jax_job, mx_job, pytorch_job, read, role, tf_job
 
 
 def test_an_empty_choice_that_an_older_schema_let_through_is_unset():
@@ -49,3 +55,20 @@ def test_the_operators_defaults_fill_only_what_is_unset_and_suits_the_job():
     elastic = read(pytorch_job(Worker=1, elasticPolicy={}, backoffLimit=0), default_policy=defaults)
     assert elastic.policy == RunPolicy(backoff_limit=0, stall_timeout_seconds=60)
     assert read(tf_job(Chief=1), default_policy=defaults).policy == defaults
+
+
+def test_two_jobs_of_one_kind_can_have_different_runtimes():
+    def other_runtime(stored):
+        newer = stored.metadata.labels.get("version") == "2"
+        changes = {"restart_policy": "OnFailure", "environment": lambda *_: {"VERSION": "2"}}
+        return replace(JAX.runtime, **changes) if newer else None
+
+    def first_pod(version):
+        manifest = jax_job(Worker=1)
+        manifest["metadata"]["labels"] = {"version": version}
+        job = read_manifest(replace(JAX, other_runtime=other_runtime), manifest, Settings())
+        spec = render(job)[-1]["spec"]
+        return spec["restartPolicy"], spec["containers"][0]["env"][0]["name"]
+
+    assert first_pod("1") == ("Never", "PYTHONUNBUFFERED")
+    assert first_pod("2") == ("OnFailure", "VERSION")

@@ -21,7 +21,7 @@ def engine_variables(job: Job[Any], attempt: int, failed_job: str = "") -> Env:
 
 
 def set_variables(container: Json, variables: Env) -> None:
-    """Muster's variables go first, as `$(NAME)` can refer only to a variable that is listed earlier."""
+    """Muster's variables go first, because `$(NAME)` can refer only to an earlier one."""
     theirs = container.get("env", [])
     taken = {entry["name"] for entry in theirs}
     ours = {

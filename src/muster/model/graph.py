@@ -35,7 +35,7 @@ def any_cycle(waits_for: Mapping[N, Iterable[N]]) -> list[N]:
 
 
 def dependents_first(waits_for: Mapping[N, Iterable[N]]) -> list[N]:
-    """If jobs are created in this order, none can end and be deleted before its dependents exist."""
+    """Created in this order, no job can end and be deleted before its dependents exist."""
     awaited_by: dict[N, list[N]] = {each: [] for each in waits_for}
     for dependent, dependencies in waits_for.items():
         for each in dependencies:

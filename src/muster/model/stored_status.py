@@ -1,4 +1,4 @@
-"""Reading a status that others can write too. A value that Muster never writes is taken as unset."""
+"""Reading a status that others can write too. An impossible value is taken as unset."""
 
 import re
 from datetime import datetime
