@@ -66,7 +66,7 @@ def files() -> dict[str, str]:
 
 
 def _templates() -> dict[str, str]:
-    single, everywhere = objects.rights_in_one_namespace, objects.cluster_scoped
+    single, everywhere = objects.namespaced_rbac, objects.cluster_scoped
     account, job = objects.release_job(CHART)
     return {
         "operator": _template(*objects.account(CHART), *map(_placed, objects.workload(CHART))),
@@ -75,8 +75,8 @@ def _templates() -> dict[str, str]:
         "release": _template(_hook(account), _hook(_placed(job), last=True))
         + _if(
             "singleNamespace",
-            _template(*map(_hook, objects.release_rights(CHART, CHART.namespace))),
-            _template(*map(_hook, objects.release_rights(CHART, ""))),
+            _template(*map(_hook, objects.release_rbac(CHART, CHART.namespace))),
+            _template(*map(_hook, objects.release_rbac(CHART, ""))),
         ),
     }
 

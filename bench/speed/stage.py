@@ -25,7 +25,7 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CONFIG_MAPS, CRDS, JOBS, PODS, SERVICES, Resource
 from muster.local.control_plane import ControlPlane, control_plane
-from muster.local.control_plane.components import Components
+from muster.local.control_plane.commands import ControlPlaneCommands
 
 NAMESPACE = "default"
 PATIENCE_SECONDS = 1800
@@ -59,7 +59,9 @@ class Stage:
         command = MUSTER if contender == "muster" else shlex.split(contender)
         if contender == "job":
             command = list(
-                Components(self.plane.programs, folder).controller_manager(["job"]).command
+                ControlPlaneCommands(self.plane.programs, folder)
+                .controller_manager(["job"])
+                .command
             )
         with (folder / "contender.log").open("ab") as log:
             variables = os.environ | {"KUBECONFIG": str(self.plane.kubeconfig)}
@@ -90,7 +92,7 @@ class Stage:
         return _cpu_seconds(self._proc("stat"))
 
     def plane_cpu_seconds(self) -> float:
-        stats = (Path(f"/proc/{part.pid}/stat").read_text() for part in self.plane.parts)
+        stats = (Path(f"/proc/{part.pid}/stat").read_text() for part in self.plane.components)
         return sum(map(_cpu_seconds, stats))
 
     def peak_megabytes(self) -> float:

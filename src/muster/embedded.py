@@ -20,16 +20,16 @@ from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CRDS
 from muster.local import assembly, programs
-from muster.local.cluster import Listener, Setup, temporary_cluster
+from muster.local.cluster import Callbacks, Setup, temporary_cluster
 from muster.local.node.machine import Machine
 from muster.local.node.tasks import first_of, unless
-from muster.local.shutdown.signals import Interruptions, Unwinding, exiting_on
+from muster.local.shutdown.signals import InProcessShutdown, SignalHandler, exiting_on
 from muster.local.storage.scratch import OnKept
 
 log = logging.getLogger("muster")
 
 # After a signal, a reader that has paused must not keep the cluster alive.
-READER_PATIENCE_SECONDS = 5
+READER_TIMEOUT_SECONDS = 5
 
 
 def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
@@ -48,18 +48,18 @@ def local_cluster() -> Iterator[Cluster]:
     When the block ends, pods get their grace period, and claims that hold files are kept.
     """
     programs.require_supported_platform()
-    unwinding = Unwinding(log.warning)
-    listener = Listener(on_kept=log.warning, on_waiting=unwinding.tell_of_wait)
+    shutdown = InProcessShutdown(log.warning)
+    callbacks = Callbacks(on_kept=log.warning, on_waiting=shutdown.report_wait)
     with ExitStack() as ending:
         ending.enter_context(exiting_on(signal.SIGTERM, signal.SIGHUP))
         # Its programs end with the thread that starts them, so that must be one of ours.
         call = ending.enter_context(closing(Background())).call
         stack = AsyncExitStack()
         ending.callback(lambda: call(stack.aclose()))
-        local = call(stack.enter_async_context(temporary_cluster(cluster_setup(), listener)))
+        local = call(stack.enter_async_context(temporary_cluster(cluster_setup(), callbacks)))
         ending.callback(lambda: call(_kill_pods(local)))
         with (
-            unwinding.ending_with(lambda: call(local.stop_pods())),
+            shutdown.ending_with(lambda: call(local.stop_pods())),
             connect(local.kubeconfig) as cluster,
         ):
             yield cluster
@@ -96,46 +96,44 @@ def run(
     `on_notice` and `on_kept` are called while the cluster ends, and must not raise an exception.
     """
     programs.require_supported_platform()
-    outcome, interruptions, interrupted = Outcome(), Interruptions(on_notice), asyncio.Event()
+    outcome, signal_handler, interrupted = Outcome(), SignalHandler(on_notice), asyncio.Event()
     pods_stopped = asyncio.Event()
-    listener = Listener(on_kept=on_kept, on_waiting=interruptions.tell_of_wait)
+    callbacks = Callbacks(on_kept=on_kept, on_waiting=signal_handler.report_wait)
     setup = cluster_setup({manifest.kind.name for manifest in manifests if manifest.kind})
 
     async def run_jobs(cluster: assembly.Cluster) -> None:
         async with (
             Client(kubeconfig.load(cluster.kubeconfig)) as client,
-            runner.running(client, manifests, on_update) as following,
+            runner.running(client, manifests, on_update) as follower,
         ):
-            outcome.results = await unless(interrupted, runner.results(client, following))
+            outcome.results = await unless(interrupted, runner.results(client, follower))
             await cluster.stop_pods()  # Here, so that what they print meanwhile is shown.
             pods_stopped.set()
 
-    async def stop_waiting_for_the_reader() -> None:
+    async def time_out_slow_reader() -> None:
         await interrupted.wait()
         await pods_stopped.wait()
-        await asyncio.sleep(READER_PATIENCE_SECONDS)
-        interruptions.tell("the rest of the output is skipped, because it was not read in time")
+        await asyncio.sleep(READER_TIMEOUT_SECONDS)
+        signal_handler.notify("the rest of the output is skipped, because it was not read in time")
 
     async def run_cluster() -> None:
         this = asyncio.current_task()
         assert this
-        interruptions.on_first = this.cancel  # There are no pods yet to wait for.
-        with interruptions.catching(signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            async with temporary_cluster(setup, listener) as cluster:
+        signal_handler.on_first = this.cancel  # There are no pods yet to wait for.
+        with signal_handler.catching(signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            async with temporary_cluster(setup, callbacks) as cluster:
 
                 def give_up() -> None:
                     cluster.kill_pods()
                     this.cancel()
 
-                interruptions.on_first, interruptions.on_second_ctrl_c = interrupted.set, give_up
+                signal_handler.on_first, signal_handler.on_second_ctrl_c = interrupted.set, give_up
                 on_start(cluster)
-                await first_of(
-                    run_jobs(cluster), _fail_with(cluster), stop_waiting_for_the_reader()
-                )
+                await first_of(run_jobs(cluster), _fail_with(cluster), time_out_slow_reader())
 
     with suppress(asyncio.CancelledError):  # Only a signal cancels it.
         asyncio.run(run_cluster())
-    return replace(outcome, interruption=interruptions.first)
+    return replace(outcome, interruption=signal_handler.first)
 
 
 async def _fail_with(cluster: assembly.Cluster) -> None:

@@ -22,7 +22,7 @@ def with_container(**fields):
     return {"template": {"spec": {"containers": [{"name": "main", **fields}]}}}
 
 
-def test_what_fits_is_kept_and_every_problem_is_told():
+def test_what_fits_is_kept_and_every_problem_is_reported():
     role = {"replica": 2, "restartPolicy": "never", **with_container(args=["--epochs", 3])}
 
     fitting, found = conform(role, ROLE, ("Worker",))

@@ -33,16 +33,18 @@ async def main(command):
     node.prepare_network()
     ensure_pki(FOLDER / "pki", [node.ADDRESS, node.API_SERVICE_ADDRESS])
     async with control_plane(FOLDER, api_flags=API_FLAGS) as plane:
-        plane.parts.start(node.containerd(FOLDER))
-        await plane.parts.until("containerd", partial(node.serves_cri, plane.parts["containerd"]))
+        plane.components.start(node.containerd(FOLDER))
+        await plane.components.until(
+            "containerd", partial(node.serves_cri, plane.components["containerd"])
+        )
         for part in (node.kubelet, node.kube_proxy, node.coredns):
-            plane.parts.start(part(FOLDER))
+            plane.components.start(part(FOLDER))
         async with Client(kubeconfig.load(plane.kubeconfig)) as client:
 
             async def ready():
                 return true_condition(await client.get(NODES, None, node.NAME), "Ready")
 
-            await plane.parts.until("kubelet", ready)
+            await plane.components.until("kubelet", ready)
         await building
         images.load()
         variables = {"KUBECONFIG": str(plane.kubeconfig), "MUSTER_TEST_CLUSTER": "1"}

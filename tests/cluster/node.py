@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from muster.local.processes.process import Part
+from muster.local.processes.process import Component
 from tests.cluster.images import BASE
 from tests.cluster.supplies import CNI_PLUGINS
 
@@ -44,7 +44,7 @@ restrict_oom_score_adj = true
 disable_apparmor = true  # It would load a profile into the host's kernel.
 cni = {{bin_dir = "{CNI_PLUGINS}", conf_dir = "{folder}/cni"}}
 """)
-    return Part("containerd", ["containerd", "--config=containerd.toml"], folder)
+    return Component("containerd", ["containerd", "--config=containerd.toml"], folder)
 
 
 async def serves_cri(containerd):
@@ -74,7 +74,7 @@ def kubelet(folder):
     }
     (folder / "kubelet.json").write_text(json.dumps(config))
     flags = ["--config=kubelet.json", "--kubeconfig=kubeconfig", f"--node-ip={ADDRESS}"]
-    return Part("kubelet", ["kubelet", *flags], folder)
+    return Component("kubelet", ["kubelet", *flags], folder)
 
 
 def kube_proxy(folder):
@@ -86,7 +86,7 @@ def kube_proxy(folder):
     # With no size given for the table of connections, it leaves the host's as it is.
     flags = ["--kubeconfig=kubeconfig", f"--cluster-cidr={POD_RANGE}", "--conntrack-max-per-core=0"]
     path = f"{legacy}:{os.environ['PATH']}"
-    return Part("kube-proxy", ["kube-proxy", *flags], folder, {"PATH": path})
+    return Component("kube-proxy", ["kube-proxy", *flags], folder, {"PATH": path})
 
 
 def coredns(folder):
@@ -98,4 +98,4 @@ def coredns(folder):
     }}
 }}
 """)
-    return Part("coredns", ["coredns"], folder)
+    return Component("coredns", ["coredns"], folder)

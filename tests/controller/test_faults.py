@@ -14,7 +14,7 @@ from muster.install.crds import crd
 from muster.kinds.registry import SERVED
 from muster.kube import client, informer, kubeconfig, pacing
 from muster.kube.errors import KubeError
-from muster.local.control_plane.components import API_SERVER
+from muster.local.control_plane.commands import API_SERVER
 from tests.support.jobs import after, batch_job, jax_job, pytorch_job, role
 from tests.support.planes import own_plane
 from tests.support.proxy import (
@@ -204,7 +204,7 @@ def start_parts(plane, world, *names):
             return world.call(world.client.transport.request("GET", "/readyz"))
 
     for name in names:
-        plane.parts.start(plane.parts[name].part)
+        plane.components.start(plane.components[name].component)
     eventually(is_back)
 
 
@@ -235,9 +235,9 @@ def test_the_operator_follows_an_etcd_that_is_restored(background, enter, tmp_pa
         waiting = world.submit(after("waiting", "kept"))
         kept = world.submit(pytorch_job("kept", Master=1))
         world.run_all(kept)
-        os.kill(own.parts["etcd"].pid, signal.SIGSTOP)
+        os.kill(own.components["etcd"].pid, signal.SIGSTOP)
         shutil.copytree(data, snapshot)
-        os.kill(own.parts["etcd"].pid, signal.SIGCONT)
+        os.kill(own.components["etcd"].pid, signal.SIGCONT)
 
         advance(300)
         world.hold_termination(kept.pod("master-0"))
@@ -247,7 +247,7 @@ def test_the_operator_follows_an_etcd_that_is_restored(background, enter, tmp_pa
         if catches_up:
             proxy.inject("*", refuse(503), ALWAYS)
         for name in (API_SERVER, "etcd"):
-            own.parts[name].stop()
+            own.components[name].stop()
         shutil.rmtree(data)
         snapshot.rename(data)
         start_parts(own, world, "etcd", API_SERVER)

@@ -84,7 +84,7 @@ def test_kustomize_makes_what_the_command_prints(plane, tmp_path):
     assert by_name(built) == by_name(printed("--image=example.org/muster:1"))
 
 
-def test_the_manual_gives_the_reason_for_each_right():
+def test_the_manual_gives_the_reason_for_each_permission():
     page = (ROOT / "docs/install.md").read_text()
-    for right in [*rbac.IN_NAMESPACES, *rbac.IN_CLUSTER, *rbac.AT_HOME]:
-        assert f"| {right.verbs.replace(' ', ', ')} | {right.reason} |" in page
+    for permission in [*rbac.IN_NAMESPACES, *rbac.IN_CLUSTER, *rbac.IN_OWN_NAMESPACE]:
+        assert f"| {permission.verbs.replace(' ', ', ')} | {permission.reason} |" in page

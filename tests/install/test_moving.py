@@ -6,7 +6,7 @@ import pytest
 
 from muster.api.labels import FINALIZER
 from muster.install.crds import crd
-from muster.install.deployments import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, reach_of
+from muster.install.deployments import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, scope_of
 from muster.install.objects import Installation, release_job, workload
 from muster.kinds.registry import KINDS
 from muster.kube import kubeconfig
@@ -163,7 +163,7 @@ def test_the_release_alone_frees_a_pod_that_is_stuck_and_keeps_others_finalizers
 
 
 def test_operators_overlap_only_if_both_namespace_and_kind_do():
-    tensorflow = reach_of(["-enable-scheme", "TFJob", "--namespace=a", "--namespace="])
-    assert tensorflow.overlaps(reach_of(["--namespace", "b"]))
-    assert not tensorflow.overlaps(reach_of(["--enable-scheme=batchjob"]))
-    assert not reach_of([], "a").overlaps(reach_of([], "b"))
+    tensorflow = scope_of(["-enable-scheme", "TFJob", "--namespace=a", "--namespace="])
+    assert tensorflow.overlaps(scope_of(["--namespace", "b"]))
+    assert not tensorflow.overlaps(scope_of(["--enable-scheme=batchjob"]))
+    assert not scope_of([], "a").overlaps(scope_of([], "b"))

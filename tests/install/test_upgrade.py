@@ -95,7 +95,7 @@ def test_each_choice_can_be_undone(site):
     assert (site.list("ServiceMonitor"), site.get("Role", "muster")) == ([], None)
 
 
-def test_narrowing_removes_the_rights_in_the_cluster_and_warns(site):
+def test_narrowing_removes_the_permissions_in_the_cluster_and_warns(site):
     install(site, OLD, "-n", "team")
     assert site.muster("install", "--single-namespace").status == 2
 
@@ -151,7 +151,7 @@ def test_what_was_set_by_hand_stays(site):
     assert container(site, "muster-system")["livenessProbe"]["failureThreshold"] == 60
 
 
-def test_a_deleted_deployment_does_not_come_back_with_wider_rights(site):
+def test_a_deleted_deployment_does_not_come_back_with_wider_permissions(site):
     install(site, OLD, *TEAM)
     site.namespace = "team"
     site.delete("Deployment", "muster")

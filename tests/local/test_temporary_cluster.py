@@ -19,7 +19,7 @@ from muster.local.cluster import Setup, temporary_cluster
 from muster.local.files.home import data_home
 
 async def main():
-    setup = Setup(companions={"idler": ["sleep", "9999"]}, workdir=data_home())
+    setup = Setup(addons={"idler": ["sleep", "9999"]}, workdir=data_home())
     async with temporary_cluster(setup) as cluster:
         print(cluster.kubeconfig, flush=True)
         await asyncio.Future()
@@ -78,7 +78,7 @@ async def test_ctrl_c_in_the_middle_of_starting_leaves_nothing(own_home):
 
 async def test_a_part_that_ends_is_named_with_its_last_words(own_home):
     quitter = ["sh", "-c", 'echo "no use for $KUBECONFIG"; exit 3']
-    async with temporary_cluster(Setup(companions={"quitter": quitter}, node=False)) as cluster:
+    async with temporary_cluster(Setup(addons={"quitter": quitter}, node=False)) as cluster:
         assert str(await cluster.broken()).splitlines() == [
             "the local cluster's quitter exited with status 3",
             f"    no use for {cluster.kubeconfig}",

@@ -50,9 +50,9 @@ class DependencyStatus(Struct, rename="camel", omit_defaults=True, frozen=True):
 
 
 def status_of(
-    dependency: Dependency, sightings: Iterable[DependencyStatus]
+    dependency: Dependency, statuses: Iterable[DependencyStatus]
 ) -> DependencyStatus | None:
-    for each in sightings:
+    for each in statuses:
         same = each.name == dependency.name and each.cluster == dependency.cluster
         if same and dependency.admits(each.api_version, each.kind):
             return each

@@ -27,14 +27,14 @@ class Notice:
     message: str
 
 
-def beyond(misfits: Sequence[Problem], found: Iterable[Problem]) -> list[Problem]:
+def beyond(schema_problems: Sequence[Problem], found: Iterable[Problem]) -> list[Problem]:
     """Of what was found once the misfits were left out, all that would be wrong in any case."""
-    return [each for each in found if not any(_follows(each, misfit) for misfit in misfits)]
+    return [each for each in found if not any(_follows(each, cause) for cause in schema_problems)]
 
 
-def _follows(problem: Problem, misfit: Problem) -> bool:
+def _follows(problem: Problem, cause: Problem) -> bool:
     """The problem may be there only because the misfit, or a misspelling, was left out."""
-    *parent, last = misfit.path
+    *parent, last = cause.path
     if list(problem.path[: len(parent)]) != parent:
         return False
     if isinstance(last, int):  # The list's later entries have moved up.

@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 from muster.api.status import Status
 from muster.client.background import Background
 from muster.client.jobs import actions, lookup, trigger, watches
-from muster.client.jobs.lookup import Found, Identity
+from muster.client.jobs.lookup import ClusterObject, Identity
 from muster.client.logs import follower, snapshot
-from muster.client.logs.follower import Contact, Printed, Reading, Update
-from muster.client.logs.sources import Choice, Line
+from muster.client.logs.follower import ConnectionNotice, LinePrinted, LogOptions, Update
+from muster.client.logs.sources import Line, ReplicaFilter
 from muster.client.manifests import Manifest, ManifestError, Source, read_manifests
 from muster.client.submit import rerun, submission
 from muster.kube import kubeconfig as kubeconfigs
@@ -99,8 +99,8 @@ class Cluster:
     def stream(
         self, work: Callable[[Client, Callable[[T], None]], Coroutine[Any, Any, Any]]
     ) -> Iterator[T]:
-        """Like `call`, for `work(client, tell)`. Yields whatever that tells."""
-        return self._background.stream(lambda tell: work(self._client, tell))
+        """Like `call`, for `work(client, emit)`. Yields whatever that tells."""
+        return self._background.stream(lambda emit: work(self._client, emit))
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Job:
     def __repr__(self) -> str:
         return str(self.identity)
 
-    def read(self) -> Found:
+    def read(self) -> ClusterObject:
         """As it is now. Its `body` is the whole object."""
         return self.cluster.call(lookup.reread, self.identity)
 
@@ -130,7 +130,7 @@ class Job:
 
     def wait(self, timeout: float | None = None) -> Status:
         """Its final status, whose `ending` is Succeeded or Failed. Raises `TimeoutError`."""
-        [outcome] = self.cluster.call(watches.endings, [self.identity], timeout, log.warning)
+        [outcome] = self.cluster.call(watches.wait_for_all, [self.identity], timeout, log.warning)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -151,22 +151,22 @@ class Job:
             lines = self.cluster.call(snapshot.saved, job, attempt)
             return lines if tail is None else lines[max(len(lines) - tail, 0) :]
         with snapshot.merged_logs() as merged:
-            self.cluster.call(snapshot.download, job, Choice(role, rank), tail, merged)
+            self.cluster.call(snapshot.download, job, ReplicaFilter(role, rank), tail, merged)
             return list(merged)
 
     def follow(
         self, *, role: str | None = None, rank: int | None = None, tail: int | None = None
     ) -> Iterator[Line]:
         """Its lines as they come, across restarts, until it ends. Read them at any pace."""
-        reading = Reading(Choice(role, rank).of(self.read().job), tail)
+        options = LogOptions(ReplicaFilter(role, rank).of(self.read().job), tail)
         updates: Iterator[Update] = self.cluster.stream(
-            lambda client, tell: follower.follow(client, [self.identity], tell, reading)
+            lambda client, emit: follower.follow(client, [self.identity], emit, options)
         )
         for update in updates:
-            if isinstance(update, Printed):
+            if isinstance(update, LinePrinted):
                 yield update.line
-            elif isinstance(update, Contact):
-                log.warning(update.news)
+            elif isinstance(update, ConnectionNotice):
+                log.warning(update.message)
 
     def suspend(self) -> bool:
         """False if it was suspended already."""

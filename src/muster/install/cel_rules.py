@@ -14,15 +14,17 @@ from muster.model.validation import LONGEST_NAME, ROLE_NAME, SERVICE_NAME
 
 def of_job(kind: Kind[Any]) -> list[Json]:
     has_roles = f"has(self.spec) && has(self.spec.{kind.roles_field or 'template'})"
-    return _enforced([Rule(".spec", "is required", "has(self.spec)"), *_if(has_roles, _name(kind))])
+    return _validations(
+        [Rule(".spec", "is required", "has(self.spec)"), *_if(has_roles, _name(kind))]
+    )
 
 
 def of_spec(kind: Kind[Any]) -> list[Json]:
     fixed = [_unchanging("managedBy"), _unchanging("serviceScope")]
     if not kind.roles_field:
-        return _enforced(kind.rules(kind)) + fixed
+        return _validations(kind.rules(kind)) + fixed
     rules = [*_role_names(kind), *_role_sizes(kind), *_policy(kind), *kind.rules(kind)]
-    return _enforced(_if(f"has(self.{kind.roles_field})", rules)) + fixed
+    return _validations(_if(f"has(self.{kind.roles_field})", rules)) + fixed
 
 
 def of_role(kind: Kind[Any]) -> list[Json]:
@@ -33,7 +35,7 @@ def of_role(kind: Kind[Any]) -> list[Json]:
     if kind.container_required:
         wanted += f" named {kind.container}"
         found = f"{containers}.exists(c, c.name == '{kind.container}')"
-    return _enforced(
+    return _validations(
         [
             Rule(field, f"must have {wanted}", f"{present} && {found}"),
             *_if(present, [Rule(field, "must each have a name and an image", complete)]),
@@ -148,7 +150,7 @@ def _if(condition: str, rules: Iterable[Rule]) -> list[Rule]:
     return [replace(rule, holds=f"{rule.holds} || !({condition})") for rule in rules]
 
 
-def _enforced(rules: Iterable[Rule]) -> list[Json]:
+def _validations(rules: Iterable[Rule]) -> list[Json]:
     """A new job must keep each rule, and an edit may not break one that binds it and was kept.
 
     A plain rule would also refuse every later write to a job that was stored before the rule was:

@@ -28,16 +28,16 @@ _OLD_KINDS = frozenset(k.name.lower() for k in SERVED.values() if "kubeflow.org"
 
 
 @dataclass(frozen=True)
-class Reach:
+class Scope:
     namespace: str
     """Empty for all."""
     kinds: frozenset[str]
 
-    def overlaps(self, other: "Reach") -> bool:
+    def overlaps(self, other: "Scope") -> bool:
         meet = not self.namespace or not other.namespace or self.namespace == other.namespace
         return meet and bool(self.kinds & other.kinds)
 
-    def includes(self, other: "Reach") -> bool:
+    def includes(self, other: "Scope") -> bool:
         return self.namespace in ("", other.namespace) and self.kinds >= other.kinds
 
     def __str__(self) -> str:
@@ -45,12 +45,12 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Rival:
+class Operator:
     namespace: str
     name: str
     is_muster: bool
     replicas: int
-    reach: Reach
+    scope: Scope
 
     def is_installed_in(self, home: str) -> bool:
         """It is the Muster that an installation there would upgrade."""
@@ -61,19 +61,19 @@ class Rival:
         return f"{what} (Deployment {self.namespace}/{self.name})"
 
 
-def reach_of(args: Sequence[str], namespace: str = "", kinds: frozenset[str] = _ALL_KINDS) -> Reach:
+def scope_of(args: Sequence[str], namespace: str = "", kinds: frozenset[str] = _ALL_KINDS) -> Scope:
     """Both operators read their flags as Go does."""
     line = " ".join(args)
     namespaces = re.findall(r"(?:^| )(?:--?namespace|-n)[= ](\S*)", line)
     schemes = re.findall(r"(?:^| )--?enable-scheme[= ](\S+)", line.lower())
-    return Reach(namespaces[-1] if namespaces else namespace, frozenset(schemes) or kinds)
+    return Scope(namespaces[-1] if namespaces else namespace, frozenset(schemes) or kinds)
 
 
-async def find(client: Client) -> list[Rival]:
-    return list(filter(None, map(_rival, await client.list_all(DEPLOYMENTS))))
+async def find(client: Client) -> list[Operator]:
+    return list(filter(None, map(_as_operator, await client.list_all(DEPLOYMENTS))))
 
 
-def _rival(deployment: Json) -> Rival | None:
+def _as_operator(deployment: Json) -> Operator | None:
     metadata, template = deployment["metadata"], deployment["spec"]["template"]
     labels, container = template["metadata"].get("labels", {}), main_container(deployment)
     is_muster = labels.items() >= OPERATOR.items()
@@ -82,11 +82,11 @@ def _rival(deployment: Json) -> Rival | None:
         return None
     namespace = _namespace_by_variable(container, own=metadata["namespace"])
     args = [*container.get("command", []), *container.get("args", [])]
-    reach = reach_of(args, namespace, _ALL_KINDS if is_muster else _OLD_KINDS)
-    if "$(" in reach.namespace:  # We cannot tell which, so it may be any.
-        reach = Reach("", reach.kinds)
+    scope = scope_of(args, namespace, _ALL_KINDS if is_muster else _OLD_KINDS)
+    if "$(" in scope.namespace:  # We cannot tell which, so it may be any.
+        scope = Scope("", scope.kinds)
     replicas = deployment["spec"].get("replicas", 1)
-    return Rival(metadata["namespace"], metadata["name"], is_muster, replicas, reach)
+    return Operator(metadata["namespace"], metadata["name"], is_muster, replicas, scope)
 
 
 def main_container(deployment: Json) -> Json:
@@ -103,7 +103,7 @@ def _namespace_by_variable(container: Json, own: str) -> str:
     return namespace
 
 
-async def home_of_cluster_rights(client: Client) -> str:
+async def namespace_with_cluster_role(client: Client) -> str:
     """The namespace of the Muster that has them, if one does. Their names allow only one."""
     subjects = (await client.get(_BINDINGS, None, NAME) or {}).get("subjects")
     return str(subjects[0].get("namespace", "")) if subjects else ""

@@ -11,7 +11,7 @@ from muster.install.objects import (
     NAMESPACE,
     Installation,
     monitoring,
-    rights_in_one_namespace,
+    namespaced_rbac,
 )
 from muster.install.steps import stored_as_ours
 from muster.kube.client import Client
@@ -28,25 +28,25 @@ async def home(client: Client) -> str:
         return NAMESPACE
     if len(homes) > 1:
         raise KubeError(f"Muster is installed in {' and '.join(homes)}; pass -n to say which")
-    return homes[0] if homes else await deployments.home_of_cluster_rights(client)
+    return homes[0] if homes else await deployments.namespace_with_cluster_role(client)
 
 
 async def installation(client: Client, namespace: str) -> Installation:
     """The choices of the installation in this namespace, or the defaults if it has none."""
-    it = Installation(namespace)
-    monitored = any([await stored_as_ours(client, body) for body in monitoring(it)])
-    has_role = bool(await stored_as_ours(client, rights_in_one_namespace(it)[0]))
-    has_cluster_rights = await deployments.home_of_cluster_rights(client) == namespace
+    defaults = Installation(namespace)
+    monitored = any([await stored_as_ours(client, body) for body in monitoring(defaults)])
+    has_role = bool(await stored_as_ours(client, namespaced_rbac(defaults)[0]))
+    has_cluster_role = await deployments.namespace_with_cluster_role(client) == namespace
     deployment = await client.get(deployments.DEPLOYMENTS, namespace, NAME)
     if deployment is None:  # Its rights remain if it was deleted, or an install was interrupted.
-        watched = namespace if has_role and not has_cluster_rights else ""
-        return replace(it, watched=watched, monitoring=monitored)
+        watched = namespace if has_role and not has_cluster_role else ""
+        return replace(defaults, watched=watched, monitoring=monitored)
 
     container = deployments.main_container(deployment)
     args = container.get("args", [])
     # An interrupted change of scope leaves both sets of rights. The operator's flag then decides.
-    confined = deployments.reach_of(args).namespace == namespace
-    is_single = confined and has_role if has_cluster_rights else confined or has_role
+    confined = deployments.scope_of(args).namespace == namespace
+    is_single = confined and has_role if has_cluster_role else confined or has_role
     watched = namespace if is_single else ""
     always_there = ("operator", "--leader-elect", "--namespace=", f"--namespace={watched}")
     return Installation(

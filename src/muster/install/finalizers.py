@@ -9,7 +9,7 @@ import msgspec
 from muster.api.labels import FINALIZER
 from muster.api.objects import Metadata, Object, without_finalizer
 from muster.install import deployments
-from muster.install.deployments import Reach, Rival
+from muster.install.deployments import Operator, Scope
 from muster.install.resources import job_resource
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.spec import SCHEDULED
@@ -24,11 +24,11 @@ _JOB_KINDS = [JOBS, *map(job_resource, KINDS.values())]
 @dataclass
 class Released:
     count: int = 0
-    spared: Counter[Rival] = field(default_factory=Counter)
+    spared: Counter[Operator] = field(default_factory=Counter)
     """How many were left to each operator that still runs."""
 
 
-async def running_operators(client: Client) -> list[Rival]:
+async def running_operators(client: Client) -> list[Operator]:
     """Empty for a user who may not list Deployments, such as the Job of `helm uninstall`."""
     try:
         return [each for each in await deployments.find(client) if each.is_muster and each.replicas]
@@ -38,29 +38,29 @@ async def running_operators(client: Client) -> list[Rival]:
         return []
 
 
-async def release(client: Client, reach: Reach, running: Sequence[Rival]) -> Released:
-    """Release all within `reach`, except what a running operator needs to record its results."""
+async def release(client: Client, scope: Scope, running: Sequence[Operator]) -> Released:
+    """Release all within `scope`, except what a running operator needs to record its results."""
     released = Released()
     for resource in (PODS, *_JOB_KINDS):
-        async for found in each_of(client, resource, reach.namespace, Object):
+        async for found in each_of(client, resource, scope.namespace, Object):
             needs = _needs(resource, found.metadata)
-            if FINALIZER not in found.metadata.finalizers or not reach.overlaps(needs):
+            if FINALIZER not in found.metadata.finalizers or not scope.overlaps(needs):
                 continue
-            if keeper := next((each for each in running if each.reach.overlaps(needs)), None):
-                released.spared[keeper] += 1
+            if owner := next((each for each in running if each.scope.overlaps(needs)), None):
+                released.spared[owner] += 1
             else:
                 await _release(client, resource, found.metadata)
                 released.count += 1
     return released
 
 
-def _needs(resource: Resource, metadata: Metadata) -> Reach:
+def _needs(resource: Resource, metadata: Metadata) -> Scope:
     """What the operator that put the finalizer there must run. For an orphaned pod, any kind."""
     owner = metadata.controller.kind if metadata.controller else ""
     kind = owner if resource == PODS else SCHEDULED.name  # On a job, the finalizer is a schedule's.
     if kind in (*KINDS, SCHEDULED.name):
-        return Reach(metadata.namespace, frozenset([kind.lower()]))
-    return deployments.reach_of([], metadata.namespace)
+        return Scope(metadata.namespace, frozenset([kind.lower()]))
+    return deployments.scope_of([], metadata.namespace)
 
 
 async def _release(client: Client, resource: Resource, seen: Metadata | None) -> None:

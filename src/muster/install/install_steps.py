@@ -7,15 +7,15 @@ from functools import partial
 from muster.api.fields import Json
 from muster.install import deployments
 from muster.install.crds import crd
-from muster.install.deployments import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, Reach, Rival
+from muster.install.deployments import DEPLOYMENTS, OLD_WEBHOOKS, WEBHOOKS, Operator, Scope
 from muster.install.objects import (
     NAME,
     Installation,
     cluster_scoped,
     monitoring,
     namespace,
+    namespaced_rbac,
     objects,
-    rights_in_one_namespace,
 )
 from muster.install.steps import Step, applying, deleting, deleting_found, title, until_no_pod_runs
 from muster.kinds.registry import SERVED
@@ -35,51 +35,57 @@ SHARED_CRDS = (
 @dataclass
 class Proposal:
     steps: list[Step] = field(default_factory=list)
-    refusals: list[str] = field(default_factory=list)
+    blockers: list[str] = field(default_factory=list)
     """While there is one, no step may be taken."""
     warnings: list[str] = field(default_factory=list)
 
 
-async def propose(client: Client, it: Installation, replace_old: bool = False) -> Proposal:
+async def propose(
+    client: Client, installation: Installation, replace_old: bool = False
+) -> Proposal:
     proposal = Proposal()
-    await refuse_if_helms(client, it.namespace)
+    await refuse_helm_release(client, installation.namespace)
     operators = await deployments.find(client)
-    others = [each for each in operators if not each.is_installed_in(it.namespace)]
-    before = [each.reach for each in operators if each not in others]
-    proposal.warnings += _warnings(it, before[0] if before else None)
-    await _make_way(client, it, others, replace_old, proposal)
-    privileged = await deployments.home_of_cluster_rights(client)
-    if not it.watched and any(each.is_muster and each.namespace == privileged for each in others):
-        proposal.refusals.append(
+    others = [each for each in operators if not each.is_installed_in(installation.namespace)]
+    before = [each.scope for each in operators if each not in others]
+    proposal.warnings += _warnings(installation, before[0] if before else None)
+    await _resolve_conflicts(client, installation, others, replace_old, proposal)
+    privileged = await deployments.namespace_with_cluster_role(client)
+    if not installation.watched and any(
+        each.is_muster and each.namespace == privileged for each in others
+    ):
+        proposal.blockers.append(
             f"the Muster in {privileged} has rights in the whole cluster, as only one can; "
             "upgrade that one with -n, or pass --single-namespace"
         )
     proposal.steps += await definitions(client)
-    if it.watched and not await client.get(NAMESPACES, None, it.namespace):
-        proposal.steps.append(await applying(client, namespace(it)))
-    proposal.steps += [await applying(client, body) for body in objects(it)]
-    for body in _left_over(it, had_cluster_rights=privileged == it.namespace):
+    if installation.watched and not await client.get(NAMESPACES, None, installation.namespace):
+        proposal.steps.append(await applying(client, namespace(installation)))
+    proposal.steps += [await applying(client, body) for body in objects(installation)]
+    for body in _left_over(installation, had_cluster_role=privileged == installation.namespace):
         proposal.steps += await deleting(client, body)
     return proposal
 
 
-def _warnings(it: Installation, before: Reach | None) -> Iterator[str]:
-    if not it.replicas:
+def _warnings(installation: Installation, before: Scope | None) -> Iterator[str]:
+    if not installation.replicas:
         yield "the operator has 0 replicas, so no job will run; --replicas starts it"
-    if before and not deployments.reach_of(it.args, it.watched).includes(before):
+    if before and not deployments.scope_of(installation.args, installation.watched).includes(
+        before
+    ):
         yield (
             "the operator will run fewer namespaces or kinds than before. If no other operator "
             "takes those jobs over, run `muster release`, or their pods cannot be deleted"
         )
 
 
-def _left_over(it: Installation, had_cluster_rights: bool) -> list[Json]:
+def _left_over(installation: Installation, had_cluster_role: bool) -> list[Json]:
     """What an earlier installation here may have had, with other choices."""
-    spare = [] if it.monitoring else monitoring(it)
-    if not it.watched:
-        return spare + rights_in_one_namespace(it)
+    spare = [] if installation.monitoring else monitoring(installation)
+    if not installation.watched:
+        return spare + namespaced_rbac(installation)
     # In reverse, so that the binding by which a later try would notice them goes near the end.
-    return spare + cluster_scoped(it)[::-1] if had_cluster_rights else spare
+    return spare + cluster_scoped(installation)[::-1] if had_cluster_role else spare
 
 
 async def definitions(client: Client) -> list[Step]:
@@ -102,43 +108,49 @@ def _foreign_owner(kind: CustomResource, definition: Json) -> str | None:
     return None
 
 
-async def refuse_if_helms(client: Client, home: str) -> None:
+async def refuse_helm_release(client: Client, home: str) -> None:
     match await client.get(DEPLOYMENTS, home, NAME):
         case {"metadata": {"annotations": {"meta.helm.sh/release-name": release}}}:
             raise KubeError(f"Muster in {home} belongs to the Helm release {release}; use helm")
 
 
-async def _make_way(
-    client: Client, it: Installation, others: list[Rival], replace_old: bool, proposal: Proposal
+async def _resolve_conflicts(
+    client: Client,
+    installation: Installation,
+    others: list[Operator],
+    replace_old: bool,
+    proposal: Proposal,
 ) -> None:
-    ours = deployments.reach_of(it.args, it.watched)
-    in_the_way = [each for each in others if each.reach.overlaps(ours)]
-    for rival in in_the_way:
-        if rival.replicas and (remedy := _remedy(rival, ours, replace_old)):
-            proposal.refusals.append(
-                f"{rival} runs the jobs of {rival.reach}, "
+    ours = deployments.scope_of(installation.args, installation.watched)
+    conflicting = [each for each in others if each.scope.overlaps(ours)]
+    for operator in conflicting:
+        if operator.replicas and (remedy := _remedy(operator, ours, replace_old)):
+            proposal.blockers.append(
+                f"{operator} runs the jobs of {operator.scope}, "
                 f"and two operators would fight over them{remedy}"
             )
-        elif replace_old and not rival.is_muster:  # Also at 0: its pods may not have stopped yet.
-            await DryRun(client).patch(DEPLOYMENTS, rival.namespace, rival.name, _NO_REPLICAS)
-            subject = f"{rival}, which has {rival.replicas} replicas"
-            proposal.steps.append(Step("stop", subject, partial(_scale_down, client, rival)))
+        elif (
+            replace_old and not operator.is_muster
+        ):  # Also at 0: its pods may not have stopped yet.
+            await DryRun(client).patch(DEPLOYMENTS, operator.namespace, operator.name, _NO_REPLICAS)
+            subject = f"{operator}, which has {operator.replicas} replicas"
+            proposal.steps.append(Step("stop", subject, partial(_scale_down, client, operator)))
 
     old = [each for each in others if not each.is_muster]
-    staying = [each for each in old if not (replace_old and each in in_the_way)]
+    staying = [each for each in old if not (replace_old and each in conflicting)]
     if not any(each.replicas for each in staying):
         await _clear_old_webhooks(client, replace_old, proposal)
     if old:
         proposal.warnings.append(SHARED_CRDS)
 
 
-def _remedy(rival: Rival, ours: Reach, replace_old: bool) -> str:
+def _remedy(operator: Operator, ours: Scope, replace_old: bool) -> str:
     """The end of a refusal. Empty if the rival may be stopped."""
-    if rival.is_muster:
+    if operator.is_muster:
         return "; uninstall it first"
-    if ours.namespace and not rival.reach.namespace:
+    if ours.namespace and not operator.scope.namespace:
         return "; give it a --namespace, or install Muster for all"
-    if left := sorted(rival.reach.kinds - ours.kinds - {"mxjob"}):  # Release 1.9 has no MXJob.
+    if left := sorted(operator.scope.kinds - ours.kinds - {"mxjob"}):  # Release 1.9 has no MXJob.
         return f", but without it nothing would run {', '.join(left)}"
     return "" if replace_old else "; pass --replace-training-operator"
 
@@ -149,14 +161,14 @@ async def _clear_old_webhooks(client: Client, replace_old: bool, proposal: Propo
     if replace_old:
         proposal.steps.append(await deleting_found(client, WEBHOOKS, found))
     else:
-        proposal.refusals.append(
+        proposal.blockers.append(
             f"the {WEBHOOKS.kind} {OLD_WEBHOOKS} has no operator behind it, and would block "
             "every job; pass --replace-training-operator"
         )
 
 
-async def _scale_down(client: Client, rival: Rival) -> None:
-    stored = await client.patch(DEPLOYMENTS, rival.namespace, rival.name, _NO_REPLICAS)
+async def _scale_down(client: Client, operator: Operator) -> None:
+    stored = await client.patch(DEPLOYMENTS, operator.namespace, operator.name, _NO_REPLICAS)
     spec = stored["spec"]
     labels = spec["selector"].get("matchLabels", spec["template"]["metadata"]["labels"])
-    await until_no_pod_runs(client, rival.namespace, labels)
+    await until_no_pod_runs(client, operator.namespace, labels)

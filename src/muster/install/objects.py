@@ -8,7 +8,7 @@ from muster.api.fields import Json
 from muster.install import rbac
 from muster.install.alerts import rule_groups
 from muster.install.protection import KEEP_ANNOTATIONS, crd_policy
-from muster.install.rbac import Right
+from muster.install.rbac import Permission
 
 NAME = "muster"
 NAMESPACE = "muster-system"
@@ -38,45 +38,56 @@ class Installation:
     )
 
 
-def objects(it: Installation) -> list[Json]:
+def objects(installation: Installation) -> list[Json]:
     """In the order in which they are applied."""
-    scope = rights_in_one_namespace(it) if it.watched else cluster_scoped(it)
-    home = [] if it.watched else [namespace(it)]
-    return [*home, *account(it), *scope, *workload(it), *(monitoring(it) if it.monitoring else ())]
+    scope = namespaced_rbac(installation) if installation.watched else cluster_scoped(installation)
+    home = [] if installation.watched else [namespace(installation)]
+    return [
+        *home,
+        *account(installation),
+        *scope,
+        *workload(installation),
+        *(monitoring(installation) if installation.monitoring else ()),
+    ]
 
 
-def namespace(it: Installation) -> Json:
+def namespace(installation: Installation) -> Json:
     """It may come to hold jobs, so it is kept as the CRDs are."""
-    metadata: Json = {"name": it.namespace, "annotations": dict(KEEP_ANNOTATIONS)}
-    if it.namespace == NAMESPACE:  # Any other may have pods that need more.
+    metadata: Json = {"name": installation.namespace, "annotations": dict(KEEP_ANNOTATIONS)}
+    if installation.namespace == NAMESPACE:  # Any other may have pods that need more.
         metadata["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
-def account(it: Installation) -> list[Json]:
-    service_account = _object("v1", "ServiceAccount", NAME, it.namespace)
-    return [service_account, *_grant(f"{NAME}-election", rbac.AT_HOME, it, NAME, it.namespace)]
+def account(installation: Installation) -> list[Json]:
+    service_account = _object("v1", "ServiceAccount", NAME, installation.namespace)
+    return [
+        service_account,
+        *_grant(
+            f"{NAME}-election", rbac.IN_OWN_NAMESPACE, installation, NAME, installation.namespace
+        ),
+    ]
 
 
-def rights_in_one_namespace(it: Installation) -> list[Json]:
-    return _grant(NAME, rbac.IN_NAMESPACES, it, NAME, it.namespace)
+def namespaced_rbac(installation: Installation) -> list[Json]:
+    return _grant(NAME, rbac.IN_NAMESPACES, installation, NAME, installation.namespace)
 
 
-def cluster_scoped(it: Installation) -> list[Json]:
+def cluster_scoped(installation: Installation) -> list[Json]:
     """What only an installation for the whole cluster has."""
-    return [*rights_in_the_cluster(it), *crd_policy(LABELS)]
+    return [*cluster_rbac(installation), *crd_policy(LABELS)]
 
 
-def rights_in_the_cluster(it: Installation) -> list[Json]:
-    operator = _grant(NAME, [*rbac.IN_NAMESPACES, *rbac.IN_CLUSTER], it, NAME, "")
+def cluster_rbac(installation: Installation) -> list[Json]:
+    operator = _grant(NAME, [*rbac.IN_NAMESPACES, *rbac.IN_CLUSTER], installation, NAME, "")
     levels = {"admin": rbac.TO_EDIT, "edit": rbac.TO_EDIT, "view": rbac.TO_VIEW}
     return [*operator, *(_user_role(level, granted) for level, granted in levels.items())]
 
 
-def workload(it: Installation) -> list[Json]:
+def workload(installation: Installation) -> list[Json]:
     selector = {"matchLabels": OPERATOR}
     spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "labelSelector": selector}
-    pod = _pod(NAME, _operator(it)) | {
+    pod = _pod(NAME, _operator(installation)) | {
         "topologySpreadConstraints": [spread | {"whenUnsatisfiable": "ScheduleAnyway"}],
         "volumes": [
             {"name": "config", "configMap": {"name": NAME, "optional": True}},
@@ -87,57 +98,63 @@ def workload(it: Installation) -> list[Json]:
         "metadata": {"labels": OPERATOR | {"sidecar.istio.io/inject": "false"}},
         "spec": pod,
     }
-    deployment = {"replicas": it.replicas, "selector": selector, "template": template}
+    deployment = {"replicas": installation.replicas, "selector": selector, "template": template}
     budget = {"maxUnavailable": 1, "selector": selector}
     port = {"name": "metrics", "port": 8080, "targetPort": "metrics"}
     service = _object(
-        "v1", "Service", NAME, it.namespace, spec={"selector": OPERATOR, "ports": [port]}
+        "v1", "Service", NAME, installation.namespace, spec={"selector": OPERATOR, "ports": [port]}
     )
     service["metadata"]["annotations"] = {
         "prometheus.io/scrape": "true",
         "prometheus.io/port": "8080",
     }
     return [
-        _object("apps/v1", "Deployment", NAME, it.namespace, spec=deployment),
-        _object("policy/v1", "PodDisruptionBudget", NAME, it.namespace, spec=budget),
+        _object("apps/v1", "Deployment", NAME, installation.namespace, spec=deployment),
+        _object("policy/v1", "PodDisruptionBudget", NAME, installation.namespace, spec=budget),
         service,
     ]
 
 
-def monitoring(it: Installation) -> list[Json]:
+def monitoring(installation: Installation) -> list[Json]:
     scrape = {"selector": {"matchLabels": LABELS}, "endpoints": [{"port": "metrics"}]}
     specs = {"ServiceMonitor": scrape, "PrometheusRule": {"groups": rule_groups()}}
     return [
-        _object("monitoring.coreos.com/v1", kind, NAME, it.namespace, spec=spec)
+        _object("monitoring.coreos.com/v1", kind, NAME, installation.namespace, spec=spec)
         for kind, spec in specs.items()
     ]
 
 
-def release_rights(it: Installation, where: str) -> list[Json]:
+def release_rbac(installation: Installation, where: str) -> list[Json]:
     """For the Job below, in one namespace or, if `where` is empty, in all."""
-    return _grant(f"{NAME}-release", rbac.TO_RELEASE, it, f"{NAME}-release", where)
+    return _grant(f"{NAME}-release", rbac.TO_RELEASE, installation, f"{NAME}-release", where)
 
 
-def release_job(it: Installation) -> list[Json]:
+def release_job(installation: Installation) -> list[Json]:
     """What `helm uninstall` runs once the operator has been deleted."""
     name = f"{NAME}-release"
-    operators = [f"--operator-arg={each}" for each in (f"--namespace={it.watched}", *it.args)]
-    args = ["release", f"--after-operator-in={it.namespace}", *operators]
-    pod = _pod(name, _container(it, args)) | {"restartPolicy": "Never"}
+    operators = [
+        f"--operator-arg={each}"
+        for each in (f"--namespace={installation.watched}", *installation.args)
+    ]
+    args = ["release", f"--after-operator-in={installation.namespace}", *operators]
+    pod = _pod(name, _container(installation, args)) | {"restartPolicy": "Never"}
     template = {"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}, "spec": pod}
     job = {"backoffLimit": 2, "ttlSecondsAfterFinished": 24 * 3600, "template": template}
     return [
-        _object("v1", "ServiceAccount", name, it.namespace),
-        _object("batch/v1", "Job", name, it.namespace, spec=job),
+        _object("v1", "ServiceAccount", name, installation.namespace),
+        _object("batch/v1", "Job", name, installation.namespace, spec=job),
     ]
 
 
-def _operator(it: Installation) -> Json:
+def _operator(installation: Installation) -> Json:
     def probe(path: str, period: int, failures: int) -> Json:
         timing = {"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures}
         return {"httpGet": {"path": path, "port": "probes"}, **timing}
 
-    return _container(it, ["operator", "--leader-elect", f"--namespace={it.watched}", *it.args]) | {
+    return _container(
+        installation,
+        ["operator", "--leader-elect", f"--namespace={installation.watched}", *installation.args],
+    ) | {
         "ports": [
             {"name": "metrics", "containerPort": 8080},
             {"name": "probes", "containerPort": 8081},
@@ -151,12 +168,12 @@ def _operator(it: Installation) -> Json:
     }
 
 
-def _container(it: Installation, args: list[str]) -> Json:
+def _container(installation: Installation, args: list[str]) -> Json:
     return {
         "name": NAME,
-        "image": it.image,
+        "image": installation.image,
         "args": args,
-        "resources": it.resources,
+        "resources": installation.resources,
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "capabilities": {"drop": ["ALL"]},
@@ -175,7 +192,7 @@ def _pod(service_account: str, container: Json) -> Json:
 
 
 def _grant(
-    name: str, granted: Sequence[Right], it: Installation, to: str, where: str
+    name: str, granted: Sequence[Permission], installation: Installation, to: str, where: str
 ) -> list[Json]:
     kind = "Role" if where else "ClusterRole"
     return [
@@ -186,12 +203,12 @@ def _grant(
             name,
             where,
             roleRef={"apiGroup": _RBAC, "kind": kind, "name": name},
-            subjects=[{"kind": "ServiceAccount", "name": to, "namespace": it.namespace}],
+            subjects=[{"kind": "ServiceAccount", "name": to, "namespace": installation.namespace}],
         ),
     ]
 
 
-def _user_role(level: str, granted: Sequence[Right]) -> Json:
+def _user_role(level: str, granted: Sequence[Permission]) -> Json:
     """It becomes part of Kubernetes' own role of that level, and of Kubeflow's."""
     role = _object(f"{_RBAC}/v1", "ClusterRole", f"{NAME}-{level}", "", rules=_rules(granted))
     role["metadata"]["labels"] = LABELS | {
@@ -201,8 +218,8 @@ def _user_role(level: str, granted: Sequence[Right]) -> Json:
     return role
 
 
-def _rules(granted: Sequence[Right]) -> list[Json]:
-    return [rule for right in granted for rule in right.rules()]
+def _rules(granted: Sequence[Permission]) -> list[Json]:
+    return [rule for permission in granted for rule in permission.rules()]
 
 
 def _object(api_version: str, kind: str, name: str, where: str, **fields: object) -> Json:

@@ -12,7 +12,7 @@ _READ = "get list watch"
 
 
 @dataclass(frozen=True)
-class Right:
+class Permission:
     resources: str
     """Each as `plural[/subresource][.group]`."""
     verbs: str
@@ -39,68 +39,74 @@ JOBS = f"{_named(*KINDS.values())} jobs.batch"
 _ALL = _named(*SERVED.values())
 
 IN_NAMESPACES = [
-    Right(JOBS, _READ, "Run jobs, and follow those that `runAfter` names"),
-    Right(JOBS, "create patch delete", "Make a schedule's runs; open Kueue's gate; apply a TTL"),
-    Right(_named(SCHEDULED), _READ, "Run schedules"),
-    Right(_named(*SERVED.values(), part="/status"), "update", "Record results"),
-    Right(
+    Permission(JOBS, _READ, "Run jobs, and follow those that `runAfter` names"),
+    Permission(
+        JOBS, "create patch delete", "Make a schedule's runs; open Kueue's gate; apply a TTL"
+    ),
+    Permission(_named(SCHEDULED), _READ, "Run schedules"),
+    Permission(_named(*SERVED.values(), part="/status"), "update", "Record results"),
+    Permission(
         _named(*SERVED.values(), part="/finalizers"),
         "update",
         "Own objects where the `OwnerReferencesPermissionEnforcement` plugin is on",
     ),
-    Right("pods services", f"{_READ} create patch delete", "Run replicas, and give them names"),
-    Right("pods/log", "get", "Keep a failed pod's last lines; notice a stall"),
-    Right("events", "create patch", "Report changes"),
-    Right("events", "list", "Tell whether a container that exited 0 had been told to stop"),
-    Right(
+    Permission(
+        "pods services", f"{_READ} create patch delete", "Run replicas, and give them names"
+    ),
+    Permission("pods/log", "get", "Keep a failed pod's last lines; notice a stall"),
+    Permission("events", "create patch", "Report changes"),
+    Permission("events", "list", "Tell whether a container that exited 0 had been told to stop"),
+    Permission(
         "configmaps",
         f"{_READ} create update patch",
         "Saved logs; a wide TFJob's cluster; an MPIJob's hostfile",
     ),
-    Right("serviceaccounts", f"{_READ} create", "An MPIJob's launcher"),
-    Right(
+    Permission("serviceaccounts", f"{_READ} create", "An MPIJob's launcher"),
+    Permission(
         "roles.rbac.authorization.k8s.io rolebindings.rbac.authorization.k8s.io",
         f"{_READ} create patch",
         "Let that launcher enter its own workers",
     ),
-    Right("pods/exec", "create", "Never used, but Kubernetes lets us grant only what we hold"),
-    Right(
+    Permission("pods/exec", "create", "Never used, but Kubernetes lets us grant only what we hold"),
+    Permission(
         "horizontalpodautoscalers.autoscaling",
         f"{_READ} create patch delete",
         "An elastic PyTorchJob's metrics",
     ),
-    Right(
+    Permission(
         "podgroups.scheduling.volcano.sh podgroups.scheduling.x-k8s.io",
         f"{_READ} create patch delete",
         "Gang scheduling",
     ),
 ]
 IN_CLUSTER = [
-    Right("nodes", "list watch", "`nodeLostSeconds`, and naming a silent node"),
-    Right(
+    Permission("nodes", "list watch", "`nodeLostSeconds`, and naming a silent node"),
+    Permission(
         "customresourcedefinitions.apiextensions.k8s.io",
         "get",
         "Tell an old or foreign CRD from ours",
         names=tuple(_ALL.split()),
     ),
 ]
-AT_HOME = [Right("leases.coordination.k8s.io", f"{_READ} create update", "Leader election")]
+IN_OWN_NAMESPACE = [
+    Permission("leases.coordination.k8s.io", f"{_READ} create update", "Leader election")
+]
 
-TO_RELEASE = [Right(f"pods {JOBS}", "get list patch"), Right(_named(SCHEDULED), "list")]
+TO_RELEASE = [Permission(f"pods {JOBS}", "get list patch"), Permission(_named(SCHEDULED), "list")]
 
 TO_VIEW = [
-    Right(_ALL, _READ),
-    Right(_named(*SERVED.values(), part="/status"), "get"),
-    Right("localqueues.kueue.x-k8s.io", _READ),
+    Permission(_ALL, _READ),
+    Permission(_named(*SERVED.values(), part="/status"), "get"),
+    Permission("localqueues.kueue.x-k8s.io", _READ),
 ]
 TO_EDIT = [
     *TO_VIEW,
-    Right(_ALL, "create update patch delete deletecollection"),
-    Right(
+    Permission(_ALL, "create update patch delete deletecollection"),
+    Permission(
         _named(*(kind for kind in KINDS.values() if kind.scalable), part="/scale"),
         "get update patch",
     ),
     # Kubeflow's SDK makes claims for its jobs, and reads events to report on them.
-    Right("persistentvolumeclaims", f"{_READ} create delete"),
-    Right("events", _READ),
+    Permission("persistentvolumeclaims", f"{_READ} create delete"),
+    Permission("events", _READ),
 ]

@@ -16,7 +16,7 @@ from muster.kube.dry_run import DryRun, validate_elsewhere
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.resources import PODS, Resource
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _naming(subject: str) -> Iterator[None]:
 
 async def until_no_pod_runs(client: Client, namespace: str, labels: dict[str, str]) -> None:
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
-    deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+    deadline = asyncio.get_running_loop().time() + TIMEOUT_SECONDS
     while pods := await client.list_all(PODS, namespace, selector, UNFINISHED):
         if asyncio.get_running_loop().time() > deadline:
             name = f"{namespace}/{pods[0]['metadata']['name']}"

@@ -8,8 +8,8 @@ from muster.api.objects import StoredJob
 from muster.api.policy import MOVABLE_FIELDS
 from muster.api.settings import Settings
 from muster.install import deployments
-from muster.install.deployments import Reach
-from muster.install.install_steps import refuse_if_helms
+from muster.install.deployments import Scope
+from muster.install.install_steps import refuse_helm_release
 from muster.install.objects import NAME, OPERATOR, Installation, objects
 from muster.install.resources import job_resource
 from muster.install.steps import Step, deleting, until_no_pod_runs
@@ -24,11 +24,13 @@ _OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "manag
 _OURS = [job_resource(kind) for kind in SERVED.values()]
 
 
-async def removal(client: Client, namespace: str) -> tuple[list[Step], Reach]:
+async def removal(client: Client, namespace: str) -> tuple[list[Step], Scope]:
     """The steps that remove the operator in this namespace, and the jobs that it ran."""
-    await refuse_if_helms(client, namespace)
+    await refuse_helm_release(client, namespace)
     # By its rights, which outlast its Deployment if an earlier try was cut short.
-    watched = "" if await deployments.home_of_cluster_rights(client) == namespace else namespace
+    watched = (
+        "" if await deployments.namespace_with_cluster_role(client) == namespace else namespace
+    )
     operators = await deployments.find(client)
     if watched and not await client.get(SERVICE_ACCOUNTS, namespace, NAME):
         homes = " and ".join(each.namespace for each in operators if each.is_muster)
@@ -41,15 +43,15 @@ async def removal(client: Client, namespace: str) -> tuple[list[Step], Reach]:
         if body["kind"] == "Deployment":  # With its rights, so that it finishes its writes.
             stopped = partial(until_no_pod_runs, client, namespace, OPERATOR)
             steps.append(Step("wait", "for the operator's pods to stop", stopped))
-    reaches = (each.reach for each in operators if each.is_installed_in(namespace))
-    return steps, next(reaches, deployments.reach_of([], watched))
+    scopes = (each.scope for each in operators if each.is_installed_in(namespace))
+    return steps, next(scopes, deployments.scope_of([], watched))
 
 
-async def reliant_jobs(client: Client, reach: Reach) -> list[str]:
+async def jobs_needing_muster(client: Client, scope: Scope) -> list[str]:
     """Each schedule, and each unfinished job that Training Operator would run in another way."""
     lines = []
-    for resource in (each for each in _OURS if each.kind.lower() in reach.kinds):
-        async for stored in each_of(client, resource, reach.namespace, StoredJob):
+    for resource in (each for each in _OURS if each.kind.lower() in scope.kinds):
+        async for stored in each_of(client, resource, scope.namespace, StoredJob):
             if needs := _needs(resource, stored):
                 name = f"{stored.metadata.namespace}/{stored.metadata.name}"
                 lines.append(f"{resource.kind} {name}: {needs}")

@@ -17,8 +17,8 @@ from muster.local.errors import LocalError
 from muster.local.files.home import child_environment
 from muster.local.node import shutdown
 from muster.local.node.machine import NODE_NAME, NOTICE_PREFIX
-from muster.local.processes.parts import Parts
-from muster.local.processes.process import Part, Process
+from muster.local.processes.component_set import ComponentSet
+from muster.local.processes.process import Component, Process
 from muster.local.shutdown.grace_period import OnWaiting, stopping_pods, wait_for_stop
 from muster.local.storage.volume_paths import correct_volume_paths
 
@@ -30,7 +30,7 @@ NODE_GRACE_SECONDS = 5
 class Setup:
     objects: Objects = ()
     """Applied at each start, before any controller runs."""
-    companions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    addons: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Commands to run beside the cluster, by name. They get KUBECONFIG, and end without warning."""
     workdir: Path = field(default_factory=Path.cwd)
     """Where pods run."""
@@ -43,20 +43,20 @@ class Cluster:
     programs: Path
     notices: Mapping[str, str]
     """What the node wants its user to know: one line each, by name."""
-    parts: Parts
+    components: ComponentSet
     folder: Path
-    companions: Collection[str]
+    addons: Collection[str]
     on_waiting: OnWaiting
 
     async def broken(self) -> LocalError:
         """Wait until some part has ended, and return the error that names it."""
-        return await self.parts.broken()
+        return await self.components.broken()
 
     async def stop_pods(self) -> None:
         """Give each pod its grace period, and wait for all to end. Their logs can still be read."""
         # The companions go first, or the operator would replace each pod as it stopped.
-        for name in self.companions:
-            self.parts[name].stop()
+        for name in self.addons:
+            self.components[name].stop()
         if node := self._node():
             node.send_signal(signal.Signals[shutdown.STOP_PODS])
             left = stopping_pods(self.folder)
@@ -70,7 +70,7 @@ class Cluster:
             node.stop()
 
     def _node(self) -> Process | None:
-        return next((each for each in self.parts if each.part.name == "node"), None)
+        return next((each for each in self.components if each.component.name == "node"), None)
 
 
 @asynccontextmanager
@@ -78,15 +78,15 @@ async def assemble(
     folder: Path, setup: Setup, *, durable: bool, on_waiting: OnWaiting = lambda pods: None
 ) -> AsyncIterator[Cluster]:
     """However the block ends, pods get their grace period. Cancelling that wait kills them."""
-    mend = partial(correct_volume_paths, folder) if durable else None
+    fix_paths = partial(correct_volume_paths, folder) if durable else None
     async with control_plane(
-        folder, objects=setup.objects, durable=durable, before_controllers=mend
+        folder, objects=setup.objects, durable=durable, before_controllers=fix_paths
     ) as plane:
-        for name, command in setup.companions.items():
+        for name, command in setup.addons.items():
             environment = child_environment() | {"KUBECONFIG": str(plane.kubeconfig)}
-            plane.parts.start(Part(name, command, folder, environment))
+            plane.components.start(Component(name, command, folder, environment))
         cluster = Cluster(
-            plane.kubeconfig, plane.programs, {}, plane.parts, folder, setup.companions, on_waiting
+            plane.kubeconfig, plane.programs, {}, plane.components, folder, setup.addons, on_waiting
         )
         try:
             notices = await _start_node(plane, folder, setup.workdir) if setup.node else {}
@@ -113,10 +113,10 @@ async def _start_node(plane: ControlPlane, folder: Path, workdir: Path) -> dict[
             return true_condition(node, "Ready") not in (None, stale)
 
         kill = signal.Signals[shutdown.KILL_PODS_AND_EXIT]
-        plane.parts.start(
-            Part("node", command, folder, child_environment(), NODE_GRACE_SECONDS, kill)
+        plane.components.start(
+            Component("node", command, folder, child_environment(), NODE_GRACE_SECONDS, kill)
         )
-        await plane.parts.until("node", ready)
+        await plane.components.until("node", ready)
     return _notices(node or {})
 
 

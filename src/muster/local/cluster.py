@@ -18,22 +18,22 @@ from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.local import programs
 from muster.local.assembly import Cluster, Setup, assemble
-from muster.local.control_plane.components import API_SERVER
+from muster.local.control_plane.commands import API_SERVER
 from muster.local.errors import LocalError, trying_to
 from muster.local.files.home import child_environment, data_home
 from muster.local.files.locks import locked
 from muster.local.node.shutdown import StoppingPod
-from muster.local.processes.parts import POLL_SECONDS
+from muster.local.processes.component_set import POLL_SECONDS
 from muster.local.processes.process import open_log
 from muster.local.shutdown.grace_period import OnWaiting, wait_for_stop
 from muster.local.shutdown.pod_output import OnLine, relay_output
-from muster.local.storage.persistent import StoredCluster
+from muster.local.storage.persistent import PersistentCluster
 from muster.local.storage.relocation import Relocation
 from muster.local.storage.scratch import OnKept, scratch_folder, sweep
 
 __all__ = [
+    "Callbacks",
     "Cluster",
-    "Listener",
     "Setup",
     "Status",
     "down",
@@ -60,47 +60,49 @@ class Status:
 
 
 @dataclass(frozen=True)
-class Listener:
+class Callbacks:
     """How a command hears of what happens on its way. None of these may raise an exception."""
 
-    on_news: Callable[[str], None] = lambda sentence: None
+    on_message: Callable[[str], None] = lambda message: None
     on_kept: OnKept = lambda claim: None
     on_waiting: OnWaiting = lambda pods: None
     on_line: OnLine = lambda source, line: None
     """Is given what the pods of the cluster that stays print while they stop."""
 
 
-NOBODY = Listener()
+NO_CALLBACKS = Callbacks()
 
 
 @asynccontextmanager
-async def temporary_cluster(setup: Setup, listener: Listener = NOBODY) -> AsyncIterator[Cluster]:
+async def temporary_cluster(
+    setup: Setup, callbacks: Callbacks = NO_CALLBACKS
+) -> AsyncIterator[Cluster]:
     """A cluster of its own, of which nothing is left afterwards but the files of its claims."""
     programs.require_supported_platform()
     async with (
-        scratch_folder(listener.on_kept) as folder,
-        assemble(folder, setup, durable=False, on_waiting=listener.on_waiting) as cluster,
+        scratch_folder(callbacks.on_kept) as folder,
+        assemble(folder, setup, durable=False, on_waiting=callbacks.on_waiting) as cluster,
     ):
         yield cluster
 
 
-async def up(setup: Setup, listener: Listener = NOBODY) -> Status:
+async def up(setup: Setup, callbacks: Callbacks = NO_CALLBACKS) -> Status:
     """Start the cluster that stays. One that is already up keeps the setup that it has."""
     await programs.fetch()  # Here, where the user can see the progress.
-    await sweep(listener.on_kept)
-    async with _sole_use(listener):
+    await sweep(callbacks.on_kept)
+    async with _exclusively(callbacks):
         if not _current().read_report():
-            await _stop_all(listener)
-            _leave_the_cache(listener)
+            await _stop_all(callbacks)
+            _leave_the_cache(callbacks)
             await _start(_current(), replace(setup, workdir=Path.cwd() / setup.workdir))
         return await _status(_current())
 
 
-async def status(listener: Listener = NOBODY) -> Status:
+async def status(callbacks: Callbacks = NO_CALLBACKS) -> Status:
     with trying_to("read the local cluster"):
         if (relocation := Relocation.find()) and relocation.is_due:
-            async with _sole_use(listener):
-                _leave_the_cache(listener)
+            async with _exclusively(callbacks):
+                _leave_the_cache(callbacks)
         return await _status(_current())
 
 
@@ -111,30 +113,30 @@ def kill_pods() -> None:
 
 
 async def down(
-    listener: Listener = NOBODY,
+    callbacks: Callbacks = NO_CALLBACKS,
     *,
     erase: bool = False,
-    changed_mind: Callable[[], bool] = lambda: False,
+    cancel_erase: Callable[[], bool] = lambda: False,
 ) -> bool:
     """Stop the cluster that stays, if it runs. Its objects and volumes are kept unless `erase`.
 
-    Pods may take long to stop, so `changed_mind` is asked afterwards whether to spare it after all.
+    Pods may take long to stop, so `cancel_erase` is asked afterwards whether to spare it after all.
     Returns whether it was erased.
     """
-    await sweep(listener.on_kept)
-    async with _sole_use(listener):
+    await sweep(callbacks.on_kept)
+    async with _exclusively(callbacks):
         current = _current()
-        await _stop_all(listener)
-        doomed = erase and not changed_mind()
+        await _stop_all(callbacks)
+        erasing = erase and not cancel_erase()
         # A second cluster in the cache is set aside first, or it would take the erased one's place.
-        if not doomed or not _is_in_the_cache(current):
-            _leave_the_cache(listener)
-        if doomed:
+        if not erasing or not _is_in_the_cache(current):
+            _leave_the_cache(callbacks)
+        if erasing:
             current.erase()
-        return doomed
+        return erasing
 
 
-async def _status(stored: StoredCluster) -> Status:
+async def _status(stored: PersistentCluster) -> Status:
     if report := stored.read_report():
         moves = {"cache": STILL_IN_THE_CACHE} if _is_in_the_cache(stored) else {}
         return Status(
@@ -150,15 +152,15 @@ async def _status(stored: StoredCluster) -> Status:
     return Status("down" if stored.folder.exists() else "absent", stored.kubeconfig)
 
 
-def _all() -> list[StoredCluster]:
+def _all() -> list[PersistentCluster]:
     """The cluster in the data folder, which need not exist, and any that is still in the cache."""
-    found = [StoredCluster(data_home() / "cluster")]
+    found = [PersistentCluster(data_home() / "cluster")]
     if (relocation := Relocation.find()) and relocation.old.is_there():
         found.append(relocation.old)
     return found
 
 
-def _current() -> StoredCluster:
+def _current() -> PersistentCluster:
     """The one that commands mean: the first that runs, or else the first that holds anything."""
     found = _all()
     running = [each for each in found if each.keeper_is_alive()]
@@ -167,17 +169,17 @@ def _current() -> StoredCluster:
     return stored
 
 
-def _is_in_the_cache(stored: StoredCluster) -> bool:
+def _is_in_the_cache(stored: PersistentCluster) -> bool:
     return stored.folder.parent != data_home()
 
 
-def _leave_the_cache(listener: Listener) -> None:
+def _leave_the_cache(callbacks: Callbacks) -> None:
     if relocation := Relocation.find():
-        relocation.move(listener.on_news)
+        relocation.move(callbacks.on_message)
 
 
 @asynccontextmanager
-async def _sole_use(listener: Listener) -> AsyncIterator[None]:
+async def _exclusively(callbacks: Callbacks) -> AsyncIterator[None]:
     """Lock out other commands, and finish whatever an interrupted one left undone."""
     async with AsyncExitStack() as locks:
         with trying_to("change the local cluster"):
@@ -186,21 +188,21 @@ async def _sole_use(listener: Listener) -> AsyncIterator[None]:
                 if (former := relocation.old.folder.parent).exists():
                     # This is the lock that the commands of release 0.1.0 take.
                     await locks.enter_async_context(locked(former, "cluster"))
-                relocation.recover(listener.on_news)
+                relocation.recover(callbacks.on_message)
             _all()[0].finish_erasing()
             yield
 
 
-async def _start(stored: StoredCluster, setup: Setup) -> None:
+async def _start(stored: PersistentCluster, setup: Setup) -> None:
     with _keeper(stored, setup):
         await _until(lambda: stored.read_report() or not stored.keeper_is_alive())
     if not stored.keeper_is_alive():
-        last_words = stored.keeper_log.read_text(errors="replace").strip()
-        raise LocalError(last_words or "the local cluster was stopped while it started")
+        log_text = stored.keeper_log.read_text(errors="replace").strip()
+        raise LocalError(log_text or "the local cluster was stopped while it started")
 
 
 @contextmanager
-def _keeper(stored: StoredCluster, setup: Setup) -> Iterator[None]:
+def _keeper(stored: PersistentCluster, setup: Setup) -> Iterator[None]:
     """Start a keeper. It stays only if it has the cluster ready before the block ends."""
     with os.fdopen(stored.prepare_for_keeper()) as pipe, open_log(stored.keeper_log) as log:
         keeper = subprocess.Popen(
@@ -222,20 +224,20 @@ def _keeper(stored: StoredCluster, setup: Setup) -> Iterator[None]:
         yield
 
 
-async def _stop_all(listener: Listener) -> None:
+async def _stop_all(callbacks: Callbacks) -> None:
     for stored in _all():
-        await _stop(stored, listener)
+        await _stop(stored, callbacks)
 
 
-async def _stop(stored: StoredCluster, listener: Listener) -> None:
+async def _stop(stored: PersistentCluster, callbacks: Callbacks) -> None:
     asked = datetime.now(UTC)
     stored.ask_keeper_to_stop()
     async with asyncio.TaskGroup() as tasks:
         relays = []
 
         def on_waiting(pods: Sequence[StoppingPod]) -> None:
-            listener.on_waiting(pods)
-            relay = relay_output(stored.kubeconfig, pods, asked, listener.on_line)
+            callbacks.on_waiting(pods)
+            relay = relay_output(stored.kubeconfig, pods, asked, callbacks.on_line)
             relays.append(tasks.create_task(relay))
 
         ended = await wait_for_stop(stored.folder, lambda: not stored.keeper_is_alive(), on_waiting)

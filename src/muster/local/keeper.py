@@ -14,13 +14,13 @@ from pathlib import Path
 from muster.kube.pacing import backoff
 from muster.local.assembly import Cluster, Setup, assemble
 from muster.local.errors import LocalError
-from muster.local.processes.parts import Parts
-from muster.local.storage.persistent import KILL, Report, StoredCluster
+from muster.local.processes.component_set import ComponentSet
+from muster.local.storage.persistent import KILL, PersistentCluster, Report
 
 STEADY_SECONDS = 5
 
 
-async def keep(stored: StoredCluster, setup: Setup, pipe: int) -> None:
+async def keep(stored: PersistentCluster, setup: Setup, pipe: int) -> None:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task
     running: Cluster | None = None
@@ -45,23 +45,27 @@ async def keep(stored: StoredCluster, setup: Setup, pipe: int) -> None:
         report = Report(str(cluster.programs), str(setup.workdir), dict(cluster.notices))
         stored.write_report(report)
         try:
-            names = [process.part.name for process in cluster.parts]
-            await asyncio.gather(*(_revive(name, cluster.parts, stored, report) for name in names))
+            names = [process.component.name for process in cluster.components]
+            await asyncio.gather(
+                *(_keep_running(name, cluster.components, stored, report) for name in names)
+            )
         finally:
             stored.withdraw_report()
 
 
-async def _revive(name: str, parts: Parts, stored: StoredCluster, report: Report) -> None:
+async def _keep_running(
+    name: str, components: ComponentSet, stored: PersistentCluster, report: Report
+) -> None:
     """Restart a part whenever it ends. It counts as a problem until it has run for a while."""
     failures = 0
     while True:
-        report.problems[name] = await parts[name].ended()
+        report.problems[name] = await components[name].ended()
         stored.write_report(report)
         failures += 1
         await asyncio.sleep(backoff(failures, first=0.2, most=60))
-        parts.start(parts[name].part)
+        components.start(components[name].component)
         try:
-            await asyncio.wait_for(parts[name].ended(), STEADY_SECONDS)
+            await asyncio.wait_for(components[name].ended(), STEADY_SECONDS)
         except TimeoutError:
             failures = 0
             del report.problems[name]
@@ -72,7 +76,7 @@ def main(folder: str, pipe: str) -> None:
     setup: Setup = pickle.load(sys.stdin.buffer)
     try:
         with suppress(asyncio.CancelledError):
-            asyncio.run(keep(StoredCluster(Path(folder)), setup, int(pipe)))
+            asyncio.run(keep(PersistentCluster(Path(folder)), setup, int(pipe)))
     except LocalError as error:
         sys.exit(str(error))
 

@@ -73,7 +73,7 @@ def test_a_kind_may_be_written_as_for_kubectl(jobs):
 
 
 def test_trigger_does_not_drop_what_stands_before_a_slash(api, jobs, monkeypatch):
-    monkeypatch.setattr("muster.client.jobs.trigger.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("muster.client.jobs.trigger.TIMEOUT_SECONDS", 0)
     api.create(scheduled_job(name="a", schedule="@yearly"))
     assert "other-team is not a kind" in cli("trigger", "other-team/a").text
     assert "batchjob/a is not a schedule" in cli("trigger", "batchjob/a").text

@@ -294,7 +294,7 @@ def test_a_queued_job_is_handled_through_its_workload(real, cli):
     assert (copy["spec"], copy["metadata"].get("labels", {})) == (original["spec"], {})
 
 
-def test_no_cluster_and_no_rights_get_one_line_each(api, config, cli, tmp_path):
+def test_no_cluster_and_no_permissions_get_one_line_each(api, config, cli, tmp_path):
     token, _ = new_token(api, "nobody")
     powerless = write_kubeconfig(tmp_path / "a", config, user={"token": token})
     away = write_kubeconfig(tmp_path / "b", config, cluster={"server": "https://127.0.0.1:1"})

@@ -8,18 +8,18 @@ import pytest
 
 from muster.client.logs import backlog as backlogs
 from muster.client.logs.backlog import delivering
-from muster.client.logs.updates import Changed, Contact
+from muster.client.logs.updates import ConnectionNotice, StatusChanged
 
 
 class Reader:
     """It reads nothing until it is told to."""
 
     def __init__(self):
-        self.may_read, self.heard = threading.Event(), []
+        self.may_read, self.received = threading.Event(), []
 
     def __call__(self, update):
         assert self.may_read.wait(30)
-        self.heard.append(update.line.text[:8] if hasattr(update, "line") else update)
+        self.received.append(update.line.text[:8] if hasattr(update, "line") else update)
 
 
 def block(number):
@@ -33,11 +33,14 @@ async def test_a_paused_reader_holds_up_no_download_and_costs_little_memory():
         source = backlog.new_source("job", "worker-0")
         for number in range(500):
             await backlog.add_lines(source, block(number))
-        backlog.add(Contact("the end"))
+        backlog.add(ConnectionNotice("the end"))
         used, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         reader.may_read.set()
-    assert reader.heard == [*(f"{number:08d}" for number in range(500)), Contact("the end")]
+    assert reader.received == [
+        *(f"{number:08d}" for number in range(500)),
+        ConnectionNotice("the end"),
+    ]
     assert used < 10_000_000
 
 
@@ -55,26 +58,26 @@ async def test_without_room_on_disk_the_download_waits_and_loses_nothing(shortag
         for number in range(50):
             await backlog.add_lines(source, block(number))
         assert reader.may_read.is_set()
-    assert reader.heard == [f"{number:08d}" for number in range(50)]
+    assert reader.received == [f"{number:08d}" for number in range(50)]
 
 
 async def test_past_a_limit_only_the_latest_status_of_a_job_is_kept(monkeypatch):
     monkeypatch.setattr(backlogs, "MOST_CHANGES", 3)
-    heard = []
-    async with delivering(heard.append) as backlog:
+    received = []
+    async with delivering(received.append) as backlog:
         for number in range(10):
-            backlog.add(Changed("job", number))
-    assert [each.job for each in heard] == [0, 1, 9]
+            backlog.add(StatusChanged("job", number))
+    assert [each.job for each in received] == [0, 1, 9]
 
 
 async def test_what_was_downloaded_before_an_error_is_still_delivered():
-    heard = []
+    received = []
 
     async def follow():
-        async with delivering(heard.append) as backlog:
+        async with delivering(received.append) as backlog:
             await backlog.add_lines(backlog.new_source("job", "worker-0"), b"one\ntwo")
             raise LookupError
 
     with pytest.raises(LookupError):
         await follow()
-    assert [each.line.text for each in heard] == ["one", "two"]
+    assert [each.line.text for each in received] == ["one", "two"]

@@ -62,14 +62,14 @@ def test_an_empty_file_sets_nothing(read, text):
         ("a: b: c", "1: "),
     ],
 )
-def test_a_mistake_is_told_with_its_line(read, text, start):
+def test_a_mistake_is_reported_with_its_line(read, text, start):
     with pytest.raises(ManifestError) as error:
         read(text)
     (line,) = error.value.errors
     assert line.startswith(f"policy.yaml:{start}")
 
 
-def test_every_mistake_is_told_at_once_in_order(read):
+def test_every_mistake_is_reported_at_once_in_order(read):
     with pytest.raises(ManifestError) as error:
         read("suspend: true\nbackoffLimit: many\n")
     assert [line.split()[:2] for line in error.value.errors] == [

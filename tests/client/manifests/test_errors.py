@@ -123,7 +123,7 @@ def test_all_errors_of_all_files_come_at_once(tmp_path, monkeypatch):
     ]
 
 
-def test_a_cycle_is_told_beside_the_mistakes_of_other_jobs(errors):
+def test_a_cycle_is_reported_beside_the_mistakes_of_other_jobs(errors):
     def waiting(name, other):
         job = yaml.safe_load(JOB)
         job["metadata"]["name"] = name

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from muster.client.jobs.lookup import Found
+from muster.client.jobs.lookup import ClusterObject
 from muster.client.views.diagnosis import Diagnosis
 from muster.client.views.explanation import Retries, explain_job
 from muster.client.views.rows import Readiness, row_of
@@ -19,7 +19,7 @@ def stored(reason, **status):
     body = tf_job(Worker=3, backoffLimit=4)
     body["metadata"]["creationTimestamp"] = CREATED.isoformat()
     conditions = [{"type": reason, "status": "True"}]
-    return Found(body | {"status": {"reason": reason, "conditions": conditions, **status}})
+    return ClusterObject(body | {"status": {"reason": reason, "conditions": conditions, **status}})
 
 
 def test_a_row_holds_numbers_rather_than_text():

@@ -10,8 +10,8 @@ from muster.kube.errors import KubeError
 from muster.kube.resources import CONFIG_MAPS, CRDS
 from muster.local import programs
 from muster.local.control_plane import control_plane, true_condition
-from muster.local.control_plane.components import Components
-from muster.local.processes import parts
+from muster.local.control_plane.commands import ControlPlaneCommands
+from muster.local.processes import component_set
 from tests.local.control_plane.test_control_plane import DEFINITION
 from tests.local.machine import connect
 
@@ -19,8 +19,8 @@ NAME = DEFINITION["metadata"]["name"]
 
 
 @pytest.fixture(autouse=True)
-def _less_patience(monkeypatch):
-    monkeypatch.setattr(parts, "PATIENCE_SECONDS", 60)
+def _shorter_timeout(monkeypatch):
+    monkeypatch.setattr(component_set, "TIMEOUT_SECONDS", 60)
 
 
 def bare_plane(folder):
@@ -29,7 +29,7 @@ def bare_plane(folder):
 
 def store_in_etcd(folder, old, new):
     """The API server would establish the CRD at once, so its stored status is changed directly."""
-    etcd = Components(asyncio.run(programs.fetch()), folder).etcd(durable=True)
+    etcd = ControlPlaneCommands(asyncio.run(programs.fetch()), folder).etcd(durable=True)
     for socket in etcd.leftovers:
         socket.unlink(missing_ok=True)
     etcdctl = [etcd.command[0] + "ctl", "--endpoints=unix://etcd.sock:0", "--dial-timeout=60s"]
@@ -57,7 +57,7 @@ async def test_a_crd_that_was_left_unestablished_does_not_block_the_next_start(t
 
 def kill_etcd_while_it_sets_up(folder):
     """It is then killed before it has stored its own membership, nearly every time."""
-    etcd = Components(asyncio.run(programs.fetch()), folder).etcd(durable=True)
+    etcd = ControlPlaneCommands(asyncio.run(programs.fetch()), folder).etcd(durable=True)
     with subprocess.Popen(etcd.command, cwd=folder) as server:
         while server.poll() is None and not (folder / "etcd/member/wal").exists():
             pass

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from muster.local.node import nvidia
-from muster.local.node.gpus import RESOURCE, Gpus, Loan
+from muster.local.node.gpus import RESOURCE, Allocation, Gpus
 from muster.local.node.objects.container import Container, Resources
 from muster.local.node.objects.metadata import Metadata
 from muster.local.node.objects.pod import Pod, PodSpec
@@ -69,22 +69,22 @@ def test_a_broken_driver_is_named(driver, script, words):
 
 def test_a_driver_that_hangs_is_given_up(driver, monkeypatch):
     driver("exec sleep 600")
-    monkeypatch.setattr(nvidia, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(nvidia, "TIMEOUT_SECONDS", 0.05)
     assert "gave no answer in 0.05 s" in Gpus.of_this_machine().notices["gpus"]
 
 
 async def test_only_containers_that_never_run_together_share_a_gpu():
     steps = [asking("first", 1), asking("sidecar", 1, restart_policy="Always"), asking("last", 3)]
     pod = Pod(Metadata("pod"), PodSpec([asking("a", 1), asking("b", 0), asking("c", 1)], steps))
-    async with Gpus("01234").lend(pod) as loan:
-        shares = {name: "".join(devices) for name, devices in loan.by_container.items()}
+    async with Gpus("01234").allocate(pod) as allocation:
+        shares = {name: "".join(devices) for name, devices in allocation.by_container.items()}
     assert shares == {"first": "0", "sidecar": "0", "last": "123", "a": "1", "b": "", "c": "2"}
 
 
 async def test_with_no_gpu_the_variable_is_left_alone():
     main = asking("main", 0)
-    async with Gpus([]).lend(Pod(Metadata("pod"), PodSpec([main]))) as loan:
-        assert loan.variables(main, {VARIABLE: "0"}) == {}
+    async with Gpus([]).allocate(Pod(Metadata("pod"), PodSpec([main]))) as allocation:
+        assert allocation.variables(main, {VARIABLE: "0"}) == {}
 
 
 @pytest.mark.parametrize(
@@ -99,5 +99,5 @@ async def test_with_no_gpu_the_variable_is_left_alone():
     ],
 )
 def test_a_containers_own_value_picks_among_its_own_gpus(declared, seen):
-    loan = Loan({"main": ["4", "GPU-b"]})
-    assert loan.variables(Container("main"), {VARIABLE: declared}) == {VARIABLE: seen}
+    allocation = Allocation({"main": ["4", "GPU-b"]})
+    assert allocation.variables(Container("main"), {VARIABLE: declared}) == {VARIABLE: seen}

@@ -197,7 +197,7 @@ async def test_a_second_cluster_in_the_cache_is_set_aside_whole(folders, erase):
     (cache, data), news = folders, []
     ours, second = make_cluster(data / "cluster"), make_cluster(cache / "cluster", "second")
 
-    await down(cluster.Listener(on_news=news.append), erase=erase)
+    await down(cluster.Callbacks(on_message=news.append), erase=erase)
 
     assert contents(data / "cluster") == ({} if erase else ours)
     assert contents(data / "earlier-home/cluster") == second

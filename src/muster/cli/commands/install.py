@@ -49,7 +49,7 @@ class Choices:
     ) -> "Installation":
         """The installation with the choices that were given, and all its others as they were."""
         single = self.single_namespace
-        it = replace(
+        installation = replace(
             current,
             image=self.image or current.image,
             watched=current.watched if single is None else current.namespace if single else "",
@@ -57,10 +57,10 @@ class Choices:
             replicas=current.replicas if self.replicas is None else self.replicas,
             monitoring=current.monitoring if self.monitoring is None else self.monitoring,
         )
-        flags = flags_of(["--leader-elect", *without_variables(it.args)])
-        if not flags.leader_elect and it.replicas > 1:
+        flags = flags_of(["--leader-elect", *without_variables(installation.args)])
+        if not flags.leader_elect and installation.replicas > 1:
             raise UsageError("without leader election there can be only one replica")
-        return it
+        return installation
 
     def home(self, namespace: str) -> str:
         from muster.install.objects import NAMESPACE
@@ -91,10 +91,10 @@ def manifests(
     from muster.install.crds import crds
     from muster.install.objects import Installation, objects
 
-    it = choices.applied_to(Installation(choices.home(namespace)))
+    installation = choices.applied_to(Installation(choices.home(namespace)))
     if not choices.crds:
-        _warn_of_image(it)
-    print_objects(crds() if choices.crds else [*crds(), *objects(it)], output)
+        _warn_of_image(installation)
+    print_objects(crds() if choices.crds else [*crds(), *objects(installation)], output)
 
 
 def install(
@@ -132,20 +132,21 @@ def install(
             await take_steps(await install_steps.definitions(client), dry_run)
             return 0
         current = await _current(client, choices, cluster.namespace, replace_training_operator)
-        it = choices.applied_to(current, remove_arg)
-        proposal = await install_steps.propose(client, it, replace_training_operator)
-        if dry_run or not proposal.refusals:
+        installation = choices.applied_to(current, remove_arg)
+        proposal = await install_steps.propose(client, installation, replace_training_operator)
+        if dry_run or not proposal.blockers:
             await take_steps(proposal.steps, dry_run)
         if dry_run:
-            print_list("Jobs:", await forecast(client, it.watched or None))
-        _warn_of_image(it)
+            print_list("Jobs:", await forecast(client, installation.watched or None))
+        _warn_of_image(installation)
         for warning in proposal.warnings:
             warn(warning)
-        for refusal in proposal.refusals:
-            print(f"muster: {printable(refusal)}", file=sys.stderr)
-        if not dry_run and not proposal.refusals:
-            print(f"\nTo wait for it: kubectl -n {it.namespace} rollout status deployment/muster")
-        return 1 if proposal.refusals else 0
+        for blocker in proposal.blockers:
+            print(f"muster: {printable(blocker)}", file=sys.stderr)
+        if not dry_run and not proposal.blockers:
+            rollout = f"kubectl -n {installation.namespace} rollout status deployment/muster"
+            print(f"\nTo wait for it: {rollout}")
+        return 1 if proposal.blockers else 0
 
     with cluster.connect() as connected:
         return connected.call(run)
@@ -167,9 +168,9 @@ async def _current(
     return await existing.installation(client, choices.home(namespace))
 
 
-def _warn_of_image(it: "Installation") -> None:
+def _warn_of_image(installation: "Installation") -> None:
     from muster.install.objects import UNPUBLISHED_IMAGE
 
-    if it.image == UNPUBLISHED_IMAGE:
+    if installation.image == UNPUBLISHED_IMAGE:
         advice = "build the Dockerfile, push it, and pass --image"
-        warn(f"no registry has the image {it.image}; {advice}")
+        warn(f"no registry has the image {installation.image}; {advice}")

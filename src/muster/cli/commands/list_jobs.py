@@ -60,8 +60,8 @@ def list_jobs(
             rows = [row_of(each, datetime.now(UTC)) for each in found]
             table = Table(rows, all_namespaces, wide=output == "wide")
 
-            def show(changed: lookup.Found, deleted: bool) -> None:
+            def show(changed: lookup.ClusterObject, deleted: bool) -> None:
                 table.update(row_of(changed, datetime.now(UTC), deleted=deleted), deleted)
 
             if watch:
-                cluster.call(watches.changes, namespace, selector, show, complain)
+                cluster.call(watches.watch_all, namespace, selector, show, complain)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from cyclopts import App
 
 from muster.cli.arguments.parameters import Switch
-from muster.cli.output.local_shutdown import say, tell_of_kept_claims
+from muster.cli.output.local_shutdown import print_kept_claims, say
 from muster.cli.output.terminal import as_last_drawn, printable
 
 if TYPE_CHECKING:
-    from muster.local.cluster import Listener, Status
+    from muster.local.cluster import Callbacks, Status
 
 app = App(name="local", help="Keep a cluster on this machine, for use with kubectl.")
 
@@ -26,7 +26,7 @@ def up() -> int:
     from muster.embedded import cluster_setup
     from muster.local import cluster
 
-    return _show(asyncio.run(cluster.up(cluster_setup(), _listener())))
+    return _show(asyncio.run(cluster.up(cluster_setup(), _callbacks())))
 
 
 @app.command
@@ -36,7 +36,7 @@ def status() -> int:
 
     from muster.local import cluster
 
-    return _show(asyncio.run(cluster.status(_listener())))
+    return _show(asyncio.run(cluster.status(_callbacks())))
 
 
 @app.command
@@ -53,32 +53,32 @@ def down(*, erase: Switch = False) -> int:
     from dataclasses import replace
 
     from muster.local import cluster
-    from muster.local.shutdown.signals import Interruptions
+    from muster.local.shutdown.signals import SignalHandler
 
-    interruptions = Interruptions(lambda text: say(f"muster: {text}"))
-    interruptions.on_second_ctrl_c = cluster.kill_pods
-    listener = replace(_listener(), on_waiting=interruptions.tell_of_wait)
+    signal_handler = SignalHandler(lambda text: say(f"muster: {text}"))
+    signal_handler.on_second_ctrl_c = cluster.kill_pods
+    callbacks = replace(_callbacks(), on_waiting=signal_handler.report_wait)
 
     async def stop() -> bool:
-        with interruptions.catching(signal.SIGINT):
+        with signal_handler.catching(signal.SIGINT):
             return await cluster.down(
-                listener, erase=erase, changed_mind=lambda: bool(interruptions.first)
+                callbacks, erase=erase, cancel_erase=lambda: bool(signal_handler.first)
             )
 
     if asyncio.run(stop()):
         print("The local cluster is erased.")
     else:
         print("The local cluster is down" + (", and was not erased." if erase else "."))
-    return 128 + interruptions.first if interruptions.first else 0
+    return 128 + signal_handler.first if signal_handler.first else 0
 
 
-def _listener() -> "Listener":
-    from muster.local.cluster import Listener
+def _callbacks() -> "Callbacks":
+    from muster.local.cluster import Callbacks
     from muster.local.shutdown.grace_period import describe_pods
 
-    return Listener(
-        on_news=say,
-        on_kept=lambda claim: tell_of_kept_claims([claim]),
+    return Callbacks(
+        on_message=say,
+        on_kept=lambda claim: print_kept_claims([claim]),
         on_waiting=lambda pods: say(f"muster: {describe_pods(pods)}"),
         on_line=lambda source, line: say(f"{source} | {as_last_drawn(line)}"),
     )

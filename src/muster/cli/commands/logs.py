@@ -68,10 +68,10 @@ def logs(
 
 def _print_so_far(job: "Job", role: str | None, rank: int | None, tail: int | None) -> bool:
     from muster.client.logs.snapshot import download, merged_logs
-    from muster.client.logs.sources import Choice
+    from muster.client.logs.sources import ReplicaFilter
 
     with merged_logs() as merged:
-        job.cluster.call(download, job.read().job, Choice(role, rank), tail, merged)
+        job.cluster.call(download, job.read().job, ReplicaFilter(role, rank), tail, merged)
         return _print(merged, merged.sources)
 
 
@@ -84,8 +84,15 @@ def _print(lines: Iterable["Line"], sources: Collection[str]) -> bool:
 
 
 def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) -> None:
-    from muster.client.logs.follower import Changed, Contact, Printed, Reading, Update, follow
-    from muster.client.logs.sources import Choice
+    from muster.client.logs.follower import (
+        ConnectionNotice,
+        LinePrinted,
+        LogOptions,
+        StatusChanged,
+        Update,
+        follow,
+    )
+    from muster.client.logs.sources import ReplicaFilter
 
     lines, at_first = Labelled(), job.read().job
     attempt = at_first.status.tracking.attempt
@@ -93,16 +100,16 @@ def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) ->
     def show(update: Update) -> None:
         nonlocal attempt
         match update:
-            case Printed(_, line):
+            case LinePrinted(_, line):
                 lines.output(*line)
-            case Contact(news):
-                complain(news)
-            case Changed(_, now) if now.status.tracking.attempt != attempt:
+            case ConnectionNotice(message):
+                complain(message)
+            case StatusChanged(_, now) if now.status.tracking.attempt != attempt:
                 attempt = now.status.tracking.attempt
                 complain(f"attempt {attempt} begins")
 
-    reading = Reading(Choice(role, rank).of(at_first), tail)
-    [result] = job.cluster.call(follow, [job.identity], show, reading)
+    options = LogOptions(ReplicaFilter(role, rank).of(at_first), tail)
+    [result] = job.cluster.call(follow, [job.identity], show, options)
     if result.deleted and not result.status.ending:
         complain(f"{job} was deleted before it finished")
     if result.still_running:

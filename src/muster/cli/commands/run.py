@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from muster.cli.arguments.files import File
 from muster.cli.arguments.parameters import Switch
 from muster.cli.errors import UsageError
-from muster.cli.output.local_shutdown import tell_of_kept_claims
+from muster.cli.output.local_shutdown import print_kept_claims
 from muster.cli.output.terminal import complain
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def run(
         complain(error)
         return 1
     finally:
-        tell_of_kept_claims(kept)
+        print_kept_claims(kept)
 
 
 def _mount(given: str) -> tuple[str, Path]:

@@ -38,9 +38,9 @@ def schedule(
     """
     from muster.kinds.scheduled import cron
 
-    with _blaming(f"--time-zone: {time_zone}"):
+    with _as_usage_error(f"--time-zone: {time_zone}"):
         zone = cron.time_zone(time_zone)
-    with _blaming(f"the schedule {expression!r}"):
+    with _as_usage_error(f"the schedule {expression!r}"):
         parsed = cron.Cron.parse(expression, zone)
     try:
         since = datetime.fromisoformat(start) if start else datetime.now(zone)
@@ -51,7 +51,7 @@ def schedule(
 
 
 @contextmanager
-def _blaming(subject: str) -> Iterator[None]:
+def _as_usage_error(subject: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

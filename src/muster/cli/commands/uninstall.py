@@ -8,7 +8,7 @@ from muster.cli.arguments.parameters import Namespace, OperatorFlags, Switch
 from muster.cli.output.steps import print_list, take_steps
 
 if TYPE_CHECKING:
-    from muster.install.deployments import Reach
+    from muster.install.deployments import Scope
     from muster.kube.client import Client
 
 
@@ -27,9 +27,9 @@ def uninstall(*, dry_run: Switch = False, cluster: Connection = DEFAULT) -> None
 
     async def run(client: "Client") -> None:
         namespace = cluster.namespace or NAMESPACE
-        steps, reach = await uninstall_steps.removal(client, namespace)
+        steps, scope = await uninstall_steps.removal(client, namespace)
         await take_steps(steps, dry_run)
-        await _leave(client, reach, dry_run)
+        await _release_and_report(client, scope, dry_run)
 
     with cluster.connect() as connected:
         connected.call(run)
@@ -53,30 +53,30 @@ def release(
     operator_arg
         A flag that the operator had. Only the namespace and kinds that it ran are released.
     """
-    from muster.install.deployments import reach_of
+    from muster.install.deployments import scope_of
     from muster.install.objects import OPERATOR
     from muster.install.steps import until_no_pod_runs
 
     async def run(client: "Client") -> None:
         if after_operator_in:
             await until_no_pod_runs(client, after_operator_in, OPERATOR)
-        reach = reach_of(operator_arg)
-        reach = replace(reach, namespace=cluster.namespace or reach.namespace)
-        await _leave(client, reach, dry_run=False)
+        scope = scope_of(operator_arg)
+        scope = replace(scope, namespace=cluster.namespace or scope.namespace)
+        await _release_and_report(client, scope, dry_run=False)
 
     with cluster.connect() as connected:
         connected.call(run)
 
 
-async def _leave(client: "Client", reach: "Reach", dry_run: bool) -> None:
+async def _release_and_report(client: "Client", scope: "Scope", dry_run: bool) -> None:
     from muster.install import finalizers, uninstall_steps
 
     if not dry_run:
         released = await finalizers.release(
-            client, reach, await finalizers.running_operators(client)
+            client, scope, await finalizers.running_operators(client)
         )
         print(f"{'release':<9} {released.count} pods and jobs")
         for operator, count in released.spared.items():
             remedy = "scale it to 0 first if they are stuck"
             print(f"{'leave':<9} {count} pods and jobs that {operator} runs; {remedy}")
-    print_list("These rely on Muster:", await uninstall_steps.reliant_jobs(client, reach))
+    print_list("These rely on Muster:", await uninstall_steps.jobs_needing_muster(client, scope))

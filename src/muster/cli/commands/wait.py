@@ -30,7 +30,9 @@ def wait(
 
     with connection.connect() as cluster:
         jobs = chosen(cluster, names, selector, schedules=False)
-        outcomes = cluster.call(watches.endings, [job.identity for job in jobs], timeout, complain)
+        outcomes = cluster.call(
+            watches.wait_for_all, [job.identity for job in jobs], timeout, complain
+        )
     for job, outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Exception):
             complain(outcome)

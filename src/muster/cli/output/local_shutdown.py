@@ -20,7 +20,7 @@ def say(text: str) -> None:
             return
 
 
-def tell_of_kept_claims(claims: Sequence["KeptClaim"]) -> None:
+def print_kept_claims(claims: Sequence["KeptClaim"]) -> None:
     for claim in claims:
         say(str(claim))
         mount = shlex.quote(f"{claim.name or 'CLAIM'}={claim.folder}")

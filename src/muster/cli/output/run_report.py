@@ -19,9 +19,9 @@ from muster.cli.output.terminal import (
     warn,
 )
 from muster.client.jobs.lookup import Identity
-from muster.client.logs.follower import Changed, Contact, Printed, Result, Update
+from muster.client.logs.follower import ConnectionNotice, LinePrinted, Result, StatusChanged, Update
 from muster.client.manifests import Manifest
-from muster.client.views.diagnosis import culprit
+from muster.client.views.diagnosis import root_cause
 from muster.client.views.text import without_preemption_detail
 from muster.model.job import Job
 from muster.model.reading import read_manifest
@@ -65,12 +65,12 @@ class Report:
 
     def update(self, update: Update) -> None:
         match update:
-            case Printed(identity, line):
+            case LinePrinted(identity, line):
                 self._lines.output(self._label(identity.name, line.source), line.text)
-            case Contact(news):
-                self.note(news)
-            case Changed(identity, job) if not job.status.ending:
-                self._tell_of_change(identity, job)
+            case ConnectionNotice(message):
+                self.note(message)
+            case StatusChanged(identity, job) if not job.status.ending:
+                self._report_change(identity, job)
 
     def summary(self, results: Sequence[Result]) -> int:
         """Returns the command's exit status."""
@@ -78,14 +78,14 @@ class Report:
         for result in results:
             status, job = result.status, result.identity
             colour = GOOD if status.ending == "Succeeded" else BAD
-            headline = painted(f"{job.resource.kind} {job.name} {_verdict(result)}", colour)
+            headline = painted(f"{job.resource.kind} {job.name} {_outcome(result)}", colour)
             message = printable(without_preemption_detail(status.message))
             print(f"{headline}{_duration(status)}: {message}")
             for line in self._details(result, results):
                 print(f"  {line}")
         return 0 if all(result.status.ending == "Succeeded" for result in results) else 1
 
-    def _tell_of_change(self, identity: Identity, job: Job[Any]) -> None:
+    def _report_change(self, identity: Identity, job: Job[Any]) -> None:
         title, status = f"{job.kind.name} {job.name}", job.status
         # A crash loop is told by its retries.
         if status.reason not in (self._reasons.get(identity), "CrashLoopBackOff"):
@@ -102,14 +102,14 @@ class Report:
     def _details(self, result: Result, results: Sequence[Result]) -> Iterator[str]:
         status = result.status
         if status.ending:
-            cause = culprit(status)
+            cause = root_cause(status)
             if cause and cause.log_tail != cause.detail:  # The headline has the detail.
                 yield from last_lines(cause.log_tail)
             if status.retries or status.disruptions:
                 yield f"retries: {status.retries} charged, {status.disruptions} free"
             if result.still_running:
-                fate = ", and stopped with the cluster" if self._throwaway else ""
-                yield f"still running{fate}: {', '.join(result.still_running)}"
+                outcome = ", and stopped with the cluster" if self._throwaway else ""
+                yield f"still running{outcome}: {', '.join(result.still_running)}"
         elif status.reason in _ADVICE and not result.deleted:
             yield _CROWDED if _is_crowded_out(result, results) else _ADVICE[status.reason]
 
@@ -132,7 +132,7 @@ def _retry(job: Job[Any]) -> str:
     return text
 
 
-def _verdict(result: Result) -> str:
+def _outcome(result: Result) -> str:
     if ending := result.status.ending:
         return "skipped" if result.status.reason == Reason.SKIPPED else ending.lower()
     return "was deleted" if result.deleted else "stuck"
@@ -141,8 +141,8 @@ def _verdict(result: Result) -> str:
 def _is_crowded_out(result: Result, results: Sequence[Result]) -> bool:
     status = result.status
     short = re.search("Insufficient (cpu|memory)|Too many pods", status.message)
-    rivals = any(other.still_running for other in results if other is not result)
-    return status.reason == "Unschedulable" and bool(short) and rivals
+    others_running = any(other.still_running for other in results if other is not result)
+    return status.reason == "Unschedulable" and bool(short) and others_running
 
 
 def _duration(status: Status) -> str:

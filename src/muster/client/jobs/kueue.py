@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from muster.api import labels
 from muster.api.fields import Json
-from muster.client.jobs.lookup import Found
+from muster.client.jobs.lookup import ClusterObject
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError, preferred_version
 from muster.kube.resources import Resource
@@ -43,7 +43,7 @@ class Workload:
         return next((each["template"] for each in pod_sets if each["name"] == role.lower()), None)
 
 
-async def workload_of(client: Client, job: Found) -> Workload | None:
+async def workload_of(client: Client, job: ClusterObject) -> Workload | None:
     if labels.KUEUE_QUEUE not in job.metadata.labels:
         return None
     try:

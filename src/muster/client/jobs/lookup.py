@@ -49,7 +49,7 @@ class Identity:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class ClusterObject:
     """A job or a schedule, as it was when it was read."""
 
     body: Json
@@ -59,16 +59,16 @@ class Found:
         return msgspec.json.decode(msgspec.json.encode(self.body), type=StoredJob)
 
     @cached_property
-    def subject(self) -> Job[Any] | Schedule:
+    def parsed(self) -> Job[Any] | Schedule:
         kind = KINDS.get(self.resource.kind)
         return read_job(kind, self._stored, Settings()) if kind else read_schedule(self._stored)
 
     @property
     def job(self) -> Job[Any]:
-        if isinstance(self.subject, Schedule):
+        if isinstance(self.parsed, Schedule):
             listing = f"muster list -l {SCHEDULED_JOB}={self.metadata.name}"
             raise KubeError(f"{self} is a schedule; name one of its jobs, from `{listing}`")
-        return self.subject
+        return self.parsed
 
     @property
     def metadata(self) -> Metadata:
@@ -90,7 +90,7 @@ class Found:
         return str(self.identity)
 
 
-async def find(client: Client, given: str) -> Found:
+async def find(client: Client, given: str) -> ClusterObject:
     """`NAME` where that is unique, or `kind/NAME`."""
     namespace = client.namespace
     resources, name = parse_name(given)
@@ -137,7 +137,7 @@ def _hint(name: str, there: set[str]) -> str:
     return did_you_mean(name, there - {name})
 
 
-async def select(client: Client, namespace: str | None, labels: str = "") -> list[Found]:
+async def select(client: Client, namespace: str | None, labels: str = "") -> list[ClusterObject]:
     """In every namespace if that is None. The oldest come first."""
     check_selector(labels)
     found = await _of_each(
@@ -154,11 +154,11 @@ async def names(client: Client, kind: str = "") -> list[str]:
     return [each.name if uses[each.name] == 1 else str(each) for each in found]
 
 
-async def reread(client: Client, job: Identity) -> Found:
+async def reread(client: Client, job: Identity) -> ClusterObject:
     body = await client.get(job.resource, job.namespace, job.name)
     if not body or body["metadata"]["uid"] != job.uid:
         raise NotFoundError(f"{job} has been deleted")
-    return Found(body)
+    return ClusterObject(body)
 
 
 async def pods_of(client: Client, job: Job[Any]) -> list[Pod]:
@@ -169,7 +169,7 @@ async def pods_of(client: Client, job: Job[Any]) -> list[Pod]:
 
 async def _of_each(
     resources: list[Resource], ask: Callable[[Resource], Awaitable[list[Json]]]
-) -> list[Found]:
+) -> list[ClusterObject]:
     """A kind that is absent or forbidden is passed over, unless they all are."""
     answers = await asyncio.gather(*map(ask, resources), return_exceptions=True)
     errors = [each for each in answers if isinstance(each, BaseException)]
@@ -179,4 +179,4 @@ async def _of_each(
     if len(errors) == len(answers):
         forbidden = (each for each in errors if isinstance(each, ApiError) and not each.not_found)
         raise next(forbidden, KubeError(NOT_INSTALLED))
-    return [Found(body) for each in answers if isinstance(each, list) for body in each]
+    return [ClusterObject(body) for each in answers if isinstance(each, list) for body in each]

@@ -13,7 +13,7 @@ from muster.kinds.scheduled.spec import SCHEDULED, ScheduleStatus
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _RESOURCE = RESOURCES[SCHEDULED.name]
 
 
@@ -43,7 +43,7 @@ async def _status_when(
     client: Client, namespace: str, name: str, holds: Callable[[ScheduleStatus], object]
 ) -> ScheduleStatus:
     """Or as it is when patience runs out."""
-    deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+    deadline = asyncio.get_running_loop().time() + TIMEOUT_SECONDS
     while stored := await client.get(_RESOURCE, namespace, name):
         status = msgspec.convert(stored.get("status", {}), ScheduleStatus)
         if holds(status) or asyncio.get_running_loop().time() > deadline:

@@ -19,7 +19,7 @@ from typing import BinaryIO
 
 from muster.client.jobs.lookup import Identity
 from muster.client.logs.sources import Line
-from muster.client.logs.updates import Changed, Contact, Printed, Update
+from muster.client.logs.updates import ConnectionNotice, LinePrinted, StatusChanged, Update
 
 MEMORY_BYTES = 4 * 1024 * 1024
 FILE_BYTES = 4 * 1024 * 1024 * 1024
@@ -44,19 +44,19 @@ class _FileRange:
 
 @dataclass
 class _Change:
-    latest: Changed
+    latest: StatusChanged
 
 
 @asynccontextmanager
-async def delivering(tell: Callable[[Update], None]) -> AsyncIterator["Backlog"]:
-    """Pass all that is added to `tell`, in order, in another thread, where it may block.
+async def delivering(emit: Callable[[Update], None]) -> AsyncIterator["Backlog"]:
+    """Pass all that is added to `emit`, in order, in another thread, where it may block.
 
     The block ends when everything has been passed on, also after an error, unless it is cancelled.
     """
     failure = None
     with closing(Backlog()) as backlog:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(backlog.deliver(tell))
+            tasks.create_task(backlog.deliver(emit))
             try:
                 yield backlog
             except Exception as error:
@@ -68,7 +68,7 @@ async def delivering(tell: Callable[[Update], None]) -> AsyncIterator["Backlog"]
 
 class Backlog:
     def __init__(self) -> None:
-        self._entries: deque[_Text | _FileRange | _Change | Contact] = deque()
+        self._entries: deque[_Text | _FileRange | _Change | ConnectionNotice] = deque()
         self._sources: list[tuple[Identity, str]] = []
         self._in_memory = 0
         self._file: BinaryIO | None = None
@@ -90,9 +90,9 @@ class Backlog:
             await self._taken.wait()
         self._added.set()
 
-    def add(self, update: Changed | Contact) -> None:
+    def add(self, update: StatusChanged | ConnectionNotice) -> None:
         """A watch cannot wait for room. Past a limit, a job's status replaces its previous one."""
-        if isinstance(update, Contact):
+        if isinstance(update, ConnectionNotice):
             self._entries.append(update)
         elif self._changes >= MOST_CHANGES and update.identity in self._last_change:
             self._last_change[update.identity].latest = update
@@ -112,11 +112,11 @@ class Backlog:
         if self._file:
             self._file.close()
 
-    async def deliver(self, tell: Callable[[Update], None]) -> None:
+    async def deliver(self, emit: Callable[[Update], None]) -> None:
         while self._entries or not self._ended:
             if batch := self._take_batch():
                 self._taken.set()
-                await _in_daemon_thread(partial(self._tell_each, tell, batch))
+                await _in_daemon_thread(partial(self._emit_each, emit, batch))
             else:
                 self._added.clear()
                 await self._added.wait()
@@ -180,18 +180,18 @@ class Backlog:
             self._file_end = self._file.truncate(0)
         return text
 
-    def _tell_each(self, tell: Callable[[Update], None], batch: list[_Text | Update]) -> None:
+    def _emit_each(self, emit: Callable[[Update], None], batch: list[_Text | Update]) -> None:
         for update in self._updates(batch):
             if self._closed.is_set():
                 return
-            tell(update)
+            emit(update)
 
     def _updates(self, batch: list[_Text | Update]) -> Iterator[Update]:
         for entry in batch:
             if isinstance(entry, _Text):
                 job, source = self._sources[entry.source]
                 for text in entry.lines.decode(errors="replace").split("\n"):
-                    yield Printed(job, Line(source, text))
+                    yield LinePrinted(job, Line(source, text))
             else:
                 yield entry
 

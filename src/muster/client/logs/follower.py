@@ -17,13 +17,13 @@ from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.api.status import Status
 from muster.client.jobs.lookup import Identity
-from muster.client.jobs.watches import Patience
+from muster.client.jobs.watches import WatchErrors
 from muster.client.logs.backlog import Backlog, delivering
 from muster.client.logs.container_log import ContainerLog
 from muster.client.logs.sources import source_of
-from muster.client.logs.updates import Changed as Changed
-from muster.client.logs.updates import Contact as Contact
-from muster.client.logs.updates import Printed as Printed
+from muster.client.logs.updates import ConnectionNotice as ConnectionNotice
+from muster.client.logs.updates import LinePrinted as LinePrinted
+from muster.client.logs.updates import StatusChanged as StatusChanged
 from muster.client.logs.updates import Update as Update
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
@@ -38,14 +38,14 @@ LONGEST_WIND_DOWN_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Reading:
+class LogOptions:
     """Which logs to read."""
 
     wanted: Callable[[Pod], bool] = lambda pod: True
     tail: int | None = None
 
 
-EVERYTHING = Reading()
+EVERYTHING = LogOptions()
 
 
 @dataclass(frozen=True)
@@ -61,45 +61,45 @@ class Result:
 async def follow(
     client: Client,
     jobs: Sequence[Identity],
-    tell: Callable[[Update], None],
-    reading: Reading = EVERYTHING,
+    emit: Callable[[Update], None],
+    options: LogOptions = EVERYTHING,
 ) -> list[Result]:
     """Until all have ended or been deleted. Whatever holds a job up may pass."""
-    async with open_watches(client, jobs, tell, reading) as following:
-        while following.unfinished():
-            await following.activity()
-        await following.wind_down()
-    return following.results()
+    async with open_watches(client, jobs, emit, options) as follower:
+        while follower.unfinished():
+            await follower.activity()
+        await follower.wind_down()
+    return follower.results()
 
 
 @asynccontextmanager
 async def open_watches(
     client: Client,
     jobs: Sequence[Identity],
-    tell: Callable[[Update], None],
-    reading: Reading = EVERYTHING,
-) -> AsyncIterator["Following"]:
-    """Follow jobs while the block lasts. `tell` is called in another thread, and may block.
+    emit: Callable[[Update], None],
+    options: LogOptions = EVERYTHING,
+) -> AsyncIterator["Follower"]:
+    """Follow jobs while the block lasts. `emit` is called in another thread, and may block.
 
-    Leaving the block waits until `tell` has had all that the pods have printed by then, however
+    Leaving the block waits until `emit` has had all that the pods have printed by then, however
     long that takes. Only cancellation does not wait.
     """
     as_job, as_pod = (partial(msgspec.json.decode, type=shape) for shape in (StoredJob, Pod))
     selector = _pod_selector(jobs)
-    async with delivering(tell) as backlog, asyncio.TaskGroup() as tasks:
-        following = Following(client, jobs, tasks, backlog, reading)
-        patience = Patience(following.warn)
-        watch = partial(Informer[Any], client, on_error=patience.note)
+    async with delivering(emit) as backlog, asyncio.TaskGroup() as tasks:
+        follower = Follower(client, jobs, tasks, backlog, options)
+        watch_errors = WatchErrors(follower.warn)
+        watch = partial(Informer[Any], client, on_error=watch_errors.report)
         running = []
         for resource, namespace in {(job.resource, job.namespace) for job in jobs}:
-            informer = watch(resource, as_job, following.job_changed, namespace=namespace)
+            informer = watch(resource, as_job, follower.job_changed, namespace=namespace)
             running.append(tasks.create_task(informer.run()))
-            running.append(tasks.create_task(following.check_listed(informer, resource, namespace)))
+            running.append(tasks.create_task(follower.check_listed(informer, resource, namespace)))
         for namespace in {job.namespace for job in jobs}:
-            pods = watch(PODS, as_pod, following.pod_changed, namespace=namespace, labels=selector)
+            pods = watch(PODS, as_pod, follower.pod_changed, namespace=namespace, labels=selector)
             running.append(tasks.create_task(pods.run()))
-        yield following
-        await following.finish_logs()
+        yield follower
+        await follower.finish_logs()
         for task in running:
             task.cancel()
 
@@ -115,19 +115,19 @@ class _Source:
     log: ContainerLog
 
 
-class Following:
+class Follower:
     def __init__(
         self,
         client: Client,
         jobs: Sequence[Identity],
         tasks: asyncio.TaskGroup,
         backlog: Backlog,
-        reading: Reading,
+        options: LogOptions,
     ) -> None:
         self._client = client
         self._tasks = tasks
         self._backlog = backlog
-        self._reading = reading
+        self._options = options
         self._pod_selector = _pod_selector(jobs)
         self._began = datetime.now(UTC)
         self._jobs = {job.uid: job for job in jobs}
@@ -155,8 +155,8 @@ class Following:
 
         return list(map(result, self._statuses))
 
-    def warn(self, news: str) -> None:
-        self._backlog.add(Contact(news))
+    def warn(self, message: str) -> None:
+        self._backlog.add(ConnectionNotice(message))
 
     async def activity(self, within: float | None = None) -> bool:
         """Wait for output, or for a job or a pod to change. False if time ran out."""
@@ -213,7 +213,7 @@ class Following:
             job = read_job(KINDS[identity.resource.kind], last, Settings())
             if job.status != self._statuses[identity]:
                 self._statuses[identity] = job.status
-                self._backlog.add(Changed(identity, job))
+                self._backlog.add(StatusChanged(identity, job))
             self._activity.set()
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -222,7 +222,7 @@ class Following:
         if not (pod and owner and (job := self._jobs.get(owner.uid))):
             return
         self._seen_pods[pod.metadata.uid] = job
-        if not self._reading.wanted(pod):
+        if not self._options.wanted(pod):
             return
         if new is None or new.ended:
             self._live_pods.discard(pod.metadata.uid)
@@ -251,7 +251,7 @@ class Following:
             self._activity.set()
 
         was_there = pod.status.start_time is not None and pod.status.start_time < self._began
-        tail = self._reading.tail if was_there else None
+        tail = self._options.tail if was_there else None
         log = ContainerLog(self._client, pod, container, tail, write, self.warn)
         if self._finishing:
             log.finish()

@@ -13,7 +13,7 @@ from muster.api.pods import Pod
 from muster.api.status import Failure
 from muster.client.errors import NotFoundError
 from muster.client.jobs.lookup import pods_of
-from muster.client.logs.sources import Choice, Line, source_of
+from muster.client.logs.sources import Line, ReplicaFilter, source_of
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.logs import LineSplitter, timestamp_of
@@ -71,7 +71,7 @@ def merged_logs() -> Iterator[MergedLogs]:
 
 
 async def download(
-    client: Client, job: Job[Any], choice: Choice, tail: int | None, into: MergedLogs
+    client: Client, job: Job[Any], choice: ReplicaFilter, tail: int | None, into: MergedLogs
 ) -> None:
     """Fetch what the chosen pods have printed so far."""
     query = {"timestamps": "true"} | ({} if tail is None else {"tailLines": str(tail)})

@@ -25,7 +25,7 @@ def source_of(job: str, pod: Pod, container: str) -> str:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ReplicaFilter:
     role: str | None = None
     rank: int | None = None
     """An index in the role. With no role, replicas are counted from the leading role on."""

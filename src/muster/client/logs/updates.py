@@ -9,21 +9,21 @@ from muster.model.job import Job
 
 
 @dataclass(frozen=True)
-class Changed:
+class StatusChanged:
     identity: Identity
     job: Job[Any]
 
 
 @dataclass(frozen=True)
-class Printed:
+class LinePrinted:
     identity: Identity
     line: Line
 
 
 @dataclass(frozen=True)
-class Contact:
-    news: str
+class ConnectionNotice:
+    message: str
     """That the cluster or a log cannot be reached, or can be again."""
 
 
-Update = Changed | Printed | Contact
+Update = StatusChanged | LinePrinted | ConnectionNotice

@@ -12,7 +12,7 @@ from muster.client.manifests.documents import Parser
 from muster.client.manifests.errors import ManifestError, UnreadableError
 from muster.client.manifests.files import text_of
 
-_EACH_JOBS_OWN = ("suspend", "managedBy", "runAfter")
+_PER_JOB_FIELDS = ("suspend", "managedBy", "runAfter")
 
 
 def read_default_policy(path: Path) -> RunPolicy:
@@ -37,7 +37,7 @@ def read_default_policy(path: Path) -> RunPolicy:
 
     fields, problems = conform(node.plain() or {}, schema_of(RunPolicy), ())
     problems += (
-        Problem((name,), "is for each job to set") for name in _EACH_JOBS_OWN if name in fields
+        Problem((name,), "is for each job to set") for name in _PER_JOB_FIELDS if name in fields
     )
     found = sorted(
         [*parser.complaints, *((node.line_of(p.path), p) for p in problems)],

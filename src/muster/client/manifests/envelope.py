@@ -97,7 +97,7 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
         yield from _conform_part(body, schema_of(data))
     if not named:
         yield Problem(("metadata", "name"), "is required, or else generateName")
-    yield from _unfit_for_a_url(body.get("metadata", {}))
+    yield from _unsafe_in_url(body.get("metadata", {}))
     for key, value in body.get("metadata", {}).get("labels", {}).items():
         if not _LABEL_VALUE.fullmatch(value):
             yield Problem(
@@ -107,7 +107,7 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
             )
 
 
-def _unfit_for_a_url(metadata: Json) -> Iterator[Problem]:
+def _unsafe_in_url(metadata: Json) -> Iterator[Problem]:
     """Each kind has its own rules for names. These hold for all, as both go into a URL's path."""
     if (name := metadata.get("name", "")) in (".", "..") or "/" in name or "%" in name:
         yield Problem(("metadata", "name"), "cannot be . or .., or contain / or %")

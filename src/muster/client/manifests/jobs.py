@@ -25,30 +25,30 @@ _PARTS = ("apiVersion", "kind", "metadata", "spec")
 def check_job(manifest: Manifest, kind: Kind[Any], found: list[Problem]) -> list[Problem]:
     """What is wrong beyond `found`. The body is left in today's version, with only what fits."""
     body = manifest.body
-    misfits = _strays(body, kind.spec)
+    schema_problems = _unknown_fields(body, kind.spec)
     if not isinstance(body.get("spec"), dict):
         complaint = f"is required, as a mapping with {kind.roles_field or 'template'}"
-        return [*misfits, Problem(("spec",), complaint)]
+        return [*schema_problems, Problem(("spec",), complaint)]
     if old_shape := upgrade(manifest, kind):
-        return misfits + old_shape
+        return schema_problems + old_shape
     body["spec"], wrong = conform(body["spec"], schema_of(kind.spec), ("spec",))
-    misfits += wrong
+    schema_problems += wrong
 
-    known = (*found, *misfits)
+    known = (*found, *schema_problems)
     job = replace(read_manifest(kind, {"metadata": {}} | body, Settings()), unreadable=known)
     problems = validation.problems(job)[len(known) :]
     if not known and not problems:
         manifest.warnings += _warnings(manifest, (), notices(job))
         if manifest.outdated and kind.roles_field:
             warn_of_old_defaults(manifest, kind)
-    return misfits + beyond(known, problems)
+    return schema_problems + beyond(known, problems)
 
 
 def check_schedule(manifest: Manifest, found: list[Problem]) -> list[Problem]:
     """What is wrong beyond `found`."""
     schedule = read_schedule_manifest(manifest.body)
-    strays = _strays(manifest.body, type(schedule.spec))
-    problems = strays + beyond(found, checks.problems(schedule))
+    unknown = _unknown_fields(manifest.body, type(schedule.spec))
+    problems = unknown + beyond(found, checks.problems(schedule))
     if not found and not problems:
         manifest.warnings += _warnings(manifest, (), checks.notices(schedule))
         manifest.warnings += _warnings_of_templates(manifest, schedule)
@@ -68,7 +68,7 @@ def _warnings(manifest: Manifest, path: Path, found: Iterable[Notice]) -> list[s
     return [f"{manifest.where(path)}: {each.message}" for each in found]
 
 
-def _strays(body: Json, spec: type[Fields]) -> list[Problem]:
+def _unknown_fields(body: Json, spec: type[Fields]) -> list[Problem]:
     def hint(name: str) -> str:
         if name in schema_of(spec)["properties"]:
             return f"; did you mean spec.{name}?"

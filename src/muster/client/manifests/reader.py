@@ -40,7 +40,7 @@ def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[
                 manifests += _read_file(name, partial(text_of, file), errors, converting)
         except UnreadableError as error:
             errors.append(error.in_file(fspath(given)))
-    errors += list(namesakes(manifests)) or endless_waits(_beyond_doubt(manifests))
+    errors += list(duplicate_names(manifests)) or endless_waits(_without_faulty_names(manifests))
     if not manifests and not errors:
         errors.append(f"{', '.join(paths)}: has no objects" if paths else "no file was given")
     if errors:
@@ -109,7 +109,7 @@ def _check(manifest: Manifest) -> list[Problem]:
             return problems + check_job(manifest, kind, problems)
 
 
-def _beyond_doubt(manifests: list[Manifest]) -> list[Manifest]:
+def _without_faulty_names(manifests: list[Manifest]) -> list[Manifest]:
     """A `runAfter` that has a faulty job's name may mean that job, and not its sound namesake."""
 
     def name(manifest: Manifest) -> str | None:
@@ -119,7 +119,7 @@ def _beyond_doubt(manifests: list[Manifest]) -> list[Manifest]:
     return [each for each in manifests if name(each) not in doubtful]
 
 
-def namesakes(manifests: Sequence[Manifest], namespace: str = "") -> Iterator[str]:
+def duplicate_names(manifests: Sequence[Manifest], namespace: str = "") -> Iterator[str]:
     """An error for each object that would replace an earlier one, or be refused because of it.
 
     `namespace` is where the objects that name none will go.

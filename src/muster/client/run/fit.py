@@ -37,11 +37,13 @@ def fit(manifests: Sequence[Manifest], capacity: Mapping[str, str]) -> list[str]
     for pod in pods:
         for field in _PLACEMENT:
             if pod.spec.pop(field, None):
-                changes.append(pod.say((*pod.path, field), "is dropped"))
+                changes.append(pod.locate((*pod.path, field), "is dropped"))
         for path, container in pod.containers():
-            changes += (pod.say((*path, "resources"), each) for each in _shrink(container, shares))
+            changes += (
+                pod.locate((*path, "resources"), each) for each in _shrink(container, shares)
+            )
         for path, claim in pod.absent_claims(manifests):
-            changes.append(pod.say(path, f"is empty; --mount {claim}=DIR would fill it"))
+            changes.append(pod.locate(path, f"is empty; --mount {claim}=DIR would fill it"))
     for each in manifests:
         if each.body["kind"] == CLAIM and each.body.get("spec", {}).pop("storageClassName", None):
             changes.append(each.locate(Problem(("spec", "storageClassName"), "is dropped")))

@@ -27,9 +27,9 @@ def prepare(
         changes = fit.fit(manifests, capacity)
         manifests += volumes.empty_claims(manifests)
     graph.place(manifests, "default")
-    errors = [each.locate(problem) for each in manifests for problem in _obstacles(each)]
+    errors = [each.locate(problem) for each in manifests for problem in _unrunnable_fields(each)]
     errors += volumes.missing(manifests)
-    errors += _loose_ends(manifests)
+    errors += _dependency_errors(manifests)
     if not any(manifest.kind for manifest in manifests) and not errors:
         errors.append("there is no job to run in these files")
     if errors:
@@ -37,7 +37,7 @@ def prepare(
     return manifests, changes
 
 
-def _obstacles(manifest: Manifest) -> Iterator[Problem]:
+def _unrunnable_fields(manifest: Manifest) -> Iterator[Problem]:
     if not (kind := manifest.kind):
         return
     spec, path = manifest.body["spec"], ("spec", "runPolicy")
@@ -54,7 +54,7 @@ def _obstacles(manifest: Manifest) -> Iterator[Problem]:
         yield Problem((*path, "managedBy"), "names a controller that does not run here")
 
 
-def _loose_ends(manifests: Sequence[Manifest]) -> Iterator[str]:
+def _dependency_errors(manifests: Sequence[Manifest]) -> Iterator[str]:
     """Kubernetes' own Jobs that nothing waits for, and waits that nothing would end."""
     edges = list(graph.edges(manifests))
     needed = {job for edge in edges for job in edge.matches}

@@ -12,55 +12,55 @@ import msgspec
 from muster.api import labels
 from muster.api.pods import UNFINISHED, Pod
 from muster.api.reasons import Reason
-from muster.client.logs.follower import Following, Result, Update, open_watches
+from muster.client.logs.follower import Follower, Result, Update, open_watches
 from muster.client.manifests import Manifest
 from muster.client.submit.submission import submit
 from muster.kube.client import Client
 from muster.kube.resources import NAMESPACES, PODS
 
 # On a shared cluster these can pass. Here they cannot, unless another job ends and makes room.
-DEAD_ENDS = (
+STUCK_REASONS = (
     "CreateContainerConfigError",
     Reason.FAILED_CREATE,
     "SchedulingGated",
     "Unschedulable",
     Reason.WAITING_FOR_QUOTA,
 )
-HOPELESS = "CreateContainerError"
-PATIENCE_SECONDS = 5
+PERMANENT_REASON = "CreateContainerError"
+STUCK_AFTER_SECONDS = 5
 POLL_SECONDS = 0.5
 
 
 @asynccontextmanager
 async def running(
-    client: Client, manifests: Sequence[Manifest], tell: Callable[[Update], None]
-) -> AsyncIterator[Following]:
+    client: Client, manifests: Sequence[Manifest], emit: Callable[[Update], None]
+) -> AsyncIterator[Follower]:
     """Submit the jobs and show their output. Stop their pods before the block ends."""
     for name in {each.body["metadata"].get("namespace") for each in manifests} - {None, ""}:
         namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
         await client.apply(NAMESPACES, None, name, namespace)
-    submitted = await submit(client, [_keeping_its_output(each) for each in manifests])
+    submitted = await submit(client, [_without_cleanup(each) for each in manifests])
     jobs = [each for each in submitted if each.is_job]
-    async with open_watches(client, jobs, tell) as following:
-        yield following
+    async with open_watches(client, jobs, emit) as follower:
+        yield follower
 
 
-async def results(client: Client, following: Following) -> list[Result]:
+async def results(client: Client, follower: Follower) -> list[Result]:
     """Wait until every job has ended or is stuck, and no pod that outlives its job is at work."""
-    await _until_ended_or_stuck(following)
-    if not following.unfinished():
+    await _until_ended_or_stuck(follower)
+    if not follower.unfinished():
         async with asyncio.TaskGroup() as group:
-            waits = (following.wind_down(), _until_all_are_stopping(client))
+            waits = (follower.wind_down(), _until_all_are_stopping(client))
             tasks = [group.create_task(wait) for wait in waits]
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in tasks:
                 task.cancel()
     if await _all_are_stopping(client):  # Their jobs did not leave them running.
-        return [replace(result, still_running=[]) for result in following.results()]
-    return following.results()
+        return [replace(result, still_running=[]) for result in follower.results()]
+    return follower.results()
 
 
-def _keeping_its_output(manifest: Manifest) -> Manifest:
+def _without_cleanup(manifest: Manifest) -> Manifest:
     """A quick job could be cleaned away before it was read. It all goes with the cluster anyway."""
     if not manifest.kind:
         return manifest
@@ -73,18 +73,18 @@ def _keeping_its_output(manifest: Manifest) -> Manifest:
     return copy
 
 
-async def _until_ended_or_stuck(following: Following) -> None:
-    last_hope = time.monotonic()
-    while reasons := {status.reason for status in following.unfinished()}:
+async def _until_ended_or_stuck(follower: Follower) -> None:
+    last_progress = time.monotonic()
+    while reasons := {status.reason for status in follower.unfinished()}:
         # A job that waits for others is as stuck as they are.
         reasons = reasons - {Reason.WAITING_FOR_DEPENDENCY} or reasons
-        if reasons == {HOPELESS}:
+        if reasons == {PERMANENT_REASON}:
             return
-        if reasons - {*DEAD_ENDS, HOPELESS}:
-            await following.activity()
-            last_hope = time.monotonic()
-        elif time.monotonic() - last_hope < PATIENCE_SECONDS:
-            await following.activity(within=POLL_SECONDS)
+        if reasons - {*STUCK_REASONS, PERMANENT_REASON}:
+            await follower.activity()
+            last_progress = time.monotonic()
+        elif time.monotonic() - last_progress < STUCK_AFTER_SECONDS:
+            await follower.activity(within=POLL_SECONDS)
         else:
             return
 

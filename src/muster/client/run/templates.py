@@ -52,7 +52,7 @@ class Template:
             if (claim := claim_of(volume)) and not self.finds(manifests, CLAIM, claim):
                 yield path, claim
 
-    def say(self, path: Path, remark: str) -> str:
+    def locate(self, path: Path, remark: str) -> str:
         return self.manifest.locate(Problem(path, remark))
 
 

@@ -66,10 +66,10 @@ def missing(manifests: Sequence[Manifest]) -> list[str]:
         for path, kind, name in _references(pod):
             if not pod.finds(manifests, kind, name) and name != "kube-root-ca.crt":
                 need = f"needs the {kind} {name}, which these files lack in its namespace"
-                cure = (
+                remedy = (
                     f"pass --mount {name}=DIR, or --fit" if kind == CLAIM else "name its file too"
                 )
-                errors[kind, name] = pod.say(path, f"{need}; {cure}")
+                errors[kind, name] = pod.locate(path, f"{need}; {remedy}")
     return list(errors.values())
 
 

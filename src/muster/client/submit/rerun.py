@@ -9,18 +9,18 @@ from muster.api import labels
 from muster.api.dependencies import status_of
 from muster.api.fields import Json
 from muster.client.jobs.kueue import GROUP, Workload, workload_of
-from muster.client.jobs.lookup import Found, Identity, select
+from muster.client.jobs.lookup import ClusterObject, Identity, select
 from muster.client.manifests import read_manifests
 from muster.client.manifests.envelope import drop_what_a_server_set
 from muster.client.submit.submission import submit
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
-_SCHEDULES_OWN = (labels.SCHEDULED_JOB, labels.RUN)
-_KUEUES_IN_A_POD = ("nodeSelector", "tolerations", "schedulingGates")
+_SCHEDULE_LABELS = (labels.SCHEDULED_JOB, labels.RUN)
+_KUEUE_POD_FIELDS = ("nodeSelector", "tolerations", "schedulingGates")
 
 
-async def rerun(client: Client, chosen: list[Found]) -> list[Identity]:
+async def rerun(client: Client, chosen: list[ClusterObject]) -> list[Identity]:
     """Each copy is named `<job>-r<n>`, with one n for all."""
     for each in chosen:
         if not each.job.status.ending:
@@ -40,19 +40,23 @@ async def rerun(client: Client, chosen: list[Found]) -> list[Identity]:
     return await submit(client, read_manifests(copies), keep_origin=True)
 
 
-def _with_their_chains(chosen: list[Found], jobs: dict[str, Found]) -> list[Found]:
+def _with_their_chains(
+    chosen: list[ClusterObject], jobs: dict[str, ClusterObject]
+) -> list[ClusterObject]:
     """Back to where each failure began, and on to all that came after those."""
     included = {each.metadata.uid: each for each in chosen}
     frontier = [each for each in chosen if each.job.status.ending == "Failed"]
     while frontier:
-        for other in _tied_to(frontier.pop(), jobs):
+        for other in _linked_by_failure(frontier.pop(), jobs):
             if other.metadata.uid not in included:
                 included[other.metadata.uid] = other
                 frontier.append(other)
     return sorted(included.values(), key=str)
 
 
-def _tied_to(found: Found, jobs: dict[str, Found]) -> Iterator[Found]:
+def _linked_by_failure(
+    found: ClusterObject, jobs: dict[str, ClusterObject]
+) -> Iterator[ClusterObject]:
     for seen in found.job.status.dependencies:
         if seen.result == "Failed" and seen.uid in jobs:
             yield jobs[seen.uid]
@@ -61,7 +65,7 @@ def _tied_to(found: Found, jobs: dict[str, Found]) -> Iterator[Found]:
             yield other
 
 
-def _new_names(originals: list[Found], taken: set[str]) -> dict[str, str]:
+def _new_names(originals: list[ClusterObject], taken: set[str]) -> dict[str, str]:
     stems = {each.metadata.uid: re.sub(r"-r\d+$", "", each.metadata.name) for each in originals}
     places = {
         (each.resource, each.metadata.namespace, stems[each.metadata.uid]) for each in originals
@@ -72,7 +76,7 @@ def _new_names(originals: list[Found], taken: set[str]) -> dict[str, str]:
     return {uid: f"{stem}-r{number}" for uid, stem in stems.items()}
 
 
-def _copy(found: Found, name: str, workload: Workload | None) -> Json:
+def _copy(found: ClusterObject, name: str, workload: Workload | None) -> Json:
     body = deepcopy(found.body)
     drop_what_a_server_set(body)
     metadata, spec, field = body["metadata"], body["spec"], found.job.kind.roles_field
@@ -84,7 +88,7 @@ def _copy(found: Found, name: str, workload: Workload | None) -> Json:
     roles = spec.get(field, {}) if field else {"": spec}
     templates = {role: each["template"] for role, each in roles.items() if "template" in each}
     for marked in (body, *templates.values()):
-        for key in _SCHEDULES_OWN:
+        for key in _SCHEDULE_LABELS:
             marked.get("metadata", {}).get("labels", {}).pop(key, None)
     if labels.KUEUE_QUEUE in found.metadata.labels:
         for role, template in templates.items():
@@ -99,7 +103,7 @@ def _undo_admission(template: Json, original: Json | None) -> None:
         kept = {k: v for k, v in marks.get(field, {}).items() if not _is_added_by_kueue(k)}
         marks[field] = original.get("metadata", {}).get(field, {}) if original else kept
     if original:
-        for field in _KUEUES_IN_A_POD:
+        for field in _KUEUE_POD_FIELDS:
             template["spec"].pop(field, None)
             if field in original["spec"]:
                 template["spec"][field] = original["spec"][field]
@@ -109,7 +113,7 @@ def _is_added_by_kueue(key: str) -> bool:
     return key.startswith(f"{GROUP}/") and not key.startswith(f"{GROUP}/podset-")
 
 
-def _rewire(copy: Json, original: Found, names: dict[str, str]) -> None:
+def _rewire(copy: Json, original: ClusterObject, names: dict[str, str]) -> None:
     """A copy waits for copies. What has ended and is not copied may be gone, and is left out."""
     job, waits = original.job, []
     policy = copy["spec"].get("runPolicy", {})

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from muster.api.problems import Problem
 from muster.client.jobs.lookup import RESOURCES, Identity
 from muster.client.manifests import Manifest, ManifestError, graph
-from muster.client.manifests.reader import namesakes
+from muster.client.manifests.reader import duplicate_names
 from muster.client.submit.origin import record_origin
 from muster.client.submit.preflight import Preflight
-from muster.client.submit.writes import namespace_of, refusal, send
+from muster.client.submit.writes import namespace_of, send, submission_error
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import read_schedule_manifest
@@ -35,7 +35,7 @@ async def submit(
     graph.place(manifests, client.namespace)
     schedules = [manifest for manifest in manifests if manifest.is_schedule]
     _check_in_place(schedules, client.namespace)
-    if twice := list(namesakes(manifests, client.namespace)):
+    if twice := list(duplicate_names(manifests, client.namespace)):
         raise ManifestError(twice)
     others = [each for each in manifests if not each.is_job and not each.is_schedule]
     jobs = [*dependents_first(graph.waits_for(manifests)), *schedules]
@@ -66,7 +66,7 @@ class _Submission:
         while refused := self.preflight.refused:
             needs = {each: self._unwritten(self.preflight.prerequisites(each)) for each in refused}
             if final := {each: error for each, error in refused.items() if not needs[each]}:
-                raise refusal(final, self._changes)
+                raise submission_error(final, self._changes)
             await self.write([each for needed in needs.values() for each in needed])
             await self._check_again()
 
@@ -97,7 +97,7 @@ class _Submission:
             doubt = f"{manifest.where()}: {manifest.title} may or may not have been written"
             raise UnreachableError("\n".join([str(error), *self._changes, doubt])) from None
         except KubeError as error:
-            raise refusal({manifest: error}, self._changes) from None
+            raise submission_error({manifest: error}, self._changes) from None
         namespace = namespace_of(self._client, manifest)
         self.written[manifest] = Identity(
             accepted.resource, namespace, stored["name"], stored["uid"]

@@ -29,18 +29,18 @@ async def send(client: Client, resource: Resource, manifest: Manifest) -> Json:
     return await client.apply(resource, namespace, name, body, _STRICT)
 
 
-def refusal(errors: Mapping[Manifest, KubeError], afterword: Sequence[str] = ()) -> Exception:
+def submission_error(errors: Mapping[Manifest, KubeError], notes: Sequence[str] = ()) -> Exception:
     """One error for them all. It is a `ManifestError` if only the files are to blame."""
     lines = [
         f"{each.where()}: {each.title}: {redacted(with_remedy(error), each.body)}"
         for each, error in errors.items()
     ]
-    if all(_is_the_files_fault(each, error) for each, error in errors.items()):
-        return ManifestError([*lines, *afterword])
-    return KubeError("\n".join([*lines, *afterword]))
+    if all(_is_manifest_error(each, error) for each, error in errors.items()):
+        return ManifestError([*lines, *notes])
+    return KubeError("\n".join([*lines, *notes]))
 
 
-def _is_the_files_fault(manifest: Manifest, error: KubeError) -> bool:
+def _is_manifest_error(manifest: Manifest, error: KubeError) -> bool:
     if isinstance(error, UnknownKindError):
         return manifest.body["kind"] not in RESOURCES  # For our own kinds, install Muster.
     return isinstance(error, ApiError) and error.invalid

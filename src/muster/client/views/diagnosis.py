@@ -13,7 +13,7 @@ from muster.api.indexes import Indexes
 from muster.api.reasons import Reason
 from muster.api.status import Failure, Status
 from muster.client.jobs.kueue import workload_of
-from muster.client.jobs.lookup import Found, pods_of, select
+from muster.client.jobs.lookup import ClusterObject, pods_of, select
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.logs import last_line_time
@@ -58,7 +58,7 @@ class Diagnosis:
     silence: Mapping[str, float | None] = field(default_factory=dict)
     """Seconds since each running replica's last line, or None if its log could not be read."""
     dependencies: Sequence[tuple[Dependency, DependencyState]] = ()
-    dependents: Sequence[Found] = ()
+    dependents: Sequence[ClusterObject] = ()
     kueue: str = ""
     """Why Kueue does not admit the job. Empty if it does, or if the job is in no queue."""
     workload_deactivated: bool = False
@@ -74,7 +74,7 @@ class Diagnosis:
         return min((each for each in self.silence.values() if each is not None), default=0)
 
 
-async def diagnose(client: Client, found: Found) -> Diagnosis:
+async def diagnose(client: Client, found: ClusterObject) -> Diagnosis:
     job = found.job
     ledger = mode_of(job, job.status.tracking).ledger
     pods = await pods_of(client, job)
@@ -95,7 +95,7 @@ async def diagnose(client: Client, found: Found) -> Diagnosis:
     )
 
 
-def culprit(status: Status) -> Failure | None:
+def root_cause(status: Status) -> Failure | None:
     """The replica failure that made the job fail. None if the job failed for another reason."""
     if status.reason not in _CAUSED_BY_A_REPLICA:
         return None
@@ -110,7 +110,7 @@ def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, l
         state = _state_of(member)
         if state == ReplicaState.FAILED or ledger.is_current(member):
             states[member.role][member.index] = state
-    cause = culprit(job.status)
+    cause = root_cause(job.status)
     for role, row in states.items():
         failed = ledger.failed(role)
         if cause and cause.role == role:
@@ -141,13 +141,13 @@ def _state_of(member: Member) -> ReplicaState:
     )
 
 
-def _waits_for(other: Found, found: Found) -> bool:
-    if not isinstance(other.subject, Job):
+def _waits_for(other: ClusterObject, found: ClusterObject) -> bool:
+    if not isinstance(other.parsed, Job):
         return False
     name, resource = found.metadata.name, found.resource
     return any(
         each.name == name and not each.cluster and each.admits(resource.api_version, resource.kind)
-        for each in other.subject.policy.run_after
+        for each in other.parsed.policy.run_after
     )
 
 
@@ -158,7 +158,7 @@ def _dependency_state(dependency: Dependency, status: Status) -> DependencyState
     return DependencyState(recorded.result.lower() or DependencyState.UNFINISHED)
 
 
-async def _ask_kueue(client: Client, found: Found) -> tuple[str, bool]:
+async def _ask_kueue(client: Client, found: ClusterObject) -> tuple[str, bool]:
     """Return why Kueue holds the job, and whether its Workload has been deactivated."""
     try:
         workload = await workload_of(client, found)

@@ -7,7 +7,7 @@ from typing import Any
 
 from muster.api.labels import SCHEDULED_JOB
 from muster.api.reasons import Reason
-from muster.client.jobs.lookup import Found
+from muster.client.jobs.lookup import ClusterObject
 from muster.client.views.advice import LONG_SILENCE_SECONDS, next_steps
 from muster.client.views.diagnosis import DependencyState, Diagnosis, ReplicaState, diagnose
 from muster.client.views.text import short_duration, without_preemption_detail
@@ -86,9 +86,9 @@ class ScheduleExplanation:
     next_steps: tuple[str, ...]
 
 
-async def explain(client: Client, found: Found) -> JobExplanation | ScheduleExplanation:
-    if isinstance(found.subject, Schedule):
-        return explain_schedule(found.subject)
+async def explain(client: Client, found: ClusterObject) -> JobExplanation | ScheduleExplanation:
+    if isinstance(found.parsed, Schedule):
+        return explain_schedule(found.parsed)
     return explain_job(await diagnose(client, found))
 
 
@@ -105,7 +105,7 @@ def explain_job(diagnosis: Diagnosis) -> JobExplanation:
             Upstream(str(each), each.when, state) for each, state in diagnosis.dependencies
         ),
         downstream=tuple(
-            Downstream(str(each), each.subject.status.reason) for each in diagnosis.dependents
+            Downstream(str(each), each.parsed.status.reason) for each in diagnosis.dependents
         ),
         next_steps=tuple(next_steps(diagnosis)),
     )

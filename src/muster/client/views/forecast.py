@@ -32,12 +32,12 @@ async def forecast(client: Client, namespace: str | None) -> list[str]:
         async for stored in each_of(client, RESOURCES[kind.name], namespace, StoredJob):
             job, uid = read_job(kind, stored, Settings()), stored.metadata.uid
             named = {("Service", each.metadata.name): each for each in services[uid]}
-            if fate := _fate(job, Observed(pods[uid], named)):
-                lines.append(f"{kind.name} {job.namespace}/{job.name}: {fate}")
+            if outcome := _outcome(job, Observed(pods[uid], named)):
+                lines.append(f"{kind.name} {job.namespace}/{job.name}: {outcome}")
     return lines
 
 
-def _fate(job: Job[Any], seen: Observed) -> str:
+def _outcome(job: Job[Any], seen: Observed) -> str:
     if not job.managed_here:
         return "" if job.status.ending else f"left to {job.policy.managed_by}"
     decided = plan(job, seen, datetime.now(UTC))
@@ -56,12 +56,12 @@ def _fate(job: Job[Any], seen: Observed) -> str:
     if job.status.ending:
         return f"stays finished; pods: {pods}" if pods else ""
     if status.ending:
-        fate = f"ends as {status.ending} ({status.message})"
+        outcome = f"ends as {status.ending} ({status.message})"
     elif status.reason == Reason.INVALID_SPEC:
-        fate = f"carries on ({status.message})"
+        outcome = f"carries on ({status.message})"
     else:
-        fate = "carries on"
-    return f"{fate}; pods: {pods}" if pods else f"{fate}; no pod is touched"
+        outcome = "carries on"
+    return f"{outcome}; pods: {pods}" if pods else f"{outcome}; no pod is touched"
 
 
 async def _by_owner(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from muster.client.jobs.lookup import Found
+from muster.client.jobs.lookup import ClusterObject
 from muster.kinds.scheduled.schedule import Schedule
 from muster.plan.state.phase import latest_condition
 
@@ -30,27 +30,27 @@ class Row:
     age_seconds: float
 
 
-def row_of(found: Found, now: datetime, *, deleted: bool = False) -> Row:
+def row_of(found: ClusterObject, now: datetime, *, deleted: bool = False) -> Row:
     """`deleted` is for a watch, which shows the last version of an object that has gone."""
-    subject, metadata = found.subject, found.metadata
+    parsed, metadata = found.parsed, found.metadata
     ready, retries = None, None
-    if isinstance(subject, Schedule):
-        state = "Suspended" if subject.spec.suspend else "Scheduled"
+    if isinstance(parsed, Schedule):
+        state = "Suspended" if parsed.spec.suspend else "Scheduled"
     else:
-        status = subject.status
+        status = parsed.status
         condition = latest_condition(status)
         state, retries = "New" if condition is None else condition, status.retries
         if not status.ending:
             active = sum(counts.active for counts in status.replica_statuses.values())
-            ready = Readiness(active, subject.width)
+            ready = Readiness(active, parsed.width)
     return Row(
         uid=metadata.uid,
         namespace=metadata.namespace,
         name=metadata.name,
         kind=found.resource.kind,
         state="Deleted" if deleted else state,
-        reason=subject.status.reason,
-        message=subject.status.message,
+        reason=parsed.status.reason,
+        message=parsed.status.message,
         ready=ready,
         retries=retries,
         age_seconds=(now - (metadata.creation_timestamp or now)).total_seconds(),

@@ -15,12 +15,12 @@ from muster.kube.client import Client, Json
 from muster.kube.errors import ConfigError, KubeError
 from muster.kube.resources import CRDS, SERVICE_ACCOUNTS, Resource
 from muster.local import programs
-from muster.local.control_plane.components import API_SERVER, ETCD_DATA, Components
+from muster.local.control_plane.commands import API_SERVER, ETCD_DATA, ControlPlaneCommands
 from muster.local.control_plane.etcd_data import discard_if_unused
 from muster.local.control_plane.pki import ensure_pki, write_kubeconfig
 from muster.local.errors import LocalError, trying_to
 from muster.local.files.home import make_private
-from muster.local.processes.parts import Parts
+from muster.local.processes.component_set import ComponentSet
 
 Objects = Sequence[tuple[Resource, Json]]
 
@@ -33,7 +33,7 @@ DEFAULT_ACCOUNT = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"n
 class ControlPlane:
     kubeconfig: Path
     programs: Path
-    parts: Parts
+    components: ComponentSet
 
 
 @asynccontextmanager
@@ -56,41 +56,44 @@ async def control_plane(
 
     The plane needs no event loop while it runs, only the thread that started it to stay alive.
     """
-    components = Components(await programs.fetch(), make_private(folder))
-    config, pki = components.folder / "kubeconfig", components.folder / "pki"
-    with _reserved_port(_last_port(config)) as port, Parts(components.folder / "logs") as parts:
+    commands = ControlPlaneCommands(await programs.fetch(), make_private(folder))
+    config, pki = commands.folder / "kubeconfig", commands.folder / "pki"
+    with (
+        _reserved_port(_last_port(config)) as port,
+        ComponentSet(commands.folder / "logs") as components,
+    ):
         with trying_to("read the local cluster's objects"):
-            discard_if_unused(components.folder / ETCD_DATA)
-        parts.start(components.etcd(durable))
+            discard_if_unused(commands.folder / ETCD_DATA)
+        components.start(commands.etcd(durable))
         with trying_to("write the local cluster's keys"):
             ensure_pki(pki)
             write_kubeconfig(config, pki, port)
-        parts.start(components.api_server(port, api_flags or {}))
+        components.start(commands.api_server(port, api_flags or {}))
         async with Client(kubeconfig.load(config)) as client:
-            await _prepare(client, parts, objects)
+            await _prepare(client, components, objects)
             if before_controllers:
                 await before_controllers(client)
         if scheduler:
-            parts.start(components.scheduler())
+            components.start(commands.scheduler())
         if controllers:
-            parts.start(components.controller_manager(controllers))
-        yield ControlPlane(config, components.programs, parts)
+            components.start(commands.controller_manager(controllers))
+        yield ControlPlane(config, commands.programs, components)
 
 
-async def _prepare(client: Client, parts: Parts, objects: Objects) -> None:
+async def _prepare(client: Client, components: ComponentSet, objects: Objects) -> None:
     """Wait for the API server, and give it the definitions and then the other objects."""
     definitions = [body for resource, body in objects if resource == CRDS]
     others = [(resource, body) for resource, body in objects if resource != CRDS]
     get = partial(client.transport.request, "GET")
 
     # It takes definitions a second or more before it is ready, and mostly idles in between.
-    await parts.until(API_SERVER, partial(get, CRDS.path(), {"limit": 1}))
+    await components.until(API_SERVER, partial(get, CRDS.path(), {"limit": 1}))
     for body in definitions:
         await _apply(client, CRDS, body)
-    await parts.until(API_SERVER, partial(get, "/readyz"))
-    await parts.until(API_SERVER, partial(_wake_late_definitions, client))
+    await components.until(API_SERVER, partial(get, "/readyz"))
+    await components.until(API_SERVER, partial(_wake_late_definitions, client))
     for body in definitions:
-        await parts.until(API_SERVER, partial(_established, client, body["metadata"]["name"]))
+        await components.until(API_SERVER, partial(_established, client, body["metadata"]["name"]))
     for resource, body in [(SERVICE_ACCOUNTS, DEFAULT_ACCOUNT), *others]:
         await _apply(client, resource, body)
 

@@ -112,17 +112,17 @@ class _Authority:
         key: ec.EllipticCurvePrivateKey,
         purposes: tuple[x509.ExtensionType, ...],
     ) -> bytes:
-        draft = x509.CertificateBuilder(
+        builder = x509.CertificateBuilder(
             subject_name=x509.Name.from_rfc4514_string(subject), public_key=key.public_key()
         )
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
         for extension in (issuer, *purposes):
-            draft = draft.add_extension(extension, critical=False)
-        return self._sign(draft)
+            builder = builder.add_extension(extension, critical=False)
+        return self._sign(builder)
 
-    def _sign(self, draft: x509.CertificateBuilder) -> bytes:
+    def _sign(self, builder: x509.CertificateBuilder) -> bytes:
         return (
-            draft.issuer_name(self.name)
+            builder.issuer_name(self.name)
             .serial_number(x509.random_serial_number())
             .not_valid_before(VALID_FROM)
             .not_valid_after(VALID_UNTIL)

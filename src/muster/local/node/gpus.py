@@ -15,7 +15,7 @@ RESOURCE = "nvidia.com/gpu"
 
 
 @dataclass(frozen=True)
-class Loan:
+class Allocation:
     by_container: Mapping[str, Sequence[str]]
     """Empty on a machine with no GPU, where there is nothing to hide."""
 
@@ -32,7 +32,7 @@ class Gpus:
     def __init__(self, devices: Sequence[str], notice: str = "") -> None:
         self.devices = devices
         self.notices = {"gpus": notice} if notice else {}
-        self._lent: set[str] = set()
+        self._allocated: set[str] = set()
         self._returned = asyncio.Condition()
 
     @classmethod
@@ -44,13 +44,15 @@ class Gpus:
             return cls([], f"No GPUs are offered: nvidia-smi {error}. {advice}")
 
     @asynccontextmanager
-    async def lend(self, pod: Pod) -> AsyncIterator[Loan]:
+    async def allocate(self, pod: Pod) -> AsyncIterator[Allocation]:
         shares = _shares(pod)
         own = await self._take(max(share.stop for share in shares.values()))
         try:
-            yield Loan({name: own[share] for name, share in shares.items()} if self.devices else {})
+            yield Allocation(
+                {name: own[share] for name, share in shares.items()} if self.devices else {}
+            )
         finally:
-            self._lent.difference_update(own)
+            self._allocated.difference_update(own)
             async with self._returned:
                 self._returned.notify_all()
 
@@ -63,11 +65,11 @@ class Gpus:
         async with self._returned:
             await self._returned.wait_for(lambda: len(self._free()) >= count)
             taken = self._free()[:count]
-            self._lent.update(taken)
+            self._allocated.update(taken)
         return taken
 
     def _free(self) -> list[str]:
-        return [device for device in self.devices if device not in self._lent]
+        return [device for device in self.devices if device not in self._allocated]
 
 
 def _shares(pod: Pod) -> dict[str, slice]:

@@ -16,7 +16,7 @@ from muster.local.node.claims import CLAIMS_FOLDER, Provisioner
 from muster.local.node.machine import NODE_NAME, Machine
 from muster.local.node.objects.pod import Pod
 from muster.local.node.objects.service import Service
-from muster.local.node.pods.worker import PodLife
+from muster.local.node.pods.worker import PodWorker
 from muster.local.node.registration import Registration
 from muster.local.node.sandboxes.choice import open_sandboxes
 from muster.local.node.sandboxes.names import Names
@@ -48,7 +48,7 @@ class Kubelet:
         self._services = Informer(
             client, SERVICES, msgspec.json.Decoder(Service).decode, lambda *_: None
         )
-        self._lives: dict[str, PodLife] = {}
+        self._workers: dict[str, PodWorker] = {}
 
     async def run(self, pki: Path, why_shared: str) -> None:
         async with (
@@ -59,9 +59,9 @@ class Kubelet:
             notices = {**self._machine.notices, **sandboxes.notices}
             registration = Registration(self._client, self._machine, port, notices)
             provisioner = Provisioner(self._client, self._machine.folder / CLAIMS_FOLDER)
-            async with asyncio.TaskGroup() as lives:
+            async with asyncio.TaskGroup() as workers:
                 # The node stays Ready while its pods stop, or they could be given up for lost.
-                following = self._follow_pods(lives, sandboxes)
+                following = self._follow_pods(workers, sandboxes)
                 async with meanwhile(registration.keep(), provisioner.run(), following):
                     await self._shutdown.stop_pods.wait()
                     await self._stop_pods()
@@ -72,32 +72,32 @@ class Kubelet:
         if (pod := new or old) and pod.spec.node_name == NODE_NAME:
             self._changes.put_nowait((pod, new is None))
 
-    async def _follow_pods(self, lives: asyncio.TaskGroup, sandboxes: Sandboxes) -> None:
+    async def _follow_pods(self, workers: asyncio.TaskGroup, sandboxes: Sandboxes) -> None:
         await self._pods.synced.wait()
         await self._services.synced.wait()
-        self._remove_strays()
+        self._remove_orphaned_folders()
         while True:
             pod, vanished = await self._changes.get()
             uid = pod.metadata.uid
-            if uid not in self._lives:
+            if uid not in self._workers:
                 if self._shutdown.stop_pods.is_set():
                     continue  # The pod starts when the node next does.
-                self._lives[uid] = PodLife(pod, self._client, self._machine, sandboxes)
-                lives.create_task(self._live(uid))
+                self._workers[uid] = PodWorker(pod, self._client, self._machine, sandboxes)
+                workers.create_task(self._run_pod(uid))
             if vanished:
-                self._lives[uid].release()
+                self._workers[uid].release()
             else:
-                self._lives[uid].update(pod)
+                self._workers[uid].update(pod)
 
-    async def _live(self, uid: str) -> None:
-        await self._lives[uid].run()
-        del self._lives[uid]
+    async def _run_pod(self, uid: str) -> None:
+        await self._workers[uid].run()
+        del self._workers[uid]
 
-    def _find(self, namespace: str, name: str) -> PodLife | None:
+    def _find(self, namespace: str, name: str) -> PodWorker | None:
         pod = self._pods.get(namespace, name)
-        return self._lives.get(pod.metadata.uid) if pod else None
+        return self._workers.get(pod.metadata.uid) if pod else None
 
-    def _remove_strays(self) -> None:
+    def _remove_orphaned_folders(self) -> None:
         """The files of pods that were deleted while the node was down."""
         known = {pod.metadata.uid for pod in self._pods}
         for folder in (self._machine.folder / "pods").iterdir():
@@ -105,26 +105,26 @@ class Kubelet:
                 shutil.rmtree(folder, ignore_errors=True)
 
     async def _stop_pods(self) -> None:
-        lives, progress = list(self._lives.values()), StoppingPods(self._machine.folder)
-        for life in lives:
-            life.shut_down()
-        async with meanwhile(self._kill_when_told(lives)):
-            while running := [life for life in lives if not life.ended.is_set()]:
-                progress.write([life.as_stopping() for life in running])
-                await first_of(*(life.ended.wait() for life in running))
+        workers, progress = list(self._workers.values()), StoppingPods(self._machine.folder)
+        for worker in workers:
+            worker.shut_down()
+        async with meanwhile(self._kill_on_signal(workers)):
+            while running := [worker for worker in workers if not worker.ended.is_set()]:
+                progress.write([worker.as_stopping() for worker in running])
+                await first_of(*(worker.ended.wait() for worker in running))
         with suppress(TimeoutError):
             async with asyncio.timeout(LAST_WRITES_SECONDS):
-                for life in lives:
-                    await life.settled.wait()
+                for worker in workers:
+                    await worker.settled.wait()
         progress.write([])
 
-    async def _kill_when_told(self, lives: list[PodLife]) -> None:
+    async def _kill_on_signal(self, workers: list[PodWorker]) -> None:
         await self._shutdown.kill_pods.wait()
-        for life in lives:
-            life.kill()
+        for worker in workers:
+            worker.kill()
 
     async def _leave(self, registration: Registration) -> None:
         with suppress(KubeError, TimeoutError):
             await asyncio.wait_for(registration.withdraw(), LAST_WRITES_SECONDS)
-        for life in self._lives.values():
-            life.leave()
+        for worker in self._workers.values():
+            worker.leave()

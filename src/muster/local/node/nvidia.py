@@ -9,7 +9,7 @@ from itertools import takewhile
 
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 # On a machine with many idle GPUs, the driver takes seconds to wake each one.
-PATIENCE_SECONDS = 20
+TIMEOUT_SECONDS = 20
 
 _IDENTIFIER = re.compile(r"[0-9]+|(GPU|MIG)-\S+")
 
@@ -54,10 +54,10 @@ def _driver_listing() -> list[str]:
     except OSError as error:
         raise DriverError(f"cannot be run ({error.strerror})") from None
     try:
-        lines = smi.communicate(timeout=PATIENCE_SECONDS)[0].strip().splitlines()
+        lines = smi.communicate(timeout=TIMEOUT_SECONDS)[0].strip().splitlines()
     except subprocess.TimeoutExpired:
         _abandon(smi)
-        raise DriverError(f"gave no answer in {PATIENCE_SECONDS} s") from None
+        raise DriverError(f"gave no answer in {TIMEOUT_SECONDS} s") from None
     if smi.returncode:
         complaint = next((line for line in lines if not line.startswith(("GPU ", " "))), "")
         raise DriverError(f"exited with {smi.returncode} ({complaint or 'without saying why'})")

@@ -12,9 +12,9 @@ from muster.local.node.clock import now
 from muster.local.node.logs import Selection
 from muster.local.node.machine import NODE_ADDRESS
 from muster.local.node.pods.container import NoLogError
-from muster.local.node.pods.worker import PodLife
+from muster.local.node.pods.worker import PodWorker
 
-FindPod = Callable[[str, str], PodLife | None]
+FindPod = Callable[[str, str], PodWorker | None]
 
 
 @asynccontextmanager

@@ -8,9 +8,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def first_of(*racers: Awaitable[T]) -> T:
+async def first_of(*awaitables: Awaitable[T]) -> T:
     """The outcome of the first to finish, or on a tie the first listed. The rest are cancelled."""
-    tasks = [asyncio.ensure_future(racer) for racer in racers]
+    tasks = [asyncio.ensure_future(each) for each in awaitables]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         return next(task for task in tasks if task in done).result()
@@ -30,14 +30,14 @@ async def unless(event: asyncio.Event, work: Awaitable[T]) -> T | None:
 
 
 @asynccontextmanager
-async def meanwhile(*chores: Awaitable[object]) -> AsyncIterator[None]:
-    """Run `chores` while the block lasts. If one of them fails, so does the block."""
+async def meanwhile(*background: Awaitable[object]) -> AsyncIterator[None]:
+    """Run `background` while the block lasts. If one of them fails, so does the block."""
 
-    async def run(chore: Awaitable[object]) -> None:
-        await chore
+    async def run(work: Awaitable[object]) -> None:
+        await work
 
     async with asyncio.TaskGroup() as group:
-        tasks = [asyncio.ensure_future(chore) for chore in chores]
+        tasks = [asyncio.ensure_future(work) for work in background]
         for task in tasks:
             group.create_task(run(task))
         try:

@@ -20,7 +20,7 @@ TAIL_LINES = 10
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     """How to run one program. With no grace, it has nothing to save and is simply killed."""
 
     name: str
@@ -36,16 +36,16 @@ class Part:
 class Process:
     """It belongs to no event loop, so one loop may start it and another wait for it."""
 
-    def __init__(self, part: Part, log: Path) -> None:
-        self.part = part
+    def __init__(self, component: Component, log: Path) -> None:
+        self.component = component
         self.log = log
-        for leftover in part.leftovers:
+        for leftover in component.leftovers:
             leftover.unlink(missing_ok=True)
         with open_log(log) as output:
             self._child = subprocess.Popen(
-                [*TETHER, str(os.getpid()), *part.command],
-                cwd=part.cwd,
-                env=part.environment,
+                [*TETHER, str(os.getpid()), *component.command],
+                cwd=component.cwd,
+                env=component.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -53,7 +53,7 @@ class Process:
             )
         self._end: futures.Future[str] = futures.Future()
         self._end.set_running_or_notify_cancel()  # A waiter that gives up must not cancel it.
-        threading.Thread(target=self._watch, name=part.name, daemon=True).start()
+        threading.Thread(target=self._watch, name=component.name, daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -75,15 +75,15 @@ class Process:
     async def ended(self) -> str:
         """Wait for the end. Say in one line how it came, and then what the program last wrote."""
         how = await asyncio.wrap_future(self._end)
-        return f"the local cluster's {self.part.name} {how}{log_tail(self.log)}"
+        return f"the local cluster's {self.component.name} {how}{log_tail(self.log)}"
 
     def stop(self) -> None:
         """End the program, and whatever it started in its process group."""
         if self.stopped:
             return
-        if self.part.grace_seconds:
-            self.send_signal(self.part.stop_signal)
-            futures.wait([self._end], self.part.grace_seconds)
+        if self.component.grace_seconds:
+            self.send_signal(self.component.stop_signal)
+            futures.wait([self._end], self.component.grace_seconds)
         with suppress(ProcessLookupError):
             os.killpg(self._child.pid, signal.SIGKILL)
         self._end.result()

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from muster.local.node.machine import NODE_FOLDER
 from muster.local.node.shutdown import StoppingPod, StoppingPods
-from muster.local.processes.parts import POLL_SECONDS
+from muster.local.processes.component_set import POLL_SECONDS
 
 # Most pods end at once, and there is then no wait to tell of.
 QUIET_SECONDS = 0.3
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 MOST_NAMED = 5
 
 OnWaiting = Callable[[Sequence[StoppingPod]], None]
@@ -28,15 +28,15 @@ async def wait_for_stop(cluster: Path, stopped: Callable[[], bool], on_waiting: 
     `on_waiting` is called at most once, with the pods that are slow to stop.
     """
     began = deadline = time.monotonic()
-    has_told = False
+    has_reported = False
     while not stopped():
         pods = stopping_pods(cluster).read() or []
         deadline = max([deadline, *(pod.deadline for pod in pods)])
-        if time.monotonic() > deadline + PATIENCE_SECONDS:
+        if time.monotonic() > deadline + TIMEOUT_SECONDS:
             return False
-        if pods and not has_told and time.monotonic() > began + QUIET_SECONDS:
+        if pods and not has_reported and time.monotonic() > began + QUIET_SECONDS:
             on_waiting(pods)
-            has_told = True
+            has_reported = True
         await asyncio.sleep(POLL_SECONDS)
     return True
 

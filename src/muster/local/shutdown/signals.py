@@ -13,24 +13,24 @@ from muster.local.shutdown.grace_period import describe_wait, how_to_kill
 
 # A wrapper such as `timeout` passes one signal on twice: to its child, and to the process group.
 ECHO_SECONDS = 0.1
-TELLING_SECONDS = 0.2
+NOTIFY_SECONDS = 0.2
 
 
-def _without_blocking(tell: Callable[[str], None], text: str) -> None:
+def _without_blocking(notify: Callable[[str], None], text: str) -> None:
     """A reader that has paused must not stop the event loop, which handles the next signal."""
-    telling = threading.Thread(target=tell, args=[text], daemon=True)
-    telling.start()
-    telling.join(TELLING_SECONDS)
+    thread = threading.Thread(target=notify, args=[text], daemon=True)
+    thread.start()
+    thread.join(NOTIFY_SECONDS)
 
 
-class Interruptions:
+class SignalHandler:
     """For a command, whose event loop can handle the signals."""
 
-    def __init__(self, tell: Callable[[str], None]) -> None:
+    def __init__(self, notify: Callable[[str], None]) -> None:
         self.first: signal.Signals | None = None
         self.on_first: Callable[[], object] = lambda: None
         self.on_second_ctrl_c: Callable[[], object] = lambda: None
-        self.tell = partial(_without_blocking, tell)
+        self.notify = partial(_without_blocking, notify)
         self._next_ctrl_c_kills = False
         self._is_waiting = False
 
@@ -50,9 +50,9 @@ class Interruptions:
             for number in caught:
                 loop.remove_signal_handler(number)
 
-    def tell_of_wait(self, pods: Sequence[StoppingPod]) -> None:
+    def report_wait(self, pods: Sequence[StoppingPod]) -> None:
         self._is_waiting = True
-        self.tell(describe_wait(pods, interrupted=self._next_ctrl_c_kills))
+        self.notify(describe_wait(pods, interrupted=self._next_ctrl_c_kills))
 
     def _receive(self, number: signal.Signals) -> None:
         if self.first is None:
@@ -65,19 +65,19 @@ class Interruptions:
 
     def _expect_second_ctrl_c(self) -> None:
         if self._is_waiting and not self._next_ctrl_c_kills:
-            self.tell(f"still waiting; {how_to_kill(interrupted=True)}")
+            self.notify(f"still waiting; {how_to_kill(interrupted=True)}")
         self._next_ctrl_c_kills = True
 
 
-class Unwinding:
+class InProcessShutdown:
     """For a cluster inside a user's program, where a signal arrives as an exception."""
 
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell = tell
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
         self._has_had_ctrl_c = False
 
-    def tell_of_wait(self, pods: Sequence[StoppingPod]) -> None:
-        self._tell(describe_wait(pods, interrupted=self._has_had_ctrl_c))
+    def report_wait(self, pods: Sequence[StoppingPod]) -> None:
+        self._notify(describe_wait(pods, interrupted=self._has_had_ctrl_c))
 
     @contextmanager
     def ending_with(self, stop_pods: Callable[[], None]) -> Iterator[None]:
@@ -88,9 +88,9 @@ class Unwinding:
             self._has_had_ctrl_c = True
             raise
         finally:
-            self._see_through(stop_pods)
+            self._stop_despite_interruptions(stop_pods)
 
-    def _see_through(self, stop_pods: Callable[[], None]) -> None:
+    def _stop_despite_interruptions(self, stop_pods: Callable[[], None]) -> None:
         try:
             stop_pods()
         except (KeyboardInterrupt, SystemExit) as interruption:
@@ -98,7 +98,7 @@ class Unwinding:
                 if self._has_had_ctrl_c:
                     raise
                 self._has_had_ctrl_c = True
-            self._see_through(stop_pods)
+            self._stop_despite_interruptions(stop_pods)
             raise
 
 

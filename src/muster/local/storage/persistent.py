@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from muster.local.control_plane.components import ETCD_DATA
+from muster.local.control_plane.commands import ETCD_DATA
 from muster.local.errors import LocalError
 from muster.local.files.folders import remove, unused, write_whole
 from muster.local.files.home import make_private
@@ -28,7 +28,7 @@ class Report(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class StoredCluster:
+class PersistentCluster:
     """The keeper holds the reading end of a named pipe.
 
     So the kernel knows whether it is alive, and a byte tells it to stop. No pid is ever stored,
@@ -66,12 +66,12 @@ class StoredCluster:
         has_contents = any((self.folder / name).exists() for name in (ETCD_DATA, NODE_FOLDER))
         return has_contents or self.keeper_is_alive()
 
-    def is_copy_of(self, other: "StoredCluster") -> bool:
+    def is_copy_of(self, other: "PersistentCluster") -> bool:
         """Each cluster has a certificate authority of its own."""
         ours, theirs = (each.folder / "pki" / "ca.crt" for each in (self, other))
         return ours.exists() and theirs.exists() and ours.read_bytes() == theirs.read_bytes()
 
-    def point_to(self, moved: "StoredCluster") -> None:
+    def point_to(self, moved: "PersistentCluster") -> None:
         """Keep the path of the kubeconfig working, in the place of a cluster that has moved.
 
         Only that file is linked, so that no tool that cleans this folder can reach the cluster.
@@ -111,13 +111,13 @@ class StoredCluster:
         return os.open(self._pipe, os.O_RDWR)
 
     def keeper_is_alive(self) -> bool:
-        return self._tell_keeper(b"")
+        return self._send_to_keeper(b"")
 
     def ask_keeper_to_stop(self) -> None:
-        self._tell_keeper(STOP)
+        self._send_to_keeper(STOP)
 
     def ask_keeper_to_kill(self) -> None:
-        self._tell_keeper(KILL)
+        self._send_to_keeper(KILL)
 
     def read_report(self) -> Report | None:
         """None unless a keeper is alive and has had the cluster ready."""
@@ -133,7 +133,7 @@ class StoredCluster:
     def withdraw_report(self) -> None:
         self._report.unlink(missing_ok=True)
 
-    def _tell_keeper(self, message: bytes) -> bool:
+    def _send_to_keeper(self, message: bytes) -> bool:
         if not self._pipe.is_fifo():
             return False
         try:

@@ -1,1 +1,1 @@
-"""What happens to one pod, from its arrival to its deletion. Start reading at `life`."""
+"""What happens to one pod, from its arrival to its deletion. Start reading at `worker`."""

@@ -37,7 +37,7 @@ class NoLogError(Exception):
     """Its text completes the sentence that begins `container "c" in pod "p"`."""
 
 
-class ContainerLife:
+class ContainerWorker:
     def __init__(
         self,
         spec: Container,
@@ -60,11 +60,11 @@ class ContainerLife:
 
     async def run(self, launcher: Launcher, restart_policy: str) -> None:
         """Return once it has ended for good, or has been stopped."""
-        for attempt in itertools.count():
-            launch = await unless(self._stopping, self._prepare(launcher, attempt))
+        for run_number in itertools.count():
+            launch = await unless(self._stopping, self._prepare(launcher, run_number))
             if launch is None:
                 return
-            end = await self._run_once(launcher, launch, attempt)
+            end = await self._run_once(launcher, launch, run_number)
             self._set(state=State(terminated=end), ready=False, started=False)
             if self._stopping.is_set() or not _runs_again(restart_policy, end):
                 return
@@ -87,8 +87,8 @@ class ContainerLife:
             return self._log_of(self.status.restart_count - 1)
         return self._log
 
-    async def _prepare(self, launcher: Launcher, attempt: int) -> Launch:
-        if pause := _back_off(attempt):
+    async def _prepare(self, launcher: Launcher, run_number: int) -> Launch:
+        if pause := _back_off(run_number):
             which = f"container={self.spec.name} pod={self._pod.metadata.name}"
             self._wait_because("CrashLoopBackOff", f"back-off {pause}s restarting failed {which}")
             await asyncio.sleep(pause)
@@ -101,32 +101,34 @@ class ContainerLife:
                 self._wait_because(error.reason, str(error))
             await asyncio.sleep(BLOCKED_RETRY_SECONDS)
 
-    async def _run_once(self, launcher: Launcher, launch: Launch, attempt: int) -> Terminated:
-        self._log_of(attempt - 2).files.remove()
-        log, began = self._log_of(attempt), now()
+    async def _run_once(self, launcher: Launcher, launch: Launch, run_number: int) -> Terminated:
+        self._log_of(run_number - 2).files.remove()
+        log, began = self._log_of(run_number), now()
         log.open()
         try:
             with closing(log):
                 async with launcher.files_for(launch, log), running(launch, log) as process:
-                    self._begin(attempt, log, began)
+                    self._begin(run_number, log, began)
                     prober = Prober(self.spec, process, launcher.sandbox, launch.variables)
                     async with meanwhile(self._supervise(prober), launcher.keep_volumes_current()):
                         code = await process.exit_code()
         except StartError as error:
-            self._begin(attempt, log, began)
+            self._begin(run_number, log, began)
             code, reason, message = 128, "StartError", str(error)
         else:
             reason = "Error" if code else "Completed"
-            message = await self._last_words(launcher.message_file(self.spec), failed=code != 0)
+            message = await self._termination_message(
+                launcher.message_file(self.spec), failed=code != 0
+            )
         return Terminated(code, reason, message, began, now(), self.status.container_id)
 
-    def _begin(self, attempt: int, log: Log, began: datetime) -> None:
+    def _begin(self, run_number: int, log: Log, began: datetime) -> None:
         self._log = log
         self._set(
             last_state=self._last_end(),
             state=State(running=Running(began)),
-            restart_count=attempt,
-            container_id=f"process://{self._pod.metadata.uid}-{self.spec.name}-{attempt}",
+            restart_count=run_number,
+            container_id=f"process://{self._pod.metadata.uid}-{self.spec.name}-{run_number}",
         )
 
     async def _supervise(self, prober: Prober) -> None:
@@ -135,28 +137,28 @@ class ContainerLife:
         await unless(self._killing, self._before_stop(self.spec))
         # A pod that is ending keeps the time for all of its containers.
         grace = self._pod.spec.termination_grace_period_seconds
-        patience = forever() if self._stopping.is_set() else asyncio.sleep(grace)
-        await unless(self._killing, first_of(patience, self._ask_to_end(prober)))
+        grace_period = forever() if self._stopping.is_set() else asyncio.sleep(grace)
+        await unless(self._killing, first_of(grace_period, self._ask_to_end(prober)))
         prober.process.kill()
 
     async def _while_healthy(self, prober: Prober) -> None:
         spec = self.spec
         if spec.lifecycle.post_start and not await prober.perform(spec.lifecycle.post_start):
             return
-        if spec.startup_probe and not await anext(prober.verdicts(spec.startup_probe)):
+        if spec.startup_probe and not await anext(prober.results(spec.startup_probe)):
             return
         self._set(started=True, ready=spec.readiness_probe is None)
         self.has_started.set()
         async with meanwhile(self._follow_readiness(prober)):
             if spec.liveness_probe:
-                async for alive in prober.verdicts(spec.liveness_probe):
+                async for alive in prober.results(spec.liveness_probe):
                     if not alive:
                         return
             await forever()
 
     async def _follow_readiness(self, prober: Prober) -> None:
         if self.spec.readiness_probe:
-            async for ready in prober.verdicts(self.spec.readiness_probe):
+            async for ready in prober.results(self.spec.readiness_probe):
                 self._set(ready=ready)
 
     async def _ask_to_end(self, prober: Prober) -> None:
@@ -167,7 +169,7 @@ class ContainerLife:
         prober.process.signal(signal.SIGTERM)
         await forever()
 
-    async def _last_words(self, file: Path, failed: bool) -> str:
+    async def _termination_message(self, file: Path, failed: bool) -> str:
         words = _end_of(file)
         if failed and not words and self.spec.termination_message_policy == "FallbackToLogsOnError":
             async with aclosing(self._log.read(Selection(tail_lines=LOG_TAIL_LINES))) as tail:
@@ -180,8 +182,8 @@ class ContainerLife:
     def _last_end(self) -> State:
         return self.status.state if self.status.state.terminated else self.status.last_state
 
-    def _log_of(self, attempt: int) -> Log:
-        return Log(LogFiles(self._logs / self.spec.name / f"{attempt}.log"))
+    def _log_of(self, run_number: int) -> Log:
+        return Log(LogFiles(self._logs / self.spec.name / f"{run_number}.log"))
 
     def _set(self, **changes: object) -> None:
         self.status = replace(self.status, **changes)
@@ -192,9 +194,9 @@ def _runs_again(restart_policy: str, end: Terminated) -> bool:
     return restart_policy == "Always" or (restart_policy == "OnFailure" and end.exit_code != 0)
 
 
-def _back_off(attempt: int) -> int:
+def _back_off(run_number: int) -> int:
     """The seconds before a run, of which the first is number 0."""
-    return BACK_OFF_SECONDS[min(attempt, len(BACK_OFF_SECONDS) - 1)]
+    return BACK_OFF_SECONDS[min(run_number, len(BACK_OFF_SECONDS) - 1)]
 
 
 def _end_of(file: Path) -> bytes:

@@ -14,7 +14,7 @@ from muster.kube.errors import KubeError
 from muster.kube.origin import Origin
 from muster.kube.resources import Resource
 from muster.local.node.errors import MissingError, UnsupportedError
-from muster.local.node.gpus import Loan
+from muster.local.node.gpus import Allocation
 from muster.local.node.logs import Log
 from muster.local.node.machine import Machine
 from muster.local.node.objects.container import Container
@@ -38,7 +38,7 @@ class Launcher:
         sandbox: Sandbox,
         client: Client,
         machine: Machine,
-        gpus: Loan,
+        gpus: Allocation,
     ) -> None:
         self.sandbox = sandbox
         self._pod = pod

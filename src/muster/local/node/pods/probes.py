@@ -20,7 +20,7 @@ class Prober:
     sandbox: Sandbox
     variables: Mapping[str, str]
 
-    async def verdicts(self, probe: Probe) -> AsyncIterator[bool]:
+    async def results(self, probe: Probe) -> AsyncIterator[bool]:
         """Each result that has come often enough in a row to count."""
         await asyncio.sleep(probe.initial_delay_seconds)
         last, streak = None, 0
@@ -62,7 +62,7 @@ class Prober:
 
     async def _http_status(self, endpoint: Endpoint) -> int:
         port = self._port(endpoint)
-        tls = _trusting_anyone() if endpoint.scheme == "HTTPS" else None
+        tls = _unverified_tls() if endpoint.scheme == "HTTPS" else None
         reader, writer = await asyncio.open_connection(
             sock=await self.sandbox.connect(port), ssl=tls, server_hostname="" if tls else None
         )
@@ -75,7 +75,7 @@ class Prober:
             return int((await reader.readline()).split()[1])
 
 
-def _trusting_anyone() -> ssl.SSLContext:
+def _unverified_tls() -> ssl.SSLContext:
     """As in the kubelet: a probe asks whether the server is up, not who it is."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False

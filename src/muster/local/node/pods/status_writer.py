@@ -24,18 +24,18 @@ async def write_status(client: Client, pod: Metadata, status: PodStatus) -> None
     fields["hostIPs"] = [{"ip": status.host_ip}]
     # A UID cannot change, so the patch is refused if the name has passed to another pod.
     patch = {"metadata": {"uid": pod.uid}, "status": fields}
-    await _insist(
+    await _write_with_retries(
         pod, lambda: client.patch(PODS, pod.namespace, pod.name, patch, "status", "strategic-merge")
     )
 
 
 async def finish_deletion(client: Client, pod: Metadata) -> None:
-    await _insist(
+    await _write_with_retries(
         pod, lambda: client.delete(PODS, pod.namespace, pod.name, uid=pod.uid, grace_seconds=0)
     )
 
 
-async def _insist(pod: Metadata, write: Callable[[], Awaitable[object]]) -> None:
+async def _write_with_retries(pod: Metadata, write: Callable[[], Awaitable[object]]) -> None:
     for failures in itertools.count(1):
         try:
             await write()

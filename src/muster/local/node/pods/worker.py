@@ -17,7 +17,7 @@ from muster.local.node.clock import now
 from muster.local.node.machine import Machine
 from muster.local.node.objects.pod import Pod
 from muster.local.node.pods import status_writer
-from muster.local.node.pods.container import ContainerLife
+from muster.local.node.pods.container import ContainerWorker
 from muster.local.node.pods.events import KillingEvents
 from muster.local.node.pods.launcher import Launcher
 from muster.local.node.pods.status import (
@@ -37,7 +37,7 @@ from muster.local.node.write_back import keep_files_of_killed_node
 log = structlog.get_logger()
 
 
-class PodLife:
+class PodWorker:
     def __init__(self, pod: Pod, client: Client, machine: Machine, sandboxes: Sandboxes) -> None:
         self._pod = pod
         self._client = client
@@ -54,7 +54,7 @@ class PodLife:
         self._left = asyncio.Event()
         """The node has stopped looking after the pod."""
         self._deadline_seconds: int | None = None
-        self._sidecars: dict[ContainerLife, asyncio.Task[None]] = {}
+        self._sidecars: dict[ContainerWorker, asyncio.Task[None]] = {}
         self._timers: list[asyncio.TimerHandle] = []
         self._kill_time = math.inf
         self.ended = asyncio.Event()
@@ -63,7 +63,7 @@ class PodLife:
         """The pod's last status has been written."""
         logs, events = self._folder / "logs", KillingEvents(client, pod)
         self.containers = {
-            spec.name: ContainerLife(
+            spec.name: ContainerWorker(
                 spec, pod, first_status(pod, spec), logs, self._changed.set, events.record
             )
             for spec in pod.spec.all_containers
@@ -72,7 +72,7 @@ class PodLife:
     async def run(self) -> None:
         """Return when the pod is gone, or when the node leaves it."""
         if not self._pod.status.finished:
-            await asyncio.gather(self._live(), unless(self._left, self._report()))
+            await asyncio.gather(self._run_pod(), unless(self._left, self._report()))
         self.ended.set()
         self.settled.set()
         await unless(self._left, self._await_deletion())
@@ -113,7 +113,7 @@ class PodLife:
         """Write no more."""
         self._left.set()
 
-    async def _live(self) -> None:
+    async def _run_pod(self) -> None:
         running = self._folder / "running"
         try:
             # The folder is made before anything starts, so a pod never runs twice.
@@ -133,8 +133,8 @@ class PodLife:
 
     async def _run_in_sandbox(self, folder: Path) -> None:
         async with AsyncExitStack() as held:
-            borrowing = held.enter_async_context(self._machine.gpus.lend(self._pod))
-            if (gpus := await unless(self._ending, borrowing)) is None:
+            allocating = held.enter_async_context(self._machine.gpus.allocate(self._pod))
+            if (gpus := await unless(self._ending, allocating)) is None:
                 return
             sandbox = await held.enter_async_context(self._sandboxes.open(self._pod, folder))
             self._note(address=sandbox.address)
@@ -148,7 +148,7 @@ class PodLife:
         spec = self._pod.spec
         async with asyncio.TaskGroup() as tasks:
 
-            def start(container: ContainerLife, policy: str) -> asyncio.Task[None]:
+            def start(container: ContainerWorker, policy: str) -> asyncio.Task[None]:
                 return tasks.create_task(container.run(launcher, policy))
 
             if await self._initialize(start):
@@ -160,7 +160,9 @@ class PodLife:
                 sidecar.stop()
                 await running
 
-    async def _initialize(self, start: Callable[[ContainerLife, str], asyncio.Task[None]]) -> bool:
+    async def _initialize(
+        self, start: Callable[[ContainerWorker, str], asyncio.Task[None]]
+    ) -> bool:
         """Whether the pod's own containers may now start."""
         spec = self._pod.spec
         for container in (self.containers[each.name] for each in spec.init_containers):

@@ -13,7 +13,7 @@ import msgspec
 from muster.local.node.errors import MissingError
 
 DESCRIBE = Path(__file__).with_name("describe.py")
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 # For a long path or one with spaces, pip and conda write a shell line that then runs Python.
 _INTERPRETER = re.compile(rb"""#!(?:/bin/sh\n'''exec' ["']?| *)(/[^\n"']*?/python[\d.]*)["'\s]""")
@@ -81,7 +81,7 @@ class Installations:
 def _describe(executable: Path) -> Installation:
     try:
         ran = subprocess.run(
-            [executable, "-P", DESCRIBE], capture_output=True, check=True, timeout=PATIENCE_SECONDS
+            [executable, "-P", DESCRIBE], capture_output=True, check=True, timeout=TIMEOUT_SECONDS
         )
         return msgspec.json.decode(ran.stdout.rstrip().rpartition(b"\n")[2], type=Installation)
     except (subprocess.SubprocessError, msgspec.MsgspecError) as error:

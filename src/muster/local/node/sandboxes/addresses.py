@@ -14,7 +14,7 @@ GATEWAY = SUBNET[1]
 
 
 @dataclass(frozen=True)
-class _Seat:
+class _Slot:
     address: IPv4Address
     taken: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -24,24 +24,24 @@ class Addresses:
 
     def __init__(self, subnet: IPv4Network = SUBNET) -> None:
         self._unused: Iterator[IPv4Address] = islice(subnet.hosts(), 1, None)
-        self._seats: dict[tuple[str, str], _Seat] = {}
+        self._slots: dict[tuple[str, str], _Slot] = {}
 
     def of(self, pod: Pod) -> IPv4Address:
-        return self._seat(pod).address
+        return self._slot(pod).address
 
     @asynccontextmanager
     async def held_by(self, pod: Pod) -> AsyncIterator[IPv4Address]:
         """Waits for any force-deleted namesake that is still being killed."""
-        seat = self._seat(pod)
-        async with seat.taken:
-            yield seat.address
+        slot = self._slot(pod)
+        async with slot.taken:
+            yield slot.address
 
-    def _seat(self, pod: Pod) -> _Seat:
+    def _slot(self, pod: Pod) -> _Slot:
         key = (pod.metadata.namespace, pod.metadata.name)
-        if key not in self._seats:
-            self._seats[key] = _Seat(next(self._unused, None) or self._reclaim_oldest())
-        return self._seats[key]
+        if key not in self._slots:
+            self._slots[key] = _Slot(next(self._unused, None) or self._reclaim_oldest())
+        return self._slots[key]
 
     def _reclaim_oldest(self) -> IPv4Address:
-        key = next(key for key, seat in self._seats.items() if not seat.taken.locked())
-        return self._seats.pop(key).address
+        key = next(key for key, slot in self._slots.items() if not slot.taken.locked())
+        return self._slots.pop(key).address

@@ -14,7 +14,7 @@ def gain_privilege() -> str:
     """Return "", or why it cannot be done. Linux refuses a process that has started threads."""
     if os.environ.get(SWITCH):
         return f"{SWITCH} is set"
-    if not _rehearse():
+    if not _try_in_child():
         restricted = APPARMOR.exists() and APPARMOR.read_text().strip() == "1"
         return "AppArmor restricts them" if restricted else "this machine refuses them"
     _enter_user_namespace()
@@ -29,7 +29,7 @@ def _enter_user_namespace() -> None:
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
 
 
-def _rehearse() -> bool:
+def _try_in_child() -> bool:
     """There is no way back out of a user namespace, so a child tries first.
 
     It tries what pods will need: AppArmor grants the namespace, and then denies its privileges.

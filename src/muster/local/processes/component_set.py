@@ -8,13 +8,13 @@ from typing import Self
 
 from muster.kube.errors import KubeError
 from muster.local.errors import LocalError, trying_to
-from muster.local.processes.process import Part, Process, log_tail
+from muster.local.processes.process import Component, Process, log_tail
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 POLL_SECONDS = 0.05
 
 
-class Parts:
+class ComponentSet:
     def __init__(self, logs: Path) -> None:
         self._logs = logs
         self._processes: dict[str, Process] = {}
@@ -33,12 +33,14 @@ class Parts:
     def __getitem__(self, name: str) -> Process:
         return self._processes[name]
 
-    def start(self, part: Part) -> None:
+    def start(self, component: Component) -> None:
         """Start a part, in place of any that has its name."""
-        if part.name in self._processes:
-            self[part.name].stop()
-        with trying_to(f"start the local cluster's {part.name}"):
-            self._processes[part.name] = Process(part, self._logs / f"{part.name}.log")
+        if component.name in self._processes:
+            self[component.name].stop()
+        with trying_to(f"start the local cluster's {component.name}"):
+            self._processes[component.name] = Process(
+                component, self._logs / f"{component.name}.log"
+            )
 
     async def broken(self) -> LocalError:
         """Wait until some part has ended by itself, and return the error that says so."""
@@ -54,7 +56,7 @@ class Parts:
     async def until(self, name: str, ready: Callable[[], Awaitable[object]]) -> None:
         """Wait for a part to be ready, which a refusal or no answer means that it is not."""
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 while all(process.running for process in self):
                     with suppress(KubeError):
                         if await ready():
@@ -62,7 +64,7 @@ class Parts:
                     await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
             raise LocalError(
-                f"the local cluster's {name} was not ready after {PATIENCE_SECONDS} s"
+                f"the local cluster's {name} was not ready after {TIMEOUT_SECONDS} s"
                 + log_tail(self[name].log)
             ) from None
         raise await self.broken()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from muster.local.processes.process import Part
+from muster.local.processes.process import Component
 
 API_SERVER = "kube-apiserver"
 ETCD_DATA = "etcd"
@@ -19,11 +19,11 @@ ALONE = {"kubeconfig": "kubeconfig", "leader-elect": "false", "secure-port": "0"
 
 
 @dataclass(frozen=True)
-class Components:
+class ControlPlaneCommands:
     programs: Path
     folder: Path
 
-    def etcd(self, durable: bool) -> Part:
+    def etcd(self, durable: bool) -> Component:
         flags = {
             "name": "local",
             "data-dir": ETCD_DATA,
@@ -42,10 +42,10 @@ class Components:
         }
         sockets = [self.folder / url.removeprefix("unix://") for url in (ETCD_CLIENTS, ETCD_PEERS)]
         return replace(
-            self._part("etcd", flags), leftovers=sockets, grace_seconds=5 if durable else 0
+            self._component("etcd", flags), leftovers=sockets, grace_seconds=5 if durable else 0
         )
 
-    def api_server(self, port: int, overrides: Mapping[str, str]) -> Part:
+    def api_server(self, port: int, overrides: Mapping[str, str]) -> Component:
         flags = {
             "etcd-servers": ETCD_CLIENTS,
             "bind-address": "127.0.0.1",
@@ -73,9 +73,9 @@ class Components:
             # them on, a watch that names no version fails with "Too large resource version".
             "feature-gates": "WatchList=false",
         }
-        return self._part(API_SERVER, {**flags, **overrides})
+        return self._component(API_SERVER, {**flags, **overrides})
 
-    def controller_manager(self, controllers: Sequence[str]) -> Part:
+    def controller_manager(self, controllers: Sequence[str]) -> Component:
         flags = {
             **ALONE,
             **UNLIMITED,
@@ -86,12 +86,12 @@ class Components:
             "flex-volume-plugin-dir": "volume-plugins",
             "feature-gates": "WatchListClient=false",
         }
-        return self._part("kube-controller-manager", flags)
+        return self._component("kube-controller-manager", flags)
 
-    def scheduler(self) -> Part:
-        return self._part("kube-scheduler", {**ALONE, **UNLIMITED})
+    def scheduler(self) -> Component:
+        return self._component("kube-scheduler", {**ALONE, **UNLIMITED})
 
-    def _part(self, name: str, flags: Mapping[str, str]) -> Part:
+    def _component(self, name: str, flags: Mapping[str, str]) -> Component:
         command = [str(self.programs / name), *(f"--{key}={value}" for key, value in flags.items())]
         # Nothing is inherited: a user's ETCD_ or proxy variables would only lead these astray.
-        return Part(name, command, self.folder, environment={})
+        return Component(name, command, self.folder, environment={})
