@@ -126,7 +126,9 @@ def test_a_leader_that_was_frozen_at_a_tick_writes_nothing_when_it_wakes(
     assert len(api.list("BatchJob")) == len(api.list("Pod")) == 1
 
 
-def test_a_leader_that_is_cut_off_from_its_lease_abandons_its_pass(proxied, proxy, api, background):
+def test_a_leader_that_is_cut_off_from_its_lease_abandons_its_reconcile(
+    proxied, proxy, api, background
+):
     gate = Gate()
     proxy.inject("put", gate.after, when=lambda each: each.path.endswith("/status"))
     with proxied(*BRIEF) as leader:

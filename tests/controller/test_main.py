@@ -54,7 +54,7 @@ def test_it_loads_nothing_of_the_terminal_or_the_local_cluster(start, api, tmp_p
     assert not modules & {"rich", "muster.local", "rattler", "pyroute2", "cryptography"}
 
 
-def test_a_stop_waits_for_the_pass_that_is_under_way(start_proxied, proxy, api, background):
+def test_a_stop_waits_for_the_reconcile_that_is_under_way(start_proxied, proxy, api, background):
     gate = Gate()
     proxy.inject("put", gate.before)
     with start_proxied() as operator:

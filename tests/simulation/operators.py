@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter, deque
 from datetime import timedelta
 
-from muster.controller.loop import Loop
+from muster.controller.operator import Operator
 from muster.controller.options import Options
 from muster.kube.client import Client, Verbs
 from tests.simulation.wire import Wire
@@ -14,17 +14,17 @@ TAKEOVER_SECONDS = 0.5
 NO_RESYNC = 10**9
 
 
-class Operator:
+class OperatorProcess:
     def __init__(self, wire, kinds, clock):
         self.wire = wire
         client = Client.__new__(Client)  # Its constructor would open an HTTP session.
         Verbs.__init__(client, wire, dict)
-        self._loop = Loop(client, Options(kinds=kinds, resync_seconds=NO_RESYNC), clock)
-        self._tasks = [asyncio.create_task(self._loop.watch())]
+        self._operator = Operator(client, Options(kinds=kinds, resync_seconds=NO_RESYNC), clock)
+        self._tasks = [asyncio.create_task(self._operator.watch())]
 
     def lead(self):
         if not self.wire.dead:
-            self._tasks.append(asyncio.create_task(self._loop.work()))
+            self._tasks.append(asyncio.create_task(self._operator.work()))
 
     def kill(self):
         self.wire.dead = True
@@ -66,7 +66,7 @@ class Operators:
         wire.delays = dict(
             zip(("Pod", *self._kinds, "Service"), next(self._delays, ()), strict=False)
         )
-        return Operator(wire, self._kinds, self._now)
+        return OperatorProcess(wire, self._kinds, self._now)
 
     def _now(self):
         return self._timeline.now() + timedelta(seconds=self.skew)

@@ -1,6 +1,6 @@
 """Stories in which one kind's watch is far behind another's."""
 
-from muster.controller.cache.relist import Sweeps
+from muster.controller.cache.relist import JobRelister
 from tests.simulation.examples import step, trainer
 from tests.simulation.kubelet import Program
 from tests.simulation.simulation import Story, simulate
@@ -20,8 +20,8 @@ def test_a_ttl_waits_for_a_dependent_that_its_watch_has_yet_to_show():
 
 
 def test_jobs_that_were_there_together_share_one_search_for_dependents(monkeypatch):
-    reads, read = [], Sweeps._read_afresh
-    monkeypatch.setattr(Sweeps, "_read_afresh", lambda *given: reads.append(given) or read(*given))
+    reads, read = [], JobRelister._list
+    monkeypatch.setattr(JobRelister, "_list", lambda *given: reads.append(given) or read(*given))
     sim = simulate(Story([step(name, ttlSecondsAfterFinished=0) for name in "abcdefgh"]))
     assert sim.store.list("BatchJob") == []
     assert len(reads) == 1

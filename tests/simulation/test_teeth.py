@@ -4,8 +4,8 @@ import hypothesis
 import pytest
 from msgspec import structs
 
-from muster.controller.apply.status import Subjects
-from muster.controller.cache.relist import Sweeps
+from muster.controller.apply.status import StatusWriter
+from muster.controller.cache.relist import JobRelister
 from muster.plan import converge
 from muster.plan.actions import Plan
 from muster.plan.draft import Draft
@@ -29,16 +29,16 @@ def trust_the_cache(patch):
     async def confirm(*_):
         pass
 
-    patch.setattr(Subjects, "confirm", confirm)
+    patch.setattr(StatusWriter, "confirm", confirm)
 
 
 def write_status_unconditionally(patch):
-    write = Subjects.write_status
+    write = StatusWriter.write
 
-    def regardless(self, key, seen, status):
-        return write(self, key, structs.replace(seen, resource_version=None), status)
+    def regardless(self, key, planned_for, status):
+        return write(self, key, structs.replace(planned_for, resource_version=None), status)
 
-    patch.setattr(Subjects, "write_status", regardless)
+    patch.setattr(StatusWriter, "write", regardless)
 
 
 def forget_which_pods_were_counted(patch):
@@ -72,7 +72,7 @@ def wait_for_no_dependency(patch):
 
 
 def delete_a_job_before_its_dependents_are_known(patch):
-    patch.setattr(Sweeps, "covers", lambda *_: True)
+    patch.setattr(JobRelister, "has_relisted", lambda *_: True)
 
 
 def let_a_scheduled_job_vanish_unseen(patch):

@@ -11,7 +11,8 @@ from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
 from muster.controller.cache.nodes import SHUTTING_DOWN
-from muster.controller.keys import JobKey, key_of
+from muster.controller.keys import key_of
+from muster.controller.reconciler import ObjectKey
 from muster.controller.reconcilers.killing_events import Event, summarise
 from muster.kinds.registry import KINDS
 from muster.model.reading import read_job
@@ -144,12 +145,14 @@ class PaperWorld(World):
         assert not self._up, f"the writes never stop: {plans}"
 
     def _keys(self):
-        jobs = {JobKey(kind, self.namespace, name) for kind, name in self._objects if kind in KINDS}
+        jobs = {
+            ObjectKey(kind, self.namespace, name) for kind, name in self._objects if kind in KINDS
+        }
         return sorted(jobs | {key_of(_view(pod)) for pod in self.list("Pod")} - {None})
 
     def plan_for(self, stored):
         """What would be decided about this version of a job, beside today's pods."""
-        return self._plan(JobKey(stored["kind"], self.namespace, name_of(stored)), stored)
+        return self._plan(ObjectKey(stored["kind"], self.namespace, name_of(stored)), stored)
 
     def _plan(self, key, stored):
         pods, objects = [], {}

@@ -11,7 +11,7 @@ import uvloop
 from msgspec import structs
 
 from muster.api.settings import Settings
-from muster.controller.loop import Loop
+from muster.controller.operator import Operator
 from muster.controller.options import Options
 from muster.controller.resources import owned_resources, pod_groups
 from muster.install.resources import job_resource
@@ -129,7 +129,7 @@ class RealWorld(Api, World):
         status = {"conditions": [condition | {"lastTransitionTime": since, "message": message}]}
         self.patch("Node", name, {"status": status}, "status")
         if self.operator:
-            eventually(lambda: (name in self.operator._nodes.unready) != ready)
+            eventually(lambda: (name in self.operator.nodes.unready) != ready)
 
     def set_quota(self, pods=None, **spec):
         spec |= {"hard": {"pods": str(pods)}}
@@ -194,13 +194,14 @@ class RealWorld(Api, World):
             return await send(method, path, *rest)
 
         self._own_client.transport.request = request
-        self.operator = loop = Loop(self._own_client, self.options, self.now)
+        self.operator = operator = Operator(self._own_client, self.options, self.now)
         self._tasks = [
-            asyncio.create_task(run()) for run in (loop.watch, loop.work, loop.recorder.run)
+            asyncio.create_task(run())
+            for run in (operator.watch, operator.work, operator.recorder.run)
         ]
 
     async def _kill(self):
-        tasks, self.operator = [*self._tasks, *self.operator._in_progress], None
+        tasks, self.operator = [*self._tasks, *self.operator.loop._in_progress], None
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
@@ -214,8 +215,8 @@ class RealWorld(Api, World):
         """The operator has seen all that there is to see, and has nothing left to do about it."""
         if not self._is_queue_empty():
             return False
-        cache = self.operator._cache
-        jobs = {kind for kind in self.operator._served if any(cache.informers[kind])}
+        cache = self.operator.cache
+        jobs = {kind for kind in cache.served if any(cache.informers[kind])}
         for kind in ({"Pod", "Service", "PodGroup"} | jobs | self.created) & self._watched():
             informer = cache.informers[kind]
             selector = informer._scope[2]
@@ -223,16 +224,16 @@ class RealWorld(Api, World):
             versions = {name_of(each): each["metadata"]["resourceVersion"] for each in live}
             if versions != {o.metadata.name: o.metadata.resource_version for o in informer}:
                 return False
-        for place, lookout in list(self.operator._upstream.lookouts.open.items()):
-            if not place.cluster and not lookout.has_answered:
+        for scope, watch in list(self.operator.dependencies.watches.active.items()):
+            if not scope.cluster and not watch.has_answered:
                 return False
         return self._is_queue_empty()
 
     def _watched(self):
         sifted = {"ConfigMap", "ServiceAccount", "Role", "RoleBinding", "HorizontalPodAutoscaler"}
-        return self.operator._cache.informers.keys() - sifted
+        return self.operator.cache.informers.keys() - sifted
 
     def _is_queue_empty(self):
-        queue, soon = self.operator._queue, asyncio.get_running_loop().time() + 0.05
+        queue, soon = self.operator.queue, asyncio.get_running_loop().time() + 0.05
         busy = queue._due or queue._working or queue._failures
         return not busy and all(timer.when() > soon for timer in queue._timers.values())

@@ -1,1 +1,4 @@
-"""The operator process: watch, call `plan`, and carry out what it returns."""
+"""The operator process: it watches the cluster, calls `plan`, and carries out the result.
+
+`operator.py` wires the parts together, and `reconcilers/job.py` shows one reconcile.
+"""

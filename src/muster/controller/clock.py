@@ -1,4 +1,4 @@
-"""The time of day. The operator is handed it, so that a test can move it."""
+"""The wall clock, which the operator takes as a parameter so that tests can move it."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""The operator from start to stop."""
+"""Starting the operator, leader election, and graceful shutdown."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ from typing import Any
 import structlog
 from yarl import URL
 
-from muster.controller.loop import Loop
+from muster.controller.operator import Operator
 from muster.controller.options import Options
 from muster.controller.telemetry.endpoints import serving
 from muster.kube.client import Client
@@ -35,11 +35,13 @@ async def _operate(config: Config, options: Options) -> None:
     async with AsyncExitStack() as stack:
         rate_limit = RateLimit(rate, options.burst) if rate else None
         client = await stack.enter_async_context(Client(config, rate_limit=rate_limit))
-        # A server that is away may come back, but credentials that will not load are a mistake.
+        # An unreachable server is retried, but credentials that cannot be loaded are fatal.
         await client.transport.credentials.current()
-        loop, lease = Loop(client, options), None
-        client.transport.on_answer = partial(_note_answer, loop, URL(server).authority)
-        await stack.enter_async_context(serving(options, loop.metrics, loop.health, loop.is_ready))
+        operator, lease = Operator(client, options), None
+        client.transport.on_answer = partial(_record_response, operator, URL(server).authority)
+        await stack.enter_async_context(
+            serving(options, operator.metrics, operator.health, operator.is_ready)
+        )
         if election := options.election:
             lease = Lease(
                 await stack.enter_async_context(Client(config)),
@@ -49,31 +51,33 @@ async def _operate(config: Config, options: Options) -> None:
                 election.timing,
             )
             client.transport.may_write = lease.is_held
-            loop.metrics.follow_lease(election.name, lease.is_held)
+            operator.metrics.follow_lease(election.name, lease.is_held)
             stack.push_async_callback(lease.release)
-        stack.push_async_callback(_finish, loop)
+        stack.push_async_callback(_finish, operator)
 
         log.info("starting", server=server, namespace=options.namespace or "all")
-        await _until_one_ends(loop.watch(), _lead(loop, lease))
+        await _until_one_ends(operator.watch(), _lead(operator, lease))
 
 
-def _note_answer(loop: Loop, host: str, method: str, code: int) -> None:
-    loop.metrics.request_answered(host, method, code)
-    loop.health.request_answered()
+def _record_response(operator: Operator, host: str, method: str, code: int) -> None:
+    operator.metrics.request_answered(host, method, code)
+    operator.health.request_answered()
 
 
-async def _lead(loop: Loop, lease: Lease | None) -> None:
+async def _lead(operator: Operator, lease: Lease | None) -> None:
     if lease:
         log.info("waiting for the lease")
         await lease.acquire()
         log.info("leading")
-    await _until_one_ends(loop.work(), loop.recorder.run(), *([lease.keep()] if lease else []))
+    await _until_one_ends(
+        operator.work(), operator.recorder.run(), *([lease.keep()] if lease else [])
+    )
 
 
-async def _finish(loop: Loop) -> None:
+async def _finish(operator: Operator) -> None:
     log.info("stopping")
     with suppress(TimeoutError):
-        await asyncio.wait_for(loop.finish(), FINISH_SECONDS)
+        await asyncio.wait_for(operator.finish(), FINISH_SECONDS)
 
 
 async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:

@@ -1,143 +1,92 @@
-"""The control loop: watches wake keys, and workers take them one pass at a time."""
+"""The control loop: it takes keys from the work queue, and runs a reconciler for each."""
 
 import asyncio
 import time
-from contextlib import aclosing
+from collections.abc import Callable
+from typing import Literal, Protocol
 
 import structlog
 
-from muster.controller.apply.status import OutOfDateError, Subjects
-from muster.controller.cache.nodes import Nodes
-from muster.controller.cache.run_jobs import RunJobs
-from muster.controller.cache.store import Cache
-from muster.controller.cache.watches import Watches
-from muster.controller.clock import Clock, wall_clock
-from muster.controller.dependencies.resolver import Upstream
-from muster.controller.keys import JobKey
-from muster.controller.options import Options
-from muster.controller.reconcilers.job import Passes
-from muster.controller.reconcilers.schedule import Schedules
+from muster.controller.clock import Clock
+from muster.controller.reconciler import ObjectKey, OutOfDateError, Reconciler
 from muster.controller.telemetry.health import Health
-from muster.controller.telemetry.job_states import Census
-from muster.controller.telemetry.metrics import CountingRecorder, Metrics
-from muster.kinds.registry import KINDS
-from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.queue import WorkQueue
 
 log = structlog.get_logger()
 
-# Changes come in bursts. Waiting this long turns one into a single pass and status write.
-GATHER_SECONDS = 0.02
+Result = Literal["success", "requeue", "error"]
+
+
+class LoopMetrics(Protocol):
+    def reconcile_started(self, key: ObjectKey, waited: float) -> None: ...
+    def reconcile_finished(self, key: ObjectKey, result: Result, seconds: float) -> None: ...
 
 
 class Loop:
-    def __init__(self, client: Client, options: Options, clock: Clock = wall_clock) -> None:
+    def __init__(
+        self,
+        queue: WorkQueue[ObjectKey],
+        reconciler_for: Callable[[ObjectKey], Reconciler | None],
+        clock: Clock,
+        metrics: LoopMetrics,
+        health: Health,
+    ) -> None:
+        """The loop drops a key for which `reconciler_for` returns None."""
+        self.has_started = False
+        self._queue = queue
+        self._reconciler_for = reconciler_for
         self._now = clock
-        self._options = options
-        self._queue = WorkQueue[JobKey]()
-        self._cache = Cache(client, options, self._wake)
-        self._nodes = Nodes(client, self._node_changed)
-        self._watches = Watches(client, options, self._cache, self._nodes, self._wake_all)
-        census = Census(clock)
-        self.metrics = Metrics(self._queue, census, clock)
-        self.recorder = CountingRecorder(client, self.metrics)
-        self._upstream = Upstream(client, self._cache, options, self._wake)
-        self._run_jobs = RunJobs(self._wake)
-        self._cache.job_listeners += [self._run_jobs.job_changed, census.job_changed]
-        self.health = Health(self._queue, self._upstream.lookouts.open)
-        shared = (
-            client,
-            self._cache,
-            Subjects(client, self._cache, self.recorder),
-            clock,
-            self._upstream,
-        )
-        self._passes = Passes(*shared, self.metrics, options.settings, self._nodes)
-        self._schedules = Schedules(*shared, self._run_jobs)
-        self._served = self._cache.served
-        self._working_since: float | None = None
+        self._metrics = metrics
+        self._health = health
         self._in_progress: set[asyncio.Task[None]] = set()
 
-    def is_ready(self) -> bool:
-        return len(self._served) == len(self._options.kinds)
-
-    async def watch(self) -> None:
-        """Fill the caches and keep them current, until cancelled. This writes nothing."""
-        await self._watches.check_gang_scheduler()
-        async with aclosing(self._upstream.lookouts), asyncio.TaskGroup() as tasks:
-            await self._watches.start(tasks)
-            while True:
-                await asyncio.sleep(self._options.resync_seconds)
-                if self._working_since is None:
-                    self._forget_departed_jobs()
-                for name in self._served:
-                    self._wake_all(name)
-
-    async def work(self) -> None:
-        """Run passes until cancelled. Those that have begun go on; `finish` waits for them."""
-        self._working_since = time.monotonic()
-        self.health.expect_passes()
-        slots = asyncio.Semaphore(self._options.workers)
+    async def run(self, workers: int) -> None:
+        """Start reconciles until cancelled. Those in progress go on, and `drain` waits for them."""
+        self.has_started, started = True, time.monotonic()
+        self._health.expect_reconciles()
+        slots = asyncio.Semaphore(workers)
         while await slots.acquire():
             key = await self._queue.take()
-            # The time for which a key was due on a standby is no delay: the leader saw to it.
-            waited = min(self._queue.waited(key), time.monotonic() - self._working_since)
-            self.metrics.pass_begun(key, waited)
-            task = asyncio.create_task(self._pass(key))
+            # Time in a standby's queue is not a delay, because the leader handled the key.
+            waited = min(self._queue.waited(key), time.monotonic() - started)
+            self._metrics.reconcile_started(key, waited)
+            task = asyncio.create_task(self._process(key))
             self._in_progress.add(task)
             task.add_done_callback(self._in_progress.discard)
             task.add_done_callback(lambda _: slots.release())
 
-    async def finish(self) -> None:
-        """If this is cancelled, so are the passes. That is safe at any point."""
+    async def drain(self) -> None:
+        """Wait for the reconciles in progress. Cancelling this cancels them, which is safe."""
         await asyncio.gather(*self._in_progress)
-        await self.recorder.flush()
 
-    async def _pass(self, key: JobKey) -> None:
-        if key.kind not in self._served:
-            self._queue.done(key)  # Every key of a kind is woken when its caches have filled.
+    async def _process(self, key: ObjectKey) -> None:
+        if (reconciler := self._reconciler_for(key)) is None:
+            self._queue.done(key)
             return
         structlog.contextvars.bind_contextvars(kind=key.kind, namespace=key.namespace, job=key.name)
-        began, result = time.monotonic(), "error"
-        try:
-            runner = self._passes if key.kind in KINDS else self._schedules
-            with self.health.passing(key):
-                wake_time = await runner.run(key)
-            if wake_time:
-                self._queue.add_after(key, (wake_time - self._now()).total_seconds())
-            result = "success"
-        except OutOfDateError:
-            result = "requeue"
-        except KubeError as error:
-            if isinstance(error, ApiError) and error.conflict:
-                result = "requeue"
-            else:
-                log.warning("a request failed, and will be tried again", error=str(error))
-        except Exception:  # One job's trouble, even a bug of ours, must not reach the others.
-            log.exception("a pass failed, and will be tried again")
-        self.metrics.pass_done(key, result, time.monotonic() - began)
+        began = time.monotonic()
+        result = await self._reconcile(reconciler, key)
+        self._metrics.reconcile_finished(key, result, time.monotonic() - began)
         if result == "success":
             self._queue.done(key)
         else:
             self._queue.failed(key)
 
-    def _forget_departed_jobs(self) -> None:
-        """A standby runs no pass, so it would otherwise remember every job that there ever was."""
-        for key in self._queue:
-            self._cache.tidy(key)
-        self._queue.keep_only({key for kind in self._options.kinds for key in self._keys(kind)})
-
-    def _keys(self, kind: str) -> set[JobKey]:
-        return self._cache.keys(kind) | (set() if kind in KINDS else self._run_jobs.schedules())
-
-    def _wake(self, key: JobKey) -> None:
-        self._queue.add_after(key, GATHER_SECONDS)
-
-    def _wake_all(self, kind: str) -> None:
-        for key in self._keys(kind):
-            self._queue.add(key)
-
-    def _node_changed(self, node: str) -> None:
-        for key in self._cache.keys_on_node(node):
-            self._wake(key)
+    async def _reconcile(self, reconciler: Reconciler, key: ObjectKey) -> Result:
+        try:
+            with self._health.reconciling(key):
+                wake_time = await reconciler.reconcile(key)
+            if wake_time:
+                self._queue.add_after(key, (wake_time - self._now()).total_seconds())
+        except OutOfDateError:
+            return "requeue"
+        except KubeError as error:
+            if isinstance(error, ApiError) and error.conflict:
+                return "requeue"
+            log.warning("a request failed, and will be tried again", error=str(error))
+            return "error"
+        except Exception:  # A bug that one object triggers must not affect the other objects.
+            log.exception("a pass failed, and will be tried again")
+            return "error"
+        return "success"

@@ -1,4 +1,4 @@
-"""The operator as a process: its logs, signals and event loop."""
+"""The operator's entry point: it sets up logging, signals and the event loop."""
 
 import asyncio
 import gc
@@ -21,7 +21,7 @@ def run(config: Config, options: Options, warnings: list[str]) -> None:
     for warning in warnings:
         log.warning(warning)
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-    # Nearly all that a pass makes is freed by counting, so looking for cycles as often is a waste.
+    # Reference counting frees nearly all that a reconcile allocates, so look for cycles less often.
     gc.freeze()
     gc.set_threshold(20_000)
     uvloop.run(_until_signalled(config, options))
@@ -35,7 +35,7 @@ async def _until_signalled(config: Config, options: Options) -> None:
 
 
 def set_up_logs(level: str, as_json: bool) -> None:
-    """Both forms quote and escape their values, so a job cannot forge a line."""
+    """Configure logging. Both formats escape their values, so a job cannot forge a log line."""
     processors = structlog.processors
     first = ["timestamp", "level", "event"]
     structlog.configure(
@@ -55,7 +55,7 @@ def set_up_logs(level: str, as_json: bool) -> None:
 
 
 class _LibraryLogs(logging.Handler):
-    """Gives what asyncio and aiohttp have to say the form of our own lines."""
+    """Writes the log records of asyncio and aiohttp in the operator's own format."""
 
     def emit(self, record: logging.LogRecord) -> None:
         log.log(record.levelno, record.getMessage(), logger=record.name, exc_info=record.exc_info)

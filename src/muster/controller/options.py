@@ -1,4 +1,4 @@
-"""How the operator is set up."""
+"""The operator's configuration."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from muster.kinds.registry import SERVED
 from muster.kube.kubeconfig import Config
 from muster.kube.lease import Timing
 
-# The old operator's, so that it and Muster never lead at once.
+# Kubeflow's Training Operator uses the same lease, so the two never lead at the same time.
 LEASE_NAME = "1ca428e5.training-operator.kubeflow.org"
 
 Address = tuple[str | None, int]
@@ -32,7 +32,7 @@ class KindName:
     group: str
     kind: str
     version: str = ""
-    """By default, the one that its cluster prefers."""
+    """If this is empty, the cluster's preferred version is used."""
 
     @property
     def api_version(self) -> str:

@@ -1,16 +1,23 @@
-"""What is to be done about one job: the output of `plan`."""
+"""The output of `plan`, for jobs and for schedules: a status, actions and events.
+
+A new action needs a stage and a handler in `controller/apply/`. mypy reports a missing one.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Generic, TypeVar
 
 from muster.api.fields import Json
 from muster.api.objects import Metadata
 from muster.api.status import Status
+from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.plan.observed import Ref
 
 
 @dataclass(frozen=True)
 class Create:
+    """Create an object that the job owns."""
+
     body: Json
 
     @property
@@ -29,7 +36,7 @@ class Update:
 
 @dataclass(frozen=True)
 class AddMetadata:
-    """Add labels, a finalizer or an owner to a pod or Service, if it is still as we saw it."""
+    """Add labels, a finalizer or an owner to a pod or Service, unless it has changed since."""
 
     kind: str
     target: Metadata
@@ -45,17 +52,19 @@ class RemoveFinalizer:
 
 @dataclass(frozen=True)
 class Stop:
-    """End a pod's containers, and keep the pod and its logs. If it refuses, delete it."""
+    """End a pod's containers, and keep the pod and its logs. If that is refused, delete it."""
 
     target: Metadata
 
 
 @dataclass(frozen=True)
 class Delete:
+    """Delete an object that the job owns."""
+
     kind: str
     target: Metadata
     force: bool = False
-    """Do not wait for the kubelet to confirm."""
+    """If True, the pod is removed without waiting for the kubelet to stop it."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +96,37 @@ class CheckLogs:
     """Find out whether any of these containers has logged a line since then, and plan again."""
 
     logs: tuple[tuple[str, str], ...]
-    """Pod and container names."""
+    """Each entry is a pod's name and the name of one of its containers."""
     since: datetime
+
+
+@dataclass(frozen=True)
+class CreateRunJob:
+    """Create one job of a schedule's run. If that fails, the plan's later jobs are not created."""
+
+    body: Json
+
+    @property
+    def ref(self) -> Ref:
+        return self.body["kind"], self.body["metadata"]["name"]
+
+
+@dataclass(frozen=True)
+class DeleteRunJob:
+    """Delete a job that a schedule created."""
+
+    kind: str
+    target: Metadata
+    finished: bool
+    """True if the job has a result, which another job may still need."""
+
+
+@dataclass(frozen=True)
+class RemoveRunJobFinalizer:
+    """Take our finalizer off a job that a schedule created, unless the job has changed since."""
+
+    kind: str
+    target: Metadata
 
 
 Action = (
@@ -102,7 +140,13 @@ Action = (
     | AnnotateJob
     | SaveLog
     | CheckLogs
+    | CreateRunJob
+    | DeleteRunJob
+    | RemoveRunJobFinalizer
 )
+
+AnyStatus = Status | ScheduleStatus
+StatusT = TypeVar("StatusT", bound=AnyStatus, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -113,18 +157,26 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The status is written first, on condition that the job has not changed. If that fails,
+class Plan(Generic[StatusT]):
+    """What one reconcile should do about a job or a schedule.
+
+    The status is written first, on condition that the object has not changed. If that write fails,
     nothing else is done. So no action can take effect before the record that accounts for it.
     """
 
-    status: Status | None = None
+    status: StatusT | None = None
+    """The new status, or None if there is nothing to write."""
     actions: tuple[Action, ...] = ()
     events: tuple[Event, ...] = ()
     wake_time: datetime | None = None
+    """When to reconcile again if nothing changes before then."""
     confirm: bool = False
-    """The actions would do harm if the job was out of date, so check even with nothing to write."""
+    """The plan would do harm if the cache was stale, so the reconciler checks with the API server.
+
+    A job is read again unless its status is written. A schedule is read again with its jobs and
+    pods, and then planned again.
+    """
     needs_killing_events: bool = False
-    """A pod's result depends on them. Nothing else is planned: read them, and plan again."""
+    """A pod's result depends on `Killing` events. The reconciler reads them and plans again."""
     needs_every_pod: bool = False
-    """This plan takes the last attempt's pods to be gone. List the job's pods, and plan again."""
+    """The plan assumes that the old pods are gone. The reconciler lists pods and plans again."""

@@ -10,6 +10,7 @@ from muster.api.fields import Json
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.reasons import Reason
+from muster.api.status import Status
 from muster.model.job import Job
 from muster.model.replica import Replica
 from muster.model.validation import problems
@@ -146,7 +147,7 @@ class Draft:
 
     # The result
 
-    def to_plan(self) -> Plan:
+    def to_plan(self) -> Plan[Status]:
         self.ledger.write()
         return Plan(
             status=self.status if self._is_worth_writing() else None,

@@ -1,4 +1,4 @@
-"""What the operator knows of the world around one job: the input to `plan`."""
+"""The input to `plan`: what the operator knows about one job's pods and other objects."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,15 +16,15 @@ Ref = tuple[str, str]
 
 @dataclass(frozen=True)
 class CreateError:
-    """The API server would not create something. If this is forgotten, we just ask again."""
+    """The API server refused a create. If the operator forgets this, it only retries sooner."""
 
     ref: Ref
     message: str
     time: datetime
     times: int = 1
-    """How many refusals in a row this job has met."""
+    """How many creates in a row have been refused."""
     permanent: bool = False
-    """The server's own validation refused it. An admission webhook or policy may yet relent."""
+    """True if the server's own validation failed. A webhook or policy may accept a later try."""
 
     @property
     def by_quota(self) -> bool:
@@ -32,19 +32,19 @@ class CreateError:
 
     @property
     def pause_seconds(self) -> float:
-        """Before asking again. It doubles."""
+        """How long to wait before the next try. The pause doubles with each refusal."""
         return min(2.0 ** min(self.times - 1, 16), LONGEST_PAUSE_SECONDS)
 
 
 @dataclass(frozen=True)
 class LogActivity:
-    """What came of a `CheckLogs`."""
+    """The result of a `CheckLogs` action."""
 
     time: datetime
     last_line: datetime | None
     """When the job last logged, if it has."""
     complete: bool
-    """Every running replica's log was read. Listening stops at the first that is not silent."""
+    """True if every running replica's log was read. The check stops at the first recent line."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class KillingEvents:
     """What the kubelets' events say about the running containers that they have stopped."""
 
     stopped: Mapping[tuple[str, str], datetime | None] = field(default_factory=dict)
-    """When each was last told to stop, by its pod's UID and its own name."""
+    """When each container was last told to stop, by its pod's UID and its own name."""
     readable: bool = True
     """False if the operator has no permission to list events."""
     error: str = ""
@@ -61,25 +61,26 @@ class KillingEvents:
 
 @dataclass(frozen=True)
 class Observed:
-    """Any of this may lag behind the job, or be ahead of it."""
+    """Each kind has its own watch, so any field may be older or newer than the job itself."""
 
     pods: Sequence[Pod] = ()
-    """Those that belong to a job of this kind and name, by their owner or else by their labels."""
+    """The pods that belong to a job of this kind and name, by owner or else by labels."""
     objects: Mapping[Ref, Object] = field(default_factory=dict)
-    """Likewise of every other kind, and whatever else holds a name that the job needs."""
+    """The job's objects of other kinds, and any foreign object that has a name the job needs."""
     at_deletion: Mapping[str, Pod] = field(default_factory=dict)
-    """By UID: a pod as it was when its deletion began. It may have ended a moment later."""
+    """Each terminating pod as it was when its deletion began, by UID. It may have ended since."""
     unready_nodes: Mapping[str, datetime] = field(default_factory=dict)
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
     finalized: Mapping[str, Pod] = field(default_factory=dict)
-    """By name: its pods that are `finalized`. They are not among `pods`."""
+    """The job's `finalized` pods, by name. They are not in `pods`."""
     upstream: Mapping[Dependency, DependencyStatus | str] = field(default_factory=dict)
-    """Each job that this one waits for, or else why it cannot be seen, if that is known."""
+    """The status of each unresolved dependency, or the reason (maybe empty) why it is unknown."""
     cycle: Sequence[str] = ()
+    """The jobs of a dependency cycle through this job, if there is one."""
     awaited: bool = False
-    """Another job may have yet to copy this one's result."""
+    """True if another job may still need to copy this job's result."""
     nodes_shutting_down: Collection[str] = ()
-    """Those of `unready_nodes` whose kubelet is stopping its pods before the machine goes."""
+    """The `unready_nodes` whose kubelet is stopping its pods for a graceful shutdown."""
     killing_events: KillingEvents | None = None
-    """They are read only for a plan that `needs_killing_events`."""
+    """This is None until a plan sets `needs_killing_events`."""

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from muster.api.status import Status
 from muster.model.job import Job
 from muster.model.notices import notices
 from muster.plan.actions import Plan
@@ -24,7 +25,7 @@ from muster.plan.state.phase import Phase
 from muster.plan.status import counts, explanation, startup
 
 
-def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan:
+def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status]:
     if job is None or job.metadata.deleting or not job.managed_here:
         return ownership.remove_all_finalizers(observed)
     draft = Draft(job, observed, now)

@@ -4,7 +4,7 @@ import asyncio
 
 import msgspec
 
-from muster.controller.keys import JobKey
+from muster.controller.reconciler import ObjectKey
 from muster.kube.errors import UnreachableError
 from tests.support.jobs import pytorch_job, role, tf_job
 
@@ -17,10 +17,10 @@ def rewind(world, kind, earlier):
     """Put an earlier state of an object back in the operator's cache, and have it look."""
 
     async def do():
-        informer, name = world.operator._cache.informers[kind], earlier["metadata"]["name"]
+        informer, name = world.operator.cache.informers[kind], earlier["metadata"]["name"]
         informer._versions[world.namespace, name] = "0"
         informer.assume(msgspec.Raw(msgspec.json.encode(earlier)))
-        world.operator._queue.add(JobKey("TFJob", world.namespace, "j"))
+        world.operator.queue.add(ObjectKey("TFJob", world.namespace, "j"))
 
     world.call(do())
 
@@ -99,7 +99,7 @@ def test_a_job_survives_losing_the_answer_to_every_other_write(real):
     assert real.tracked_pods() == []
 
 
-def test_no_pod_is_let_go_until_its_result_is_written(real):
+def test_no_pod_loses_its_finalizer_until_its_result_is_written(real):
     job = real.submit(tf_job(Worker=1))
     real.run_all(job)
     tries = []
@@ -120,7 +120,7 @@ def test_no_pod_is_let_go_until_its_result_is_written(real):
     assert (job.state, job.pods()) == (("Succeeded", "Completed"), [])
 
 
-def test_a_deletion_is_noticed_even_if_the_pod_is_over_before_the_next_pass(real):
+def test_a_deletion_is_noticed_even_if_the_pod_is_over_before_the_next_reconcile(real):
     job = real.submit(pytorch_job(Master=1))
     real.run_all(job)
     old, busy, free = job.pod("master-0"), [], asyncio.Event()
@@ -140,7 +140,7 @@ def test_a_deletion_is_noticed_even_if_the_pod_is_over_before_the_next_pass(real
         real.delete_pod(old)
         real.exit(old, code=0, ago=1)
         real.delete_pod(old, force=True)
-        cached = real.operator._cache.informers["Pod"]
+        cached = real.operator.cache.informers["Pod"]
         real.until(lambda: cached.get(real.namespace, "j-master-0").force_deleted)
         real.call(set_free())
     assert (job.state[0], job.status.disruptions) == ("Restarting", 1)

@@ -137,7 +137,7 @@ def test_the_last_state_of_a_kubernetes_job_counts_when_it_is_deleted_at_once(re
         real.intercept = None
 
     assert real.until(b.pods) == ["0"]
-    assert not real.operator._upstream.lookouts.open
+    assert not real.operator.dependencies.watches.active
 
 
 async def refuse_writes(method, path, send):
@@ -202,7 +202,7 @@ def test_a_chain_of_200_and_a_fan_in_of_200_are_woken_by_events(real):
         last = real.submit(after("last", *names))
         for earlier, name in zip(["first", *names], names, strict=False):
             real.create(after(name, {"name": earlier, "kind": "BatchJob"}, completions=0))
-    assert not real.operator._queue._timers
+    assert not real.operator.queue._timers
 
     real.create(after("first", completions=0))
     eventually(last.pods, seconds=200)

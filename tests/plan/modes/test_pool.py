@@ -388,8 +388,11 @@ def test_a_pass_does_not_go_through_the_pods_that_have_been_counted(real):
     job = started(real, batch_job(completions=3))
     finish(real, job, "0")
     finish(real, job, "1")
-    [dossier] = real.operator._cache._dossiers.values()
-    assert (list(dossier.objects), sorted(dossier.finalized)) == ([("Pod", "j-2")], ["j-0", "j-1"])
+    [job_cache] = real.operator.cache._job_caches.values()
+    assert (list(job_cache.objects), sorted(job_cache.finalized)) == (
+        [("Pod", "j-2")],
+        ["j-0", "j-1"],
+    )
 
 
 def test_an_eviction_that_kills_the_second_container_is_no_success(paper):

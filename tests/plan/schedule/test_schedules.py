@@ -8,7 +8,7 @@ import pytest
 
 from muster.api import labels
 from muster.client.jobs.trigger import trigger
-from muster.controller.keys import JobKey
+from muster.controller.reconciler import ObjectKey
 from muster.kinds.scheduled.schedule import digest, triggered_run
 from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.kube.errors import ApiError, KubeError, UnreachableError
@@ -42,7 +42,7 @@ class Timetable:
         self.real.settle()
 
     async def _wake(self):
-        self.real.operator._queue.add(JobKey("ScheduledJob", self.real.namespace, "s"))
+        self.real.operator.queue.add(ObjectKey("ScheduledJob", self.real.namespace, "s"))
 
     @property
     def status(self):

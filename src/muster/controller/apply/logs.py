@@ -1,4 +1,4 @@
-"""Reading pods' logs: to keep a failure's last words, and to tell whether a job is silent."""
+"""Reading pods' logs, to save the end of a failed container's log and to detect stalls."""
 
 import asyncio
 from datetime import datetime
@@ -16,11 +16,11 @@ log = structlog.get_logger()
 
 SAVED_BYTES = 64 * 1024
 SAVE_SECONDS = 2
-LISTENERS = 16
+LOGS_AT_ONCE = 16
 
 
 async def save(client: Client, namespace: str, action: SaveLog) -> None:
-    """Best effort: a restart waits for this, and the pod's node may be dead."""
+    """Save a log if that is quick: a restart waits for this, and the pod's node may be dead."""
     try:
         async with asyncio.timeout(SAVE_SECONDS):
             await _save(client, namespace, action)
@@ -56,15 +56,15 @@ async def _tail(client: Client, namespace: str, action: SaveLog) -> str:
     return tail.decode(errors="ignore")
 
 
-async def listen(client: Client, namespace: str, action: CheckLogs, began: datetime) -> LogActivity:
-    """Ask a few pods at a time. In a healthy job the first few settle it."""
+async def check(client: Client, namespace: str, action: CheckLogs, began: datetime) -> LogActivity:
+    """Read a few logs at a time, and stop at the first recent line or unreadable log."""
     times, complete = list[datetime](), True
-    for start in range(0, len(action.logs), LISTENERS):
-        batch = action.logs[start : start + LISTENERS]
-        asked = (last_line_time(client, namespace, pod, container) for pod, container in batch)
-        for heard in await asyncio.gather(*asked, return_exceptions=True):
-            complete = complete and not isinstance(heard, BaseException)
-            times += [heard] if isinstance(heard, datetime) else []
+    for start in range(0, len(action.logs), LOGS_AT_ONCE):
+        batch = action.logs[start : start + LOGS_AT_ONCE]
+        reads = (last_line_time(client, namespace, pod, container) for pod, container in batch)
+        for result in await asyncio.gather(*reads, return_exceptions=True):
+            complete = complete and not isinstance(result, BaseException)
+            times += [result] if isinstance(result, datetime) else []
         if not complete or any(time >= action.since for time in times):
             return LogActivity(began, max(times, default=None), complete=False)
     return LogActivity(began, max(times, default=None), complete=True)

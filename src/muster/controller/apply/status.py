@@ -1,67 +1,62 @@
-"""The calls that a pass makes about its own job or schedule."""
+"""Writing the status of a job or a schedule, on condition that it has not changed."""
 
 from dataclasses import dataclass
 
 import msgspec
 
-from muster.api.fields import Json
 from muster.api.objects import Metadata, Object, StoredJob
 from muster.controller.cache.discovery import INSTALL
 from muster.controller.cache.store import Cache
-from muster.controller.keys import JobKey
+from muster.controller.reconciler import ObjectKey, OutOfDateError
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
-from muster.kube.events import Recorder, Subject
-
-
-class OutOfDateError(Exception):
-    """The job has changed since we planned. The plan is dropped, never sent again."""
+from muster.plan.actions import AnyStatus
 
 
 @dataclass(frozen=True)
-class Subjects:
+class StatusWriter:
+    """Both methods raise `OutOfDateError` if the plan was made for an old version of the object."""
+
     client: Client
     cache: Cache
-    recorder: Recorder
 
-    async def write_status(self, key: JobKey, seen: Metadata, status: Json) -> StoredJob:
-        resource = self.cache.informers[key.kind].resource
+    async def write(self, key: ObjectKey, planned_for: Metadata, status: AnyStatus) -> StoredJob:
+        """Replace the status, and return the object as the API server then stores it."""
+        resource, fields = self.cache.informers[key.kind].resource, status.to_json()
         body = {
             "apiVersion": resource.api_version,
             "kind": resource.kind,
-            "metadata": {"name": seen.name, "resourceVersion": seen.resource_version},
-            "status": status,
+            "metadata": {"name": planned_for.name, "resourceVersion": planned_for.resource_version},
+            "status": fields,
         }
         try:
-            answer = await self.client.raw.replace(
+            response = await self.client.raw.replace(
                 resource, key.namespace, key.name, body, "status"
             )
         except ApiError as error:
             if error.conflict or error.not_found:
                 raise OutOfDateError from None
             raise
-        stored = msgspec.json.decode(answer, type=StoredJob)
-        if status.keys() - msgspec.json.decode(stored.status, type=dict[str, msgspec.Raw]).keys():
+        stored = msgspec.json.decode(response, type=StoredJob)
+        if fields.keys() - msgspec.json.decode(stored.status, type=dict[str, msgspec.Raw]).keys():
             raise KubeError(f"the CRD dropped Muster's fields from the status; {INSTALL}")
-        self.cache.take_in(key.kind, answer)
+        self.cache.assume(key.kind, response)
         return stored
 
-    async def confirm(self, key: JobKey, planned_for: StoredJob | None) -> None:
-        """Without this, a stale cache would start a finished job again."""
+    async def confirm(self, key: ObjectKey, planned_for: StoredJob | None) -> None:
+        """Check with a read that the object is current, for a plan that may write no status.
+
+        Without this check, a stale cache would start a finished job again.
+        """
         informer = self.cache.informers[key.kind]
-        cached = self.cache.job(key)
-        answer = await self.client.raw.get(informer.resource, key.namespace, key.name)
-        live = self.cache.take_in(key.kind, answer) if answer else None
+        cached = self.cache.get(key)
+        response = await self.client.raw.get(informer.resource, key.namespace, key.name)
+        live = self.cache.assume(key.kind, response) if response else None
         if cached and not live:
             informer.forget(key.namespace, key.name, cached.metadata.uid)
         if _version(live) != _version(planned_for):
             raise OutOfDateError
 
-    def tell(self, key: JobKey, uid: str, reason: str, message: str, warning: bool) -> None:
-        resource = self.cache.informers[key.kind].resource
-        subject = Subject(resource, key.namespace, key.name, uid, key.controller)
-        self.recorder.record(subject, reason, message, warning)
 
-
-def _version(job: Object | None) -> str | None:
-    return job.metadata.resource_version if job else None
+def _version(found: Object | None) -> str | None:
+    return found.metadata.resource_version if found else None

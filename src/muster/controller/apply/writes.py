@@ -1,4 +1,4 @@
-"""Writes whose answers go straight into the cache, so that no pass is older than they are."""
+"""Writes whose responses go straight into the cache, so that no reconcile is behind them."""
 
 from dataclasses import dataclass
 
@@ -12,27 +12,30 @@ from muster.kube.errors import ApiError
 from muster.kube.resources import Resource
 from muster.kube.transport import Query
 
+STRICT = {"fieldValidation": "Strict"}
+"""With this query, the API server refuses unknown fields instead of dropping them."""
+
 
 class _Deleted(View, frozen=True):
-    """The object if it lingers, and otherwise perhaps only a `Status`."""
+    """The response to a delete: the object if it is still terminating, or else maybe a `Status`."""
 
     metadata: Metadata = Metadata()
 
 
 @dataclass(frozen=True)
-class Writes:
+class WriteThrough:
     client: Client
     cache: Cache
 
     async def create(self, body: Json, query: Query | None = None) -> None:
         kind, namespace = body["kind"], body["metadata"]["namespace"]
-        answer = await self.client.raw.create(self._resource(kind), namespace, body, query)
-        self.cache.take_in(kind, answer)
+        response = await self.client.raw.create(self._resource(kind), namespace, body, query)
+        self.cache.assume(kind, response)
 
     async def patch(self, kind: str, target: Metadata, body: Json, style: PatchStyle) -> None:
-        """It is no error if the object has gone."""
+        """Patch an object. It is not an error if the object has been deleted."""
         try:
-            answer = await self.client.raw.patch(
+            response = await self.client.raw.patch(
                 self._resource(kind), target.namespace, target.name, body, style=style
             )
         except ApiError as error:
@@ -40,22 +43,22 @@ class Writes:
                 raise
             self._forget(kind, target)
         else:
-            self.cache.take_in(kind, answer)
+            self.cache.assume(kind, response)
 
     async def delete(self, kind: str, target: Metadata, force: bool = False) -> bool:
-        """Returns whether it was there."""
-        answer = await self.client.raw.delete(
+        """Delete an object, and return False if it had been deleted already."""
+        response = await self.client.raw.delete(
             self._resource(kind),
             target.namespace,
             target.name,
             uid=target.uid,
             grace_seconds=0 if force else None,
         )
-        if answer and msgspec.json.decode(answer, type=_Deleted).metadata.deleting:
-            self.cache.take_in(kind, answer)
+        if response and msgspec.json.decode(response, type=_Deleted).metadata.deleting:
+            self.cache.assume(kind, response)
         else:
             self._forget(kind, target)
-        return answer is not None
+        return response is not None
 
     def _forget(self, kind: str, target: Metadata) -> None:
         self.cache.informers[kind].forget(target.namespace, target.name, target.uid)

@@ -1,4 +1,4 @@
-"""Whether a cluster has what a kind of job needs."""
+"""Checking that the cluster has the CRD and the RBAC permissions that a kind needs."""
 
 import structlog
 
@@ -17,15 +17,15 @@ INSTALL = "run `muster install --crds`"
 LEAVE_OUT = "to do without this kind and this warning, list the others in --enable-scheme"
 
 
-async def obstacle(client: Client, kind: CustomResource, options: Options) -> str | None:
-    """Why this kind cannot be run here, and what to do about it. None if it can."""
+async def unmet_requirement(client: Client, kind: CustomResource, options: Options) -> str | None:
+    """Say why this kind cannot run here and what to do about it, or return None if it can."""
     group, _, version = kind.api_version.partition("/")
     try:
         crd = await client.get(CRDS, None, f"{kind.plural}.{group}")
     except ApiError as error:
         if error.code != 403:
             raise
-        crd = None  # Without that right, an old schema shows only when a status is written.
+        crd = None  # Without this permission, an old schema shows at the first status write.
     if crd:
         versions = {each["name"]: each for each in crd["spec"]["versions"] if each["served"]}
         if version not in versions:
@@ -40,7 +40,7 @@ async def obstacle(client: Client, kind: CustomResource, options: Options) -> st
         if not await is_served(client, job_resource(kind), options.namespace) and not crd:
             return f"its CRD is not installed; {INSTALL}"
         for resource in owned_resources(kind, options.settings):
-            if resource not in (PODS, SERVICES):  # Without these, no kind would be left to run.
+            if resource not in (PODS, SERVICES):  # Every kind needs these, so none is skipped.
                 await is_served(client, resource, options.namespace)
     except ApiError as error:
         if error.code != 403:

@@ -14,7 +14,7 @@ from muster.kube.resources import NODES
 
 log = structlog.get_logger()
 
-# What a kubelet puts in its node's Ready condition during a graceful shutdown.
+# A kubelet puts this message in its node's Ready condition during a graceful shutdown.
 SHUTTING_DOWN = "node is shutting down"
 
 
@@ -42,7 +42,7 @@ class _Node(View, frozen=True):
         return any(c.type == "Ready" and SHUTTING_DOWN in c.message for c in self.status.conditions)
 
 
-class Nodes:
+class NodeCache:
     def __init__(self, client: Client, on_change: Callable[[str], None]) -> None:
         self.unready: dict[str, datetime] = {}
         self.shutting_down: set[str] = set()

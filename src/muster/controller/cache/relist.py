@@ -1,7 +1,7 @@
-"""Making sure that a job's dependents are known before the job is deleted.
+"""Listing a namespace's jobs again, so that a job's dependents are known before it is deleted.
 
-Each kind has its own watch. A short job can come and go while another kind's watch is silent, and
-a job of that kind would then wait for it for ever.
+Each kind has its own watch. A short job can be created, finish and be deleted while another kind's
+watch lags. A job of that other kind would then wait for it for ever.
 """
 
 import asyncio
@@ -15,44 +15,44 @@ from muster.kube.errors import ApiError
 from muster.kube.informer import Informer
 
 
-class Sweeps:
-    """One sweep serves every job that its namespace had by then, so many jobs need few sweeps."""
+class JobRelister:
+    """One relist serves every job that the namespace had by then, so many jobs share it."""
 
     def __init__(self, client: Client, informers: Mapping[str, Informer[Any]]) -> None:
         self._client = client
         self._informers = informers
-        self._covered: set[str] = set()
+        self._relisted: set[str] = set()
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def covers(self, uid: str) -> bool:
-        """Whether the caches have every job that was created before this one."""
-        return uid in self._covered
+    def has_relisted(self, uid: str) -> bool:
+        """Return True if the caches have every job that was created before this one."""
+        return uid in self._relisted
 
     def forget(self, uid: str) -> None:
-        self._covered.discard(uid)
+        self._relisted.discard(uid)
 
-    async def cover(self, namespace: str, *uids: str) -> None:
+    async def relist(self, namespace: str, *uids: str) -> None:
         async with self._locks[namespace]:
-            if all(map(self.covers, uids)):
+            if all(map(self.has_relisted, uids)):
                 return
             before = self._uids(namespace)
-            for informer in self._jobs():
-                await self._read_afresh(informer, namespace)
-            self._covered |= before & self._uids(namespace)
+            for informer in self._job_informers():
+                await self._list(informer, namespace)
+            self._relisted |= before & self._uids(namespace)
 
-    async def _read_afresh(self, informer: Informer[Any], namespace: str) -> None:
+    async def _list(self, informer: Informer[Any], namespace: str) -> None:
         try:
             async for page in self._client.pages(informer.resource, namespace):
                 for item in page.items:
                     informer.assume(item)
         except ApiError as error:
-            if not error.not_found:  # Its CRD has been removed, and its jobs with it.
+            if not error.not_found:  # A 404 means that the CRD has been removed, with its jobs.
                 raise
 
     def _uids(self, namespace: str) -> set[str]:
-        jobs = (job.metadata for informer in self._jobs() for job in informer)
+        jobs = (job.metadata for informer in self._job_informers() for job in informer)
         return {job.uid for job in jobs if job.namespace == namespace}
 
-    def _jobs(self) -> list[Informer[Any]]:
+    def _job_informers(self) -> list[Informer[Any]]:
         kinds = (informer for kind, informer in self._informers.items() if kind in KINDS)
         return [informer for informer in kinds if informer.synced.is_set()]

@@ -1,25 +1,26 @@
-"""The jobs that each schedule has made, as the caches have them."""
+"""An index of the cached jobs by the schedule that created them."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
 from muster.api.objects import StoredJob
-from muster.controller.keys import JobKey, schedule_of
+from muster.controller.keys import schedule_of
+from muster.controller.reconciler import ObjectKey
 from muster.model.job_result import ending_of
 from muster.plan.observed import Ref
-from muster.plan.schedule.draft import RunJob
+from muster.plan.schedule.observed import RunJob
 
 
-class RunJobs:
-    def __init__(self, wake: Callable[[JobKey], None]) -> None:
-        self._wake = wake
-        self._jobs: dict[JobKey, dict[Ref, RunJob]] = defaultdict(dict)
+class RunJobIndex:
+    def __init__(self, enqueue: Callable[[ObjectKey], None]) -> None:
+        self._enqueue = enqueue
+        self._jobs: dict[ObjectKey, dict[Ref, RunJob]] = defaultdict(dict)
 
-    def of(self, schedule: JobKey) -> list[RunJob]:
+    def of(self, schedule: ObjectKey) -> list[RunJob]:
         return list(self._jobs.get(schedule, {}).values())
 
-    def schedules(self) -> set[JobKey]:
-        """Whether or not they are still there themselves."""
+    def schedules(self) -> set[ObjectKey]:
+        """Return each schedule that has jobs, even if the schedule itself has been deleted."""
         return set(self._jobs)
 
     def job_changed(self, kind: str, old: StoredJob | None, new: StoredJob | None) -> None:
@@ -29,13 +30,13 @@ class RunJobs:
             if not self._jobs[key]:
                 del self._jobs[key]
             if not new or schedule_of(new) != key:
-                self._wake(key)
+                self._enqueue(key)
         if new and (key := schedule_of(new)):
-            now = RunJob(kind, new.metadata, *ending_of(new))
-            self._jobs[key][kind, new.metadata.name] = now
-            if not before or _gist(before) != _gist(now):
-                self._wake(key)
+            after = RunJob(kind, new.metadata, *ending_of(new))
+            self._jobs[key][kind, new.metadata.name] = after
+            if not before or _relevant_fields(before) != _relevant_fields(after):
+                self._enqueue(key)
 
 
-def _gist(job: RunJob) -> object:
-    return job.result, job.held, job.run, job.metadata.deleting, job.metadata.controller
+def _relevant_fields(job: RunJob) -> object:
+    return job.result, job.has_finalizer, job.run, job.metadata.deleting, job.metadata.controller

@@ -10,7 +10,7 @@ import structlog
 
 from muster.api.objects import Object
 from muster.controller.cache import discovery
-from muster.controller.cache.nodes import Nodes
+from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.store import Cache
 from muster.controller.options import Options, SetupError
 from muster.controller.resources import owned_resources, pod_groups
@@ -25,7 +25,7 @@ from muster.model.kind import CustomResource
 log = structlog.get_logger()
 
 REDISCOVER_SECONDS = 5
-# A CRD that is coming or going is there for a moment while its kind is not.
+# While a CRD is being installed or removed, it exists for a moment without its kind being served.
 SETTLE_SECONDS = 0.5
 
 T = TypeVar("T")
@@ -37,111 +37,112 @@ class Watches:
         client: Client,
         options: Options,
         cache: Cache,
-        nodes: Nodes,
-        wake_all: Callable[[str], None],
+        nodes: NodeCache,
+        enqueue_all: Callable[[str], None],
     ) -> None:
         self._client = client
         self._options = options
         self._cache = cache
         self._nodes = nodes
-        self._wake_all = wake_all
-        self._shared: set[Informer[Any]] = set()
+        self._enqueue_all = enqueue_all
+        self._started: set[Informer[Any]] = set()
 
     async def check_gang_scheduler(self) -> None:
         settings, namespace = self._options.settings, self._options.namespace
         resource = pod_groups(settings)
         is_served = partial(discovery.is_served, self._client, resource, namespace)
-        if settings.gang_scheduler and not await _persistently(is_served):
+        if settings.gang_scheduler and not await _with_retries(is_served):
             raise SetupError(
                 f"--gang-scheduler-name={settings.gang_scheduler} needs PodGroups of "
                 f"{resource.api_version}, which this cluster lacks; install the scheduler first"
             )
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
-        if await _persistently(self._nodes.are_readable):
-            await self._fill(tasks, self._nodes.informer)
+        if await _with_retries(self._nodes.are_readable):
+            await self._sync(tasks, self._nodes.informer)
         for name in self._options.kinds:
             tasks.create_task(self._serve(tasks, SERVED[name]))
-        await _persistently(self._find_strays)
+        await _with_retries(self.find_unlabelled_pods)
 
     async def _serve(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
-        if kind.name in KINDS:  # Even a kind that is skipped must let go of its pods.
-            await self._fill(tasks, self._cache.informers["Pod"])
+        if kind.name in KINDS:  # Even the pods of a skipped kind must lose their finalizers.
+            await self._sync(tasks, self._cache.informers["Pod"])
         while True:
-            await self._skip_while_unfit(kind)
+            await self._skip_while_unsupported(kind)
             await self._follow_until_removed(tasks, kind)
             await asyncio.sleep(SETTLE_SECONDS)
 
-    async def _skip_while_unfit(self, kind: CustomResource) -> None:
-        find_obstacle = partial(discovery.obstacle, self._client, kind, self._options)
+    async def _skip_while_unsupported(self, kind: CustomResource) -> None:
+        check = partial(discovery.unmet_requirement, self._client, kind, self._options)
         reported = None
-        while obstacle := await _persistently(find_obstacle):
-            if obstacle != reported:
-                log.warning(f"skipping {kind.name}: {obstacle}")
-                reported = obstacle
-                _empty(self._cache.informers[kind.name])
+        while problem := await _with_retries(check):
+            if problem != reported:
+                log.warning(f"skipping {kind.name}: {problem}")
+                reported = problem
+                _clear(self._cache.informers[kind.name])
                 self._set_served(kind, False)
             await asyncio.sleep(REDISCOVER_SECONDS)
 
     async def _follow_until_removed(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
         jobs, removed = self._cache.informers[kind.name], asyncio.Event()
 
-        def note_trouble(error: KubeError | None) -> None:
+        def on_error(error: KubeError | None) -> None:
             if isinstance(error, ApiError) and error.not_found:
                 removed.set()
             elif error:
                 log.warning("cannot watch", resource=kind.plural, error=str(error))
 
-        jobs.on_error = note_trouble
+        jobs.on_error = on_error
         following = tasks.create_task(jobs.run())
-        announcing = tasks.create_task(self._announce_once_filled(tasks, kind))
+        syncing = tasks.create_task(self._serve_once_synced(tasks, kind))
         await removed.wait()
         following.cancel()
-        announcing.cancel()
+        syncing.cancel()
 
-    async def _announce_once_filled(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
+    async def _serve_once_synced(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:
         informers, owned = self._cache.informers, owned_resources(kind, self._options.settings)
         await informers[kind.name].synced.wait()
-        self._cache.note_progress()
-        await self._fill(tasks, *(informers[each.kind] for each in owned))
+        self._cache.enqueue_if_jobs_synced()
+        await self._sync(tasks, *(informers[each.kind] for each in owned))
         if not self._cache.served.get(kind.name):
             self._set_served(kind, True)
             log.info(f"running {kind.name}s")
 
-    async def _fill(self, tasks: asyncio.TaskGroup, *informers: Informer[Any]) -> None:
-        for informer in set(informers) - self._shared:
-            self._shared.add(informer)
-            tasks.create_task(informer.run())
+    async def _sync(self, tasks: asyncio.TaskGroup, *informers: Informer[Any]) -> None:
+        for informer in informers:
+            if informer not in self._started:
+                self._started.add(informer)
+                tasks.create_task(informer.run())
         for informer in informers:
             await informer.synced.wait()
 
     def _set_served(self, kind: CustomResource, served: bool) -> None:
         self._cache.served[kind.name] = served
-        self._cache.note_progress()
-        self._wake_all(kind.name)
+        self._cache.enqueue_if_jobs_synced()
+        self._enqueue_all(kind.name)
 
-    async def _find_strays(self) -> None:
-        """A pod that lost its labels while no operator ran is in no watch, finalizer and all."""
+    async def find_unlabelled_pods(self) -> None:
+        """Find pods that lost their labels while no operator ran. No watch selects them."""
         if "Pod" not in self._cache.informers:
             return
         unwatched = self._cache.selector.replace(" in ", " notin ")
         async for page in self._client.skim(PODS, self._options.namespace, unwatched):
             for item in page.items:
-                self._cache.note_if_stray(msgspec.json.decode(item, type=Object))
+                self._cache.track_unlabelled_pod(msgspec.json.decode(item, type=Object))
 
 
-def _empty(informer: Informer[Any]) -> None:
-    """The watch on a kind that is removed can end before it has told of every deletion."""
+def _clear(informer: Informer[Any]) -> None:
+    """Drop all jobs: the watch on a removed kind can end before it reports every deletion."""
     informer.synced.clear()
     for metadata in [job.metadata for job in informer]:
         informer.forget(metadata.namespace, metadata.name, metadata.uid)
 
 
-async def _persistently(ask: Callable[[], Awaitable[T]]) -> T:
+async def _with_retries(request: Callable[[], Awaitable[T]]) -> T:
     failures = 0
     while True:
         try:
-            return await ask()
+            return await request()
         except KubeError as error:
             log.warning("cannot ask the API server, and will try again", error=str(error))
             failures += 1

@@ -1,4 +1,4 @@
-"""Which jobs wait for which: the graph of `runAfter`, as the caches have it."""
+"""The graph of `runAfter`: which cached jobs wait for which other jobs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -11,8 +11,9 @@ from muster.api.conformance import salvage
 from muster.api.dependencies import Dependency, DependencyStatus, status_of
 from muster.api.objects import StoredJob, View
 from muster.api.policy import MANAGED_HERE
+from muster.api.reasons import Reason
 from muster.api.status import Status
-from muster.controller.keys import JobKey
+from muster.controller.reconciler import ObjectKey
 from muster.kinds.registry import KINDS
 from muster.kube.resources import Resource
 from muster.model.graph import cycle_through
@@ -33,32 +34,34 @@ class _Spec(View, frozen=True):
 
 
 @dataclass
-class Waiter:
+class Dependent:
+    """A job that waits for other jobs."""
+
     uid: str
-    unsettled: list[Dependency]
-    """Those whose result it has no copy of."""
-    in_vain: datetime | None
-    """When a cycle ended it. It stays in the graph, so that the others see the same cycle."""
-    departed: dict[str, tuple[DependencyStatus, datetime | None]] = field(default_factory=dict)
-    """By UID: the last that was seen of jobs that have gone, and when each was created."""
+    unresolved: list[Dependency]
+    """The dependencies whose results have not been copied into the job's status."""
+    failed_by_cycle: datetime | None
+    """When a cycle failed the job. It stays in the graph so that the others see the same cycle."""
+    deleted: dict[str, tuple[DependencyStatus, datetime | None]] = field(default_factory=dict)
+    """The last status and the creation time of each deleted dependency, by UID."""
 
 
-class Waiters:
-    def __init__(self, wake: Callable[[JobKey], None]) -> None:
-        self._wake = wake
-        self._waiters: dict[JobKey, Waiter] = {}
-        self._by_target: dict[Target, set[JobKey]] = defaultdict(set)
+class DependencyGraph:
+    def __init__(self, enqueue: Callable[[ObjectKey], None]) -> None:
+        self._enqueue = enqueue
+        self._dependents: dict[ObjectKey, Dependent] = {}
+        self._by_target: dict[Target, set[ObjectKey]] = defaultdict(set)
 
-    def waiting(self, key: JobKey) -> Waiter | None:
-        waiter = self._waiters.get(key)
-        return waiter if waiter and not waiter.in_vain else None
+    def waiting(self, key: ObjectKey) -> Dependent | None:
+        dependent = self._dependents.get(key)
+        return dependent if dependent and not dependent.failed_by_cycle else None
 
-    def job_changed(self, key: JobKey, job: StoredJob | None) -> set[Target]:
-        """Returns those that it no longer waits for."""
-        old, new = self._waiters.pop(key, None), _waiter(job) if job else None
+    def job_changed(self, key: ObjectKey, job: StoredJob | None) -> set[Target]:
+        """Update the job's edges, and return the targets that it has stopped waiting for."""
+        old, new = self._dependents.pop(key, None), _read_dependent(job) if job else None
         if new:
-            self._waiters[key] = new
-            new.departed = old.departed if old and old.uid == new.uid else {}
+            self._dependents[key] = new
+            new.deleted = old.deleted if old and old.uid == new.uid else {}
         before, after = _targets(key, old), _targets(key, new)
         for target in after - before:
             self._by_target[target].add(key)
@@ -78,30 +81,32 @@ class Waiters:
             return
         for key in keys:
             if new is None:
-                last = sighting(cluster, resource, job, gone=True)
-                self._waiters[key].departed[last.uid] = last, job.metadata.creation_timestamp
+                last = dependency_status(cluster, resource, job, gone=True)
+                self._dependents[key].deleted[last.uid] = last, job.metadata.creation_timestamp
             else:  # A restore from a backup can undo a deletion.
-                self._waiters[key].departed.pop(job.metadata.uid, None)
-            self._wake(key)
+                self._dependents[key].deleted.pop(job.metadata.uid, None)
+            self._enqueue(key)
 
     def is_awaited(self, resource: Resource, namespace: str, name: str) -> bool:
         return any(
             each.admits(resource.api_version, resource.kind)
             for key in self._by_target.get(("", namespace, name), ())
-            for each in self._waiters[key].unsettled
+            for each in self._dependents[key].unresolved
             if each.name == name and not each.cluster
         )
 
-    def cycle(self, start: JobKey, find: Callable[[JobKey], StoredJob | None]) -> list[JobKey]:
-        def waits_for(key: JobKey) -> Iterator[JobKey]:
-            waiter = self._waiters.get(key)
-            ended = waiter.in_vain if waiter else None
-            for each in waiter.unsettled if waiter else ():
+    def cycle(
+        self, start: ObjectKey, find: Callable[[ObjectKey], StoredJob | None]
+    ) -> list[ObjectKey]:
+        def waits_for(key: ObjectKey) -> Iterator[ObjectKey]:
+            dependent = self._dependents.get(key)
+            ended = dependent.failed_by_cycle if dependent else None
+            for each in dependent.unresolved if dependent else ():
                 named = [
                     other
                     for kind in KINDS.values()
                     if not each.cluster and each.admits(kind.api_version, kind.name)
-                    if (job := find(other := JobKey(kind.name, key.namespace, each.name)))
+                    if (job := find(other := ObjectKey(kind.name, key.namespace, each.name)))
                     if not ended or (job.metadata.creation_timestamp or ended) <= ended
                 ]
                 others = [other for other in named if other != key] or named
@@ -110,7 +115,7 @@ class Waiters:
         return cycle_through(start, waits_for)
 
 
-def sighting(
+def dependency_status(
     cluster: str, resource: Resource, job: StoredJob, gone: bool = False
 ) -> DependencyStatus:
     name, uid = job.metadata.name, job.metadata.uid
@@ -119,7 +124,7 @@ def sighting(
     )
 
 
-def _waiter(job: StoredJob) -> Waiter | None:
+def _read_dependent(job: StoredJob) -> Dependent | None:
     try:
         policy = msgspec.json.decode(job.spec, type=_Spec).run_policy
         ours = policy.managed_by in ("", MANAGED_HERE) and not job.metadata.deleting
@@ -127,15 +132,15 @@ def _waiter(job: StoredJob) -> Waiter | None:
             return None
         status = salvage(job.status, Status)
     except msgspec.ValidationError:
-        return None  # Its own pass says what is wrong with it.
-    in_vain = status.completion_time if status.reason == "DependencyCycle" else None
-    if has_begun(status) or (status.ending and not in_vain):
+        return None  # The job's own reconcile reports that its spec is invalid.
+    failed_by_cycle = status.completion_time if status.reason == Reason.DEPENDENCY_CYCLE else None
+    if has_begun(status) or (status.ending and not failed_by_cycle):
         return None
     copied = [each for each in status.dependencies if each.result]
-    unsettled = [each for each in policy.run_after if not status_of(each, copied)]
-    return Waiter(job.metadata.uid, unsettled, in_vain)
+    unresolved = [each for each in policy.run_after if not status_of(each, copied)]
+    return Dependent(job.metadata.uid, unresolved, failed_by_cycle)
 
 
-def _targets(key: JobKey, waiter: Waiter | None) -> set[Target]:
-    unsettled = waiter.unsettled if waiter and not waiter.in_vain else ()
-    return {(each.cluster, key.namespace, each.name) for each in unsettled}
+def _targets(key: ObjectKey, dependent: Dependent | None) -> set[Target]:
+    unresolved = dependent.unresolved if dependent and not dependent.failed_by_cycle else ()
+    return {(each.cluster, key.namespace, each.name) for each in unresolved}

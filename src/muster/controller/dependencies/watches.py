@@ -1,4 +1,4 @@
-"""Watches on jobs that are not this operator's. Each lasts only while some job waits for one."""
+"""Watches on dependencies that this operator does not run. Each lasts while a job needs it."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -6,9 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from muster.api.objects import StoredJob
-from muster.controller.cache.store import decode_result
-from muster.controller.keys import JobKey
+from muster.controller.cache.decoding import decode_without_spec
 from muster.controller.options import KindName
+from muster.controller.reconciler import ObjectKey
 from muster.kube.client import Client
 from muster.kube.discovery import UnknownKindError, find_resource, preferred_version
 from muster.kube.errors import KubeError
@@ -18,39 +18,43 @@ from muster.kube.pacing import backoff
 from muster.kube.resources import Resource
 
 OnChange = Callable[[str, Resource, StoredJob | None, StoredJob | None], None]
-"""Its first argument is the cluster."""
-Wake = Callable[[JobKey], None]
+"""Takes the cluster's name, the resource, and the dependency's old and new states."""
+Enqueue = Callable[[ObjectKey], None]
 
 
-class Place(NamedTuple):
+class WatchScope(NamedTuple):
     cluster: str
     namespace: str
     kind: KindName
 
 
-class Lookout:
-    def __init__(self, client: Client, place: Place, on_change: OnChange, wake: Wake) -> None:
+class DependencyWatch:
+    """Follows one kind of job in one namespace of one cluster."""
+
+    def __init__(
+        self, client: Client, scope: WatchScope, on_change: OnChange, enqueue: Enqueue
+    ) -> None:
         self.informer: Informer[StoredJob] | None = None
-        self.trouble: KubeError | None = None
+        self.error: KubeError | None = None
         self.has_answered = False
-        """If only to refuse."""
-        self.users: set[JobKey] = set()
-        self._wake = wake
-        self.task = asyncio.create_task(self._run(client, place, on_change))
+        """True once the API server has replied, even with an error."""
+        self.users: set[ObjectKey] = set()
+        self._enqueue = enqueue
+        self.task = asyncio.create_task(self._run(client, scope, on_change))
 
     @property
     def kind_is_absent(self) -> bool:
-        return isinstance(self.trouble, UnknownKindError)
+        return isinstance(self.error, UnknownKindError)
 
-    async def _run(self, client: Client, place: Place, on_change: OnChange) -> None:
-        resource = await self._discover(client, place.kind)
+    async def _run(self, client: Client, scope: WatchScope, on_change: OnChange) -> None:
+        resource = await self._discover(client, scope.kind)
         self.informer = Informer(
             client,
             resource,
-            decode_result,
-            partial(on_change, place.cluster, resource),
-            namespace=place.namespace,
-            on_error=self._note,
+            decode_without_spec,
+            partial(on_change, scope.cluster, resource),
+            namespace=scope.namespace,
+            on_error=self._record_reply,
         )
         await self.informer.run()
 
@@ -62,47 +66,55 @@ class Lookout:
                 version = version or await preferred_version(client, kind.group)
                 return await find_resource(client, version, kind.kind)
             except KubeError as error:
-                self._note(error)
+                self._record_reply(error)
             failures += 1
             await asyncio.sleep(backoff(failures, first=0.8, most=30))
 
-    def _note(self, trouble: KubeError | None) -> None:
-        news = not self.has_answered or str(trouble) != str(self.trouble)
-        self.trouble, self.has_answered = trouble, True
-        for key in self.users if news else ():
-            self._wake(key)
+    def _record_reply(self, error: KubeError | None) -> None:
+        changed = not self.has_answered or str(error) != str(self.error)
+        self.error, self.has_answered = error, True
+        for key in self.users if changed else ():
+            self._enqueue(key)
 
 
-class Lookouts:
+class DependencyWatches:
+    """Shares each watch between the jobs that use it, and stops it when the last one is done."""
+
     def __init__(
-        self, client: Client, remote: Mapping[str, Config], on_change: OnChange, wake: Wake
+        self, client: Client, remote: Mapping[str, Config], on_change: OnChange, enqueue: Enqueue
     ) -> None:
-        self.open: dict[Place, Lookout] = {}
+        self.active: dict[WatchScope, DependencyWatch] = {}
         self._client = client
         self._configs = remote
         self._remote_clients: dict[str, Client] = {}
         self._on_change = on_change
-        self._wake = wake
+        self._enqueue = enqueue
 
-    def use(self, place: Place, user: JobKey) -> Lookout:
-        if place.cluster and place.cluster not in self._remote_clients:
-            self._remote_clients[place.cluster] = Client(self._configs[place.cluster])
-        if place not in self.open:
-            client = self._remote_clients.get(place.cluster, self._client)
-            self.open[place] = Lookout(client, place, self._on_change, self._wake)
-        self.open[place].users.add(user)
-        return self.open[place]
+    def acquire(self, scope: WatchScope, user: ObjectKey) -> DependencyWatch:
+        if scope.cluster and scope.cluster not in self._remote_clients:
+            self._remote_clients[scope.cluster] = Client(self._configs[scope.cluster])
+        if scope not in self.active:
+            client = self._remote_clients.get(scope.cluster, self._client)
+            self.active[scope] = DependencyWatch(client, scope, self._on_change, self._enqueue)
+        self.active[scope].users.add(user)
+        return self.active[scope]
 
-    def leave(self, user: JobKey) -> None:
-        for place, lookout in list(self.open.items()):
-            lookout.users.discard(user)
-            if not lookout.users:
-                self.open.pop(place).task.cancel()
+    def release(self, user: ObjectKey) -> None:
+        for scope, watch in list(self.active.items()):
+            watch.users.discard(user)
+            if not watch.users:
+                self.active.pop(scope).task.cancel()
 
     async def aclose(self) -> None:
-        tasks = [self.open.pop(place).task for place in list(self.open)]
+        tasks = [self.active.pop(scope).task for scope in list(self.active)]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         for client in self._remote_clients.values():
             await client.transport.close()
+
+
+def find_dead_watch(watches: Mapping[WatchScope, DependencyWatch]) -> str | None:
+    """Check for a watch that has died. Unlike any other task, it would not end the process."""
+    dead = (scope for scope, watch in watches.items() if watch.task.done())
+    return next((f"the watch on {each.kind.kind} dependencies has died" for each in dead), None)

@@ -1,4 +1,4 @@
-"""One pass over one job: gather what is known, plan, write the status, and act."""
+"""One reconcile of a job: observe, plan, write the status, and carry out the actions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,13 +13,15 @@ from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.settings import Settings
-from muster.controller.apply.applier import Effects
-from muster.controller.apply.status import Subjects
-from muster.controller.cache.nodes import Nodes
+from muster.api.status import Status
+from muster.controller.apply.applier import Applier
+from muster.controller.apply.status import StatusWriter
+from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
-from muster.controller.dependencies.resolver import Upstream
-from muster.controller.keys import JobKey, key_of
+from muster.controller.dependencies.resolver import DependencyResolver
+from muster.controller.keys import key_of
+from muster.controller.reconciler import ObjectKey
 from muster.controller.reconcilers import killing_events
 from muster.controller.telemetry.metrics import Metrics
 from muster.kinds.registry import KINDS
@@ -27,7 +29,7 @@ from muster.kube.client import Client
 from muster.kube.resources import PODS
 from muster.model.job import Job
 from muster.model.reading import read_job
-from muster.plan.actions import DeleteJob
+from muster.plan.actions import DeleteJob, Plan
 from muster.plan.observed import KillingEvents, Observed, Ref
 from muster.plan.reconcile import plan
 
@@ -35,105 +37,115 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Passes:
+class JobReconciler:
     client: Client
     cache: Cache
-    subjects: Subjects
+    dependencies: DependencyResolver
+    status_writer: StatusWriter
+    applier: Applier
     now: Clock
-    upstream: Upstream
+    nodes: NodeCache
     metrics: Metrics
     settings: Settings
-    nodes: Nodes
 
-    async def run(self, key: JobKey) -> datetime | None:
-        """Returns when to look again. For a kind that is not served, only let go of its pods."""
-        served, half_blind = self.cache.served[key.kind], not self.cache.knows_all_jobs()
-        outsiders = await self._settle_doubts(key)
-        stored = self.cache.job(key) if served else None
+    async def reconcile(self, key: ObjectKey) -> datetime | None:
+        served, synced = self.cache.served[key.kind], self.cache.jobs_synced()
+        unwatched = await self._read_unverified(key)
+        # A job of a kind that is not served counts as deleted, so its pods lose their finalizers.
+        stored = self.cache.get(key) if served else None
         job = read_job(KINDS[key.kind], stored, self.settings) if stored else None
-        upstream = await self.upstream.sightings(key, job) if job else {}
-        look = partial(self._seen, key, job, outsiders, upstream)
-        seen = look()
-        if half_blind and (upstream or seen.awaited):  # Some kind's jobs are yet to be listed.
-            self.cache.wake_when_all_jobs_are_known(key)
-        decided = plan(job, seen, self.now())
-        if decided.needs_killing_events:
-            seen = look(await killing_events.read(self.client, key.namespace))
-            decided = plan(job, seen, self.now())
-        if job and decided.needs_every_pod:
-            await self._read_pods(job)
-            seen = look(seen.killing_events)
-            decided = plan(job, seen, self.now())
-        uid = job.metadata.uid if job else ""
-        too_soon = DeleteJob() in decided.actions and not self.cache.sweeps.covers(uid)
-        if too_soon:  # A dependent may exist that its watch has yet to show. Look, and come again.
-            decided = plan(job, replace(seen, awaited=True), self.now())
+        observed, decided = await self.decide(key, job, unwatched, synced)
 
-        if job and (status := decided.status):
-            stored = await self.subjects.write_status(key, job.metadata, status.to_json())
+        # A job that waits for this one may not be in the cache yet. So before the job is deleted,
+        # its namespace is listed again, and another reconcile decides with that knowledge.
+        uid = job.metadata.uid if job else ""
+        must_relist = DeleteJob() in decided.actions and not self.cache.relister.has_relisted(uid)
+        if must_relist:
+            decided = plan(job, replace(observed, awaited=True), self.now())
+
+        status = job.status if job else None
+        if job and decided.status:
+            status = decided.status
+            stored = await self.status_writer.write(key, job.metadata, status)
             self.metrics.status_changed(job, status)
             if status.reason != job.status.reason:
-                log.info(status.message, reason=status.reason)
+                log.info(status.message, reason=str(status.reason))
         elif decided.confirm and served:
-            await self.subjects.confirm(key, stored)
-        effects = Effects(
-            self.client, self.cache, self.subjects, self.now, self.metrics, key, stored
-        )
-        again = await effects.carry_out(decided)
-        if too_soon:
-            await self.cache.sweeps.cover(key.namespace, uid)
+            await self.status_writer.confirm(key, stored)
+        has_new_input = await self.applier.apply(key, stored, decided)
+        if must_relist:
+            await self.cache.relister.relist(key.namespace, uid)
 
-        if not job or (decided.status or job.status).ending:
-            self.cache.dossier(key).doubts -= outsiders.keys()
-            self.cache.tidy(key)
-        return self.now() if again or too_soon else decided.wake_time
+        if status is None or status.ending:
+            self.cache.job_cache(key).unverified -= unwatched.keys()
+            self.cache.drop_if_empty(key)
+        return self.now() if has_new_input or must_relist else decided.wake_time
 
-    async def _settle_doubts(self, key: JobKey) -> dict[Ref, Object]:
-        """Read doubtful names from the server. Returns what the watches will not show this job."""
-        dossier, outsiders = self.cache.dossier(key), {}
-        for ref in sorted(dossier.doubts):
+    async def decide(
+        self, key: ObjectKey, job: Job[Any] | None, unwatched: dict[Ref, Object], synced: bool
+    ) -> tuple[Observed, Plan[Status]]:
+        """Make a plan, and make it again whenever it asks for an input that costs a request."""
+        dependencies = await self.dependencies.resolve(key, job) if job else {}
+        observe = partial(self._observe, key, job, unwatched, dependencies)
+        observed = observe()
+        if not synced and (dependencies or observed.awaited):
+            self.cache.enqueue_when_jobs_synced(key)
+        decided = plan(job, observed, self.now())
+        if decided.needs_killing_events:
+            observed = observe(await killing_events.read(self.client, key.namespace))
+            decided = plan(job, observed, self.now())
+        if job and decided.needs_every_pod:
+            await self._list_pods(job)
+            observed = observe(observed.killing_events)
+            decided = plan(job, observed, self.now())
+        return observed, decided
+
+    async def _read_unverified(self, key: ObjectKey) -> dict[Ref, Object]:
+        """Read each unverified name, and return the objects that no watch links to this job."""
+        job_cache, unwatched = self.cache.job_cache(key), {}
+        for ref in sorted(job_cache.unverified):
             kind, name = ref
             resource = self.cache.informers[kind].resource
-            answer = await self.client.raw.get(resource, key.namespace, name)
-            found = self.cache.take_in(kind, answer) if answer else None
-            if found is None or ref in dossier:
-                dossier.doubts.discard(ref)
+            response = await self.client.raw.get(resource, key.namespace, name)
+            found = self.cache.assume(kind, response) if response else None
+            if found is None or ref in job_cache:
+                job_cache.unverified.discard(ref)
             else:
-                outsiders[ref] = found
-        return outsiders
+                unwatched[ref] = found
+        return unwatched
 
-    async def _read_pods(self, job: Job[Any]) -> None:
-        """A new leader's cache may never have heard of a pod that the last leader made."""
+    async def _list_pods(self, job: Job[Any]) -> None:
+        """A new leader's cache may lack a pod that the previous leader created."""
         async for page in self.client.pages(PODS, job.namespace, f"{labels.JOB_NAME}={job.name}"):
             for item in page.items:
-                self.cache.take_in(PODS.kind, item)
+                self.cache.assume(PODS.kind, item)
 
-    def _seen(
+    def _observe(
         self,
-        key: JobKey,
+        key: ObjectKey,
         job: Job[Any] | None,
-        outsiders: dict[Ref, Object],
-        upstream: Mapping[Dependency, DependencyStatus | str],
+        unwatched: dict[Ref, Object],
+        dependencies: Mapping[Dependency, DependencyStatus | str],
         events: KillingEvents | None = None,
     ) -> Observed:
-        dossier, pods, objects = self.cache.dossier(key), [], {}
-        for ref, found in (outsiders | dossier.objects).items():
+        job_cache, pods, objects = self.cache.job_cache(key), [], {}
+        for ref, found in (unwatched | job_cache.objects).items():
             if isinstance(found, Pod) and key_of(found) in (key, None):
                 pods.append(found)
             else:
                 objects[ref] = found
-        expires = job is not None and job.policy.ttl_seconds_after_finished is not None
+        has_ttl = job is not None and job.policy.ttl_seconds_after_finished is not None
         return Observed(
-            pods,
-            objects,
-            dossier.at_deletion,
-            self.nodes.unready,
-            dossier.refusal,
-            dossier.log_activity,
-            dossier.finalized,
-            upstream,
-            cycle=self.upstream.cycle(key) if upstream else (),
-            awaited=expires and self.upstream.is_awaited(*key),
+            pods=pods,
+            objects=objects,
+            at_deletion=job_cache.at_deletion,
+            unready_nodes=self.nodes.unready,
+            create_error=job_cache.create_error,
+            log_activity=job_cache.log_activity,
+            finalized=job_cache.finalized,
+            upstream=dependencies,
+            cycle=self.dependencies.cycle(key) if dependencies else (),
+            awaited=has_ttl and self.dependencies.is_awaited(*key),
             nodes_shutting_down=self.nodes.shutting_down,
             killing_events=events,
         )

@@ -18,18 +18,18 @@ log = structlog.get_logger()
 _CONTAINER = re.compile(r"Stopping container (\S+)$|Container (\S+) failed \w+ probe")
 
 
-class _Subject(View, frozen=True):
+class _InvolvedObject(View, frozen=True):
     uid: str = ""
 
 
 class Event(View, frozen=True):
-    involved_object: _Subject = _Subject()
+    involved_object: _InvolvedObject = _InvolvedObject()
     message: str = ""
     last_timestamp: str | None = None
 
 
 async def read(client: Client, namespace: str) -> KillingEvents:
-    """One list serves all of a job's pods: the server goes through every event in any case."""
+    """List the events of all pods at once, since the server scans every event for any selector."""
     try:
         events = each_of(client, EVENTS, namespace, Event, fields="reason=Killing")
         return summarise([event async for event in events])

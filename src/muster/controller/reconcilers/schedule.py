@@ -1,139 +1,123 @@
-"""One pass over one ScheduledJob."""
+"""One reconcile of a ScheduledJob: observe, plan, write the status, and carry out the actions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 import structlog
 
 from muster.api import labels
-from muster.api.fields import Json
-from muster.api.objects import without_finalizer
 from muster.api.pods import Pod
-from muster.controller.apply.status import Subjects
-from muster.controller.apply.writes import Writes
-from muster.controller.cache.run_jobs import RunJobs
+from muster.controller.apply.applier import Applier
+from muster.controller.apply.status import StatusWriter
+from muster.controller.apply.writes import STRICT
+from muster.controller.cache.run_jobs import RunJobIndex
 from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
-from muster.controller.dependencies.resolver import Upstream
-from muster.controller.keys import JobKey
+from muster.controller.dependencies.resolver import DependencyResolver
+from muster.controller.reconciler import ObjectKey
 from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled.checks import SOME_TICK
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
-from muster.kube.resources import PODS, Resource
+from muster.kube.resources import PODS
+from muster.plan.actions import DeleteRunJob
 from muster.plan.observed import CreateError
-from muster.plan.schedule.draft import Observed, Plan, fault_of, is_checked
+from muster.plan.schedule.observed import Observed
 from muster.plan.schedule.reconcile import plan
+from muster.plan.schedule.validation import is_validated, spec_error
 
 log = structlog.get_logger()
 
-_STRICT = {"fieldValidation": "Strict"}
-
 
 @dataclass(frozen=True)
-class Schedules:
+class ScheduleReconciler:
     client: Client
     cache: Cache
-    subjects: Subjects
+    dependencies: DependencyResolver
+    status_writer: StatusWriter
+    applier: Applier
     now: Clock
-    upstream: Upstream
-    jobs: RunJobs
-    _refusals: dict[JobKey, CreateError] = field(default_factory=dict)
+    run_jobs: RunJobIndex
 
-    async def run(self, key: JobKey) -> datetime | None:
-        """Returns when to look again."""
-        if not self.cache.knows_all_jobs():
-            self.cache.wake_when_all_jobs_are_known(key)
+    async def reconcile(self, key: ObjectKey) -> datetime | None:
+        if not self.cache.jobs_synced():
+            self.cache.enqueue_when_jobs_synced(key)
             return None
         served = self.cache.served[key.kind]
-        stored = self.cache.job(key) if served else None
+        stored = self.cache.get(key) if served else None
         schedule = read_schedule(stored) if stored else None
-        objection = await self._rehearse(schedule) if schedule else None
-        decided = plan(schedule, self._seen(key, objection, []), self.now())
-        if decided.confirm and served:
-            await self.subjects.confirm(key, stored)
-            pods = await self._read_afresh(key, schedule) if schedule else []
-            if pruned := [job.metadata.uid for job in decided.deletes if job.result]:
-                await self.cache.sweeps.cover(key.namespace, *pruned)
-            decided = plan(schedule, self._seen(key, objection, pods), self.now())
+        dry_run_error = await self._dry_run(schedule) if schedule else None
+        decided = plan(schedule, self._observe(key, dry_run_error, []), self.now())
 
-        if schedule:
-            await self._report(key, schedule, decided)
-        else:
-            self._refusals.pop(key, None)
-        return decided.wake_time if await self._carry_out(key, decided) else self.now()
+        # This plan relies on the absence of a job or a pod, which only the API server can confirm.
+        if decided.confirm and served:
+            await self.status_writer.confirm(key, stored)
+            pods = []
+            if schedule:
+                await self._list_jobs(key, schedule)
+                pods = await self._list_live_pods(key, schedule)
+            deletes = (each for each in decided.actions if isinstance(each, DeleteRunJob))
+            if finished := [each.target.uid for each in deletes if each.finished]:
+                await self.cache.relister.relist(key.namespace, *finished)
+            decided = plan(schedule, self._observe(key, dry_run_error, pods), self.now())
+
+        if not schedule:
+            self.cache.schedule_create_errors.pop(key, None)
+        elif decided.status:
+            stored = await self.status_writer.write(key, schedule.metadata, decided.status)
+        for event in decided.events:
+            log.info(event.message, reason=event.reason)
+        has_new_input = await self.applier.apply(key, stored, decided)
+        return self.now() if has_new_input else decided.wake_time
 
     @property
     def _kinds(self) -> set[str]:
         informers = self.cache.informers
         return {name for name in API_VERSIONS.keys() & informers if informers[name].synced.is_set()}
 
-    def _seen(self, key: JobKey, objection: CreateError | None, pods: list[Pod]) -> Observed:
-        jobs = self.jobs.of(key)
+    def _observe(
+        self, key: ObjectKey, dry_run_error: CreateError | None, pods: list[Pod]
+    ) -> Observed:
+        jobs, is_awaited = self.run_jobs.of(key), self.dependencies.is_awaited
         awaited = {
             job.metadata.uid
             for job in jobs
-            if job.result and self.upstream.is_awaited(job.kind, key.namespace, job.metadata.name)
+            if job.result and is_awaited(job.kind, key.namespace, job.metadata.name)
         }
-        return Observed(jobs, awaited, self._kinds, pods, objection, self._refusals.get(key))
+        create_error = self.cache.schedule_create_errors.get(key)
+        return Observed(jobs, awaited, self._kinds, pods, dry_run_error, create_error)
 
-    async def _rehearse(self, schedule: Schedule) -> CreateError | None:
-        """What the API server would say to a run, so that nobody learns it at the tick."""
-        if is_checked(schedule) or fault_of(schedule, self._kinds):
+    async def _dry_run(self, schedule: Schedule) -> CreateError | None:
+        """Try a new spec's jobs on the API server, so that an error shows before the first tick."""
+        if is_validated(schedule) or spec_error(schedule, self._kinds):
             return None
         for body in schedule.jobs(schedule.run_at(SOME_TICK), SOME_TICK):
+            kind, namespace = body["kind"], schedule.metadata.namespace
+            resource = self.cache.informers[kind].resource
             try:
-                resource, namespace = self._resource(body["kind"]), schedule.metadata.namespace
-                await self.client.create(resource, namespace, body, _STRICT | {"dryRun": "All"})
+                await self.client.create(resource, namespace, body, STRICT | {"dryRun": "All"})
             except ApiError as error:
-                return _refusal(body, error, self.now())
+                ref = kind, body["metadata"]["name"]
+                return CreateError(ref, str(error), self.now(), permanent=error.failed_validation)
         return None
 
-    async def _read_afresh(self, key: JobKey, schedule: Schedule) -> list[Pod]:
-        selector = f"{labels.SCHEDULED_JOB}={key.name}"
-        kinds = {step.kind for step in schedule.steps} | {job.kind for job in self.jobs.of(key)}
+    async def _list_jobs(self, key: ObjectKey, schedule: Schedule) -> None:
+        kinds = {each.kind for each in schedule.steps} | {job.kind for job in self.run_jobs.of(key)}
         for kind in sorted(kinds & self._kinds):
-            async for page in self.client.pages(self._resource(kind), key.namespace, selector):
+            informer = self.cache.informers[kind]
+            async for page in self.client.pages(informer.resource, key.namespace, _selector(key)):
                 for item in page.items:
-                    self.cache.informers[kind].assume(item)
+                    informer.assume(item)
+
+    async def _list_live_pods(self, key: ObjectKey, schedule: Schedule) -> list[Pod]:
         if schedule.spec.concurrency_policy == "Allow":
             return []
         alive = "status.phase!=Succeeded,status.phase!=Failed"
-        pods = await self.client.list_all(PODS, key.namespace, selector, alive)
+        pods = await self.client.list_all(PODS, key.namespace, _selector(key), alive)
         return msgspec.convert(pods, list[Pod])
 
-    async def _report(self, key: JobKey, schedule: Schedule, decided: Plan) -> None:
-        metadata = schedule.metadata
-        if decided.status:
-            await self.subjects.write_status(key, metadata, msgspec.to_builtins(decided.status))
-        for event in decided.events:
-            log.info(event.message, reason=event.reason)
-            self.subjects.tell(key, metadata.uid, event.reason, event.message, event.warning)
 
-    async def _carry_out(self, key: JobKey, decided: Plan) -> bool:
-        """Returns False if a job was refused, which the next pass has to deal with."""
-        writes = Writes(self.client, self.cache)
-        for job in decided.releases:
-            await writes.patch(job.kind, job.metadata, without_finalizer(job.metadata), "merge")
-        for job in decided.deletes:
-            await writes.delete(job.kind, job.metadata)
-        for body in decided.creates:
-            try:
-                await writes.create(body, _STRICT)
-            except ApiError as error:
-                self._refusals[key] = _refusal(body, error, self.now(), self._refusals.get(key))
-                return False
-        return True
-
-    def _resource(self, kind: str) -> Resource:
-        return self.cache.informers[kind].resource
-
-
-def _refusal(
-    body: Json, error: ApiError, now: datetime, before: CreateError | None = None
-) -> CreateError:
-    ref = body["kind"], body["metadata"]["name"]
-    times = before.times + 1 if before and before.ref == ref else 1
-    return CreateError(ref, str(error), now, times, error.failed_validation)
+def _selector(schedule: ObjectKey) -> str:
+    return f"{labels.SCHEDULED_JOB}={schedule.name}"

@@ -19,21 +19,21 @@ log = structlog.get_logger()
 async def serving(
     options: Options, metrics: Metrics, health: Health, is_ready: Callable[[], bool]
 ) -> AsyncIterator[None]:
-    async def measurements(_: web.Request) -> web.Response:
+    async def scrape(_: web.Request) -> web.Response:
         body = prometheus.generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4"})
 
     async def liveness(_: web.Request) -> web.Response:
-        if complaint := health.complaint():
-            log.error(f"wedged: {complaint}")
-        return _verdict(complaint)
+        if problem := health.problem():
+            log.error(f"wedged: {problem}")
+        return _probe_response(problem)
 
     async def readiness(_: web.Request) -> web.Response:
-        return _verdict(None if is_ready() else "starting")
+        return _probe_response(None if is_ready() else "starting")
 
-    # Metrics that are kept to localhost must not get out through the probes' port.
+    # Each address serves only its own paths, so metrics bound to localhost stay private.
     routes: dict[Address | None, list[web.RouteDef]] = defaultdict(list)
-    routes[options.metrics_address] += [web.get("/metrics", measurements)]
+    routes[options.metrics_address] += [web.get("/metrics", scrape)]
     routes[options.probe_address] += [web.get("/healthz", liveness), web.get("/readyz", readiness)]
     async with AsyncExitStack() as stack:
         for address in filter(None, routes):
@@ -41,8 +41,8 @@ async def serving(
         yield
 
 
-def _verdict(complaint: str | None) -> web.Response:
-    return web.Response(status=503 if complaint else 200, text=complaint or "ok")
+def _probe_response(problem: str | None) -> web.Response:
+    return web.Response(status=503 if problem else 200, text=problem or "ok")
 
 
 @asynccontextmanager

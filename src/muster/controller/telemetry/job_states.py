@@ -1,4 +1,4 @@
-"""How many jobs are in each state. It is kept up to date change by change, so a scrape is cheap."""
+"""Gauges of the jobs in each phase. Each change updates the counts, so a scrape is cheap."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -12,11 +12,10 @@ from prometheus_client.registry import Collector
 
 from muster.api.objects import ObjectCondition, StoredJob, View
 from muster.controller.clock import Clock
-from muster.controller.keys import JobKey
+from muster.controller.reconciler import ObjectKey
 from muster.kinds.registry import KINDS
+from muster.plan.state.phase import PUBLIC_PHASES, Phase, public_phase
 
-# A job is in the first of these whose condition is true, or else in the last.
-STATES = ("Failed", "Succeeded", "Suspended", "Restarting", "Running", "Pending")
 LOOP_FAILURES = 3
 LOOP_WINDOW = timedelta(minutes=30)
 
@@ -33,13 +32,15 @@ class _Status(View, frozen=True):
     failures: tuple[_Failure, ...] = ()
 
     @property
-    def state(self) -> str:
-        true = {each.type for each in self.conditions if each.status == "True"}
-        return next((state for state in STATES if state in true), STATES[-1])
+    def phase(self) -> Phase:
+        return public_phase({each.type for each in self.conditions if each.status == "True"})
 
     @property
     def looping_since(self) -> datetime | None:
-        """Replicas that fail together are no loop: it takes one replica, or attempt on attempt."""
+        """When the latest `LOOP_FAILURES` failures of one replica, or of whole attempts, began.
+
+        Several replicas that fail together, once, are not a restart loop.
+        """
         by_replica = defaultdict(list)
         for each in self.failures:
             by_replica[each.role, each.index].append(each.time)
@@ -49,32 +50,33 @@ class _Status(View, frozen=True):
         return max(firsts, default=None)
 
 
-class Census(Collector):
+class JobStateCollector(Collector):
     def __init__(self, clock: Clock) -> None:
         self._now = clock
-        self._states: dict[JobKey, str] = {}
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._looping_since: dict[JobKey, datetime] = {}
+        self._phases: dict[ObjectKey, Phase] = {}
+        self._counts: Counter[tuple[str, Phase]] = Counter()
+        self._looping_since: dict[ObjectKey, datetime] = {}
 
     def job_changed(self, kind: str, old: StoredJob | None, new: StoredJob | None) -> None:
         job = new or old
         if not job or kind not in KINDS:
             return
-        key = JobKey(kind, job.metadata.namespace, job.metadata.name)
+        key = ObjectKey(kind, job.metadata.namespace, job.metadata.name)
         self._looping_since.pop(key, None)
-        if before := self._states.pop(key, None):
+        if before := self._phases.pop(key, None):
             self._counts[kind, before] -= 1
         if new:
             status = _read(new)
-            self._states[key] = state = status.state
-            self._counts[kind, state] += 1
-            if state in ("Restarting", "Running", "Pending") and (since := status.looping_since):
+            self._phases[key] = phase = status.phase
+            self._counts[kind, phase] += 1
+            is_active = not phase.finished and phase is not Phase.SUSPENDED
+            if is_active and (since := status.looping_since):
                 self._looping_since[key] = since
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         jobs = GaugeMetricFamily("muster_jobs", "Jobs, by state", labels=["kind", "state"])
-        for group in product(KINDS, STATES):
-            jobs.add_metric(group, self._counts[group])
+        for kind, phase in product(KINDS, PUBLIC_PHASES):
+            jobs.add_metric((kind, phase.value), self._counts[kind, phase])
         yield jobs
 
         lately = self._now() - LOOP_WINDOW

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Those that the old operator had keep the names that its dashboards use."""
+"""Prometheus metrics. Those that Kubeflow's Training Operator also has use the same names."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -13,17 +13,19 @@ from prometheus_client.registry import Collector
 from muster.api.policy import FailureReason
 from muster.api.status import Status
 from muster.controller.clock import Clock
-from muster.controller.keys import JobKey
+from muster.controller.keys import controller_name
+from muster.controller.reconciler import ObjectKey
 from muster.controller.telemetry import timings
-from muster.controller.telemetry.job_states import Census
+from muster.controller.telemetry.job_states import JobStateCollector
 from muster.kinds.registry import KINDS, SERVED
 from muster.kube.client import Client
 from muster.kube.events import Recorder, Subject
 from muster.model.job import Job
+from muster.plan.schedule.draft import EventReason
 
 _DELAY_BUCKETS = (0.001, 0.01, 0.1, 0.5, 1, 5, 15, 60, 300)
 _START_BUCKETS = (2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600)
-_SCHEDULE_EVENTS = ("RunCreated", "TickMissed", "TickSkipped")
+_SCHEDULE_EVENTS = (EventReason.RUN_CREATED, EventReason.TICK_MISSED, EventReason.TICK_SKIPPED)
 _JOB_COUNTERS = {
     "created": "Jobs that the operator has seen for the first time",
     "deleted": "Jobs deleted at the end of their ttlSecondsAfterFinished",
@@ -34,12 +36,14 @@ _JOB_COUNTERS = {
 
 
 class Metrics:
-    def __init__(self, queue: Iterable[JobKey], census: Census, clock: Clock) -> None:
+    def __init__(
+        self, queue: Iterable[ObjectKey], job_states: JobStateCollector, clock: Clock
+    ) -> None:
         self._now = clock
         self.registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=self.registry)
-        self.registry.register(_Depth(queue))
-        self.registry.register(census)
+        self.registry.register(_QueueDepth(queue))
+        self.registry.register(job_states)
         counter = partial(prometheus.Counter, registry=self.registry)
         histogram = partial(prometheus.Histogram, registry=self.registry)
         gauge = partial(prometheus.Gauge, registry=self.registry)
@@ -48,21 +52,21 @@ class Metrics:
             name: counter(f"training_operator_jobs_{name}", text, ["job_namespace", "framework"])
             for name, text in _JOB_COUNTERS.items()
         }
-        self._passes = counter(
+        self._reconciles = counter(
             "controller_runtime_reconcile", "Passes over a job", ["controller", "result"]
         )
         self._errors = counter(
             "controller_runtime_reconcile_errors", "Passes that failed", ["controller"]
         )
-        self._pass_seconds = histogram(
+        self._reconcile_seconds = histogram(
             "controller_runtime_reconcile_time_seconds", "How long a pass takes", ["controller"]
         )
         self._requests = counter(
             "rest_client_requests", "Answers from the API server", ["host", "method", "code"]
         )
-        self._leading = gauge("leader_election_master_status", "1 while leading", ["name"])
-        self._in_charge = gauge("muster_leader", "1 while leading, or with no election")
-        self._in_charge.set(1)
+        self._holds_lease = gauge("leader_election_master_status", "1 while leading", ["name"])
+        self._is_leader = gauge("muster_leader", "1 while leading, or with no election")
+        self._is_leader.set(1)
         self._delay_seconds = histogram(
             "workqueue_queue_duration_seconds",
             "How long a job is due before its pass begins",
@@ -89,7 +93,7 @@ class Metrics:
 
         self._requests_of = cache(self._requests.labels)
 
-        # A rate misses the first rise of a new series.
+        # Prometheus's `rate` misses the first increase of a new series, so these start at zero.
         for kind in SERVED.values():
             self._errors.labels(kind.operator_name)
         for name, reason in product(KINDS, get_args(FailureReason)):
@@ -97,12 +101,12 @@ class Metrics:
             self._lost_seconds.labels(name, reason)
 
     def status_changed(self, job: Job[Any], status: Status) -> None:
-        """Counting only the changes that we wrote makes each count once, across restarts too."""
+        """Count a status change that this process wrote, so that no restart counts it twice."""
         before, ended = job.status, None if job.status.ending else status.ending
         restarts = timings.restarts(before, status)
         changes = {
             "created": not before.conditions,
-            "deleted": 0,  # The series must be there before its first rise, for a rate to show it.
+            "deleted": 0,  # This creates the series, so that `rate` sees its first increase.
             "successful": ended == "Succeeded",
             "failed": ended == "Failed",
             "restarted": restarts.total(),
@@ -123,28 +127,29 @@ class Metrics:
             for each in _SCHEDULE_EVENTS:
                 self._schedule_events.labels(namespace, each).inc(each == reason)
 
-    def job_expired(self, key: JobKey) -> None:
+    def job_expired(self, key: ObjectKey) -> None:
         self._jobs["deleted"].labels(key.namespace, KINDS[key.kind].framework).inc()
 
-    def pass_begun(self, key: JobKey, waited: float) -> None:
-        self._delay_seconds.labels(key.controller, key.controller).observe(waited)
+    def reconcile_started(self, key: ObjectKey, waited: float) -> None:
+        controller = controller_name(key)
+        self._delay_seconds.labels(controller, controller).observe(waited)
 
-    def pass_done(self, key: JobKey, result: str, seconds: float) -> None:
-        controller = key.controller
-        self._passes.labels(controller, result).inc()
-        self._pass_seconds.labels(controller).observe(seconds)
+    def reconcile_finished(self, key: ObjectKey, result: str, seconds: float) -> None:
+        controller = controller_name(key)
+        self._reconciles.labels(controller, result).inc()
+        self._reconcile_seconds.labels(controller).observe(seconds)
         self._errors.labels(controller).inc(result == "error")
 
     def request_answered(self, host: str, method: str, code: int) -> None:
         self._requests_of(host, method, code).inc()
 
     def follow_lease(self, name: str, is_held: Callable[[], bool]) -> None:
-        self._leading.labels(name).set_function(is_held)
-        self._in_charge.set_function(is_held)
+        self._holds_lease.labels(name).set_function(is_held)
+        self._is_leader.set_function(is_held)
 
 
 class CountingRecorder(Recorder):
-    """Counts events as they are raised, whether or not the API server ever hears of them."""
+    """Counts each event when it is recorded, even if it never reaches the API server."""
 
     def __init__(self, client: Client, metrics: Metrics) -> None:
         super().__init__(client)
@@ -155,8 +160,8 @@ class CountingRecorder(Recorder):
         super().record(subject, reason, message, warning)
 
 
-class _Depth(Collector):
-    def __init__(self, queue: Iterable[JobKey]) -> None:
+class _QueueDepth(Collector):
+    def __init__(self, queue: Iterable[ObjectKey]) -> None:
         self._queue = queue
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

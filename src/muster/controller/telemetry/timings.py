@@ -1,6 +1,6 @@
-"""What one change of a job's status says about its start and its restarts.
+"""Measuring a job's start time and its restarts from one change of its status.
 
-Nothing is remembered in between, so a wait that spans two operators is still measured whole.
+Nothing is kept in memory, so a wait that spans a change of leader is still measured in full.
 """
 
 from collections import Counter
@@ -27,7 +27,7 @@ def time_to_start(before: Status, after: Status, now: datetime) -> float | None:
 
 
 def restarts(before: Status, after: Status) -> Counter[FailureReason]:
-    """A status lists only a few failures. The other retries are put down to the latest one."""
+    """Count new retries by reason. Those that the status does not list get the latest reason."""
     count = max(after.retries + after.disruptions - before.retries - before.disruptions, 0)
     known = {(each.pod, each.time) for each in before.failures}
     new = [each.reason for each in after.failures if (each.pod, each.time) not in known]

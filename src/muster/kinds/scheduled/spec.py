@@ -97,6 +97,10 @@ class ScheduleStatus(Fields):
         Tracking, doc("The operator's own record, by which each tick runs at most once.")
     ] = msgspec.field(default_factory=Tracking)
 
+    def to_json(self) -> Json:
+        fields: Json = msgspec.to_builtins(self)
+        return fields
+
 
 def _from_cron_job(body: Json) -> Json:
     body = deepcopy(body)

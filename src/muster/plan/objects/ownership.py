@@ -5,6 +5,7 @@ from typing import TypeGuard
 from muster.api import labels
 from muster.api.fields import Json
 from muster.api.objects import Object
+from muster.api.status import Status
 from muster.plan.actions import Action, AddMetadata, Plan, RemoveFinalizer
 from muster.plan.draft import Draft
 from muster.plan.objects import services
@@ -14,7 +15,7 @@ from muster.plan.observed import Observed
 from muster.plan.state.members import identify
 
 
-def remove_all_finalizers(observed: Observed) -> Plan:
+def remove_all_finalizers(observed: Observed) -> Plan[Status]:
     """The plan for a job that is gone, or is not ours. Its pods' results need no recording."""
     removals = tuple(RemoveFinalizer(pod.metadata) for pod in observed.pods if pod.tracked)
     return Plan(actions=removals, confirm=bool(removals))

@@ -1,1 +1,1 @@
-"""What is to be done about a ScheduledJob. Start reading at `life.py`."""
+"""Planning for a ScheduledJob. Start reading at `reconcile.py`."""

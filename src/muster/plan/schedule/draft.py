@@ -1,88 +1,49 @@
-"""The input and output of planning for a schedule, and the plan in the making."""
+"""A schedule's plan in the making, which each step of `plan` reads and adds to."""
 
 import copy
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 
-from muster.api import labels
-from muster.api.dependencies import Result, title
-from muster.api.fields import Json
-from muster.api.objects import Metadata
-from muster.api.pods import Pod
-from muster.kinds.scheduled import checks
+from muster.api.reasons import Reason
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kinds.scheduled.spec import ScheduleStatus
-from muster.plan.actions import Event
+from muster.plan.actions import Action, DeleteRunJob, Event, Plan
 from muster.plan.messages import clip
-from muster.plan.observed import CreateError
+from muster.plan.schedule.observed import Observed, RunJob
+from muster.plan.schedule.validation import spec_error
 
 
-@dataclass(frozen=True)
-class RunJob:
-    """A job that a schedule of this name has made."""
+class EventReason(StrEnum):
+    """The reasons of the events about a schedule's ticks and runs."""
 
-    kind: str
-    metadata: Metadata
-    result: Result
-    origin: str = ""
-
-    @property
-    def run(self) -> str:
-        return self.metadata.labels.get(labels.RUN, "")
-
-    @property
-    def held(self) -> bool:
-        return labels.FINALIZER in self.metadata.finalizers
-
-    def __str__(self) -> str:
-        return title(self.kind, self.metadata.name)
-
-
-@dataclass(frozen=True)
-class Observed:
-    jobs: Sequence[RunJob] = ()
-    awaited: Collection[str] = ()
-    """The UIDs of those whose result another job has yet to copy."""
-    kinds: Collection[str] = ()
-    """Those that this operator can make and watch."""
-    pods: Sequence[Pod] = ()
-    """Those of its runs. They are read only to `confirm` a plan."""
-    objection: CreateError | None = None
-    """What the API server said to a dry run of a spec that has not been found right yet."""
-    refusal: CreateError | None = None
-
-
-@dataclass
-class Plan:
-    """As for a job, the status is written first, and nothing is done if that fails."""
-
-    status: ScheduleStatus | None = None
-    creates: list[Json] = field(default_factory=list)
-    """One after another, and no further than the first that fails."""
-    deletes: list[RunJob] = field(default_factory=list)
-    releases: list[RunJob] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
-    wake_time: datetime | None = None
-    confirm: bool = False
-    """This rests on what is *not* there. Read everything afresh, and plan again."""
+    RUN_CREATED = "RunCreated"
+    RUN_FINISHED = "RunFinished"
+    SCHEDULE_CHANGED = "ScheduleChanged"
+    TICK_MISSED = "TickMissed"
+    TICK_SKIPPED = "TickSkipped"
 
 
 class Draft:
-    def __init__(self, schedule: Schedule, seen: Observed, now: datetime) -> None:
+    def __init__(self, schedule: Schedule, observed: Observed, now: datetime) -> None:
         self.schedule = schedule
         self.spec = schedule.spec
-        self.seen = seen
+        self.observed = observed
         self.now = now
         self.stamp = now.replace(microsecond=0)
+        """The current time in whole seconds, as Kubernetes stores it."""
+        self.jobs = [job for job in observed.jobs if self.owns(job)]
+        self.spec_error = spec_error(schedule, observed.kinds)
+        if observed.dry_run_error and observed.dry_run_error.permanent:
+            self.spec_error = observed.dry_run_error.message
+
         self.status = copy.deepcopy(schedule.status)
         self.tracking = self.status.tracking
-        self.jobs = [job for job in seen.jobs if self.owns(job)]
-        self.fault = fault_of(schedule, seen.kinds)
-        if seen.objection and seen.objection.permanent:
-            self.fault = seen.objection.message
-        self.plan = Plan()
-        self.obstacle: tuple[str, str] | None = None
+        self.actions: list[Action] = []
+        self.confirm = False
+        self.blocked_by: tuple[Reason, str] | None = None
+        """The reason and message of the first thing that keeps a run from starting."""
+        self._events: list[Event] = []
+        self._wake_time: datetime | None = None
 
     def owns(self, job: RunJob) -> bool:
         owner = job.metadata.controller
@@ -96,23 +57,18 @@ class Draft:
         return list(dict.fromkeys([*(run.name for run in self.tracking.runs), *unfinished]))
 
     def wake_at(self, time: datetime) -> None:
-        self.plan.wake_time = min(time, self.plan.wake_time or time)
+        self._wake_time = min(time, self._wake_time or time)
 
-    def held_up(self, reason: str, message: str) -> None:
-        self.obstacle = self.obstacle or (reason, message)
+    def block(self, reason: Reason, message: str) -> None:
+        self.blocked_by = self.blocked_by or (reason, message)
 
-    def tell(self, reason: str, message: str, warning: bool = False) -> None:
-        self.plan.events.append(Event(reason, clip(message), warning))
+    def delete(self, job: RunJob) -> None:
+        self.actions.append(DeleteRunJob(job.kind, job.metadata, finished=bool(job.result)))
 
+    def record_event(self, reason: str, message: str, warning: bool = False) -> None:
+        self._events.append(Event(str(reason), clip(message), warning))
 
-def is_checked(schedule: Schedule) -> bool:
-    return schedule.status.tracking.checked_generation == schedule.metadata.generation > 0
-
-
-def fault_of(schedule: Schedule, kinds: Collection[str]) -> str:
-    """Why no run can be made, if none can. Checking 256 templates is too slow for every pass."""
-    if not is_checked(schedule) and (problems := checks.problems(schedule)):
-        return "; ".join(map(str, problems[:8]))
-    if absent := sorted({step.kind for step in schedule.steps} - set(kinds)):
-        return f"the operator does not run the kind {', '.join(absent)}; its log says why"
-    return ""
+    def to_plan(self) -> Plan[ScheduleStatus]:
+        changed = self.status if self.status != self.schedule.status else None
+        events = tuple(self._events)
+        return Plan(changed, tuple(self.actions), events, self._wake_time, self.confirm)

@@ -1,9 +1,10 @@
-"""Which finished runs are kept."""
+"""Deleting the finished runs that are beyond the schedule's history limits."""
 
 from collections import defaultdict
 from datetime import datetime
 
-from muster.plan.schedule.draft import Draft, RunJob
+from muster.plan.schedule.draft import Draft
+from muster.plan.schedule.observed import RunJob
 
 MOST_REMEMBERED = 256
 
@@ -14,7 +15,7 @@ def prune(draft: Draft) -> None:
         if job.run not in active and not job.metadata.deleting:
             finished[job.run].append(job)
 
-    # The job that failed may be gone by its TTL, or have been deleted, while others stay.
+    # The status remembers failed runs, because the job that failed may be deleted before the rest.
     failed_runs = [name for name in draft.tracking.failed_runs if draft.jobs_of(name)]
     draft.tracking.failed_runs = failed_runs[-MOST_REMEMBERED:]
 
@@ -26,6 +27,7 @@ def prune(draft: Draft) -> None:
     for jobs in sorted(finished.values(), key=age, reverse=True):
         failed = jobs[0].run in failed_runs or any(job.result == "Failed" for job in jobs)
         room[failed] -= 1
-        if room[failed] < 0 and not any(job.metadata.uid in draft.seen.awaited for job in jobs):
-            draft.plan.deletes += jobs
-            draft.plan.confirm = True
+        if room[failed] < 0 and not any(job.metadata.uid in draft.observed.awaited for job in jobs):
+            for job in jobs:
+                draft.delete(job)
+            draft.confirm = True

@@ -1,67 +1,71 @@
-"""The whole life of a schedule, in the order in which one pass looks at it."""
+"""The whole life of a schedule, in the order in which one reconcile looks at it."""
 
 from datetime import datetime, timedelta
 
+from muster.api.reasons import Reason
 from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import Schedule
-from muster.kinds.scheduled.spec import Reference
+from muster.kinds.scheduled.spec import Reference, ScheduleStatus
+from muster.plan.actions import Plan, RemoveRunJobFinalizer
 from muster.plan.messages import clip, some_of
 from muster.plan.schedule import history, runs, ticks
-from muster.plan.schedule.draft import Draft, Observed, Plan, RunJob, is_checked
+from muster.plan.schedule.draft import Draft
+from muster.plan.schedule.observed import Observed, RunJob
+from muster.plan.schedule.validation import is_validated
 
 MOST_LISTED = 256
 CHECK_AGAIN = timedelta(seconds=30)
 
 
-def plan(schedule: Schedule | None, seen: Observed, now: datetime) -> Plan:
+def plan(schedule: Schedule | None, observed: Observed, now: datetime) -> Plan[ScheduleStatus]:
     if schedule is None or schedule.metadata.deleting:
-        held = [job for job in seen.jobs if job.held]
-        return Plan(releases=held, confirm=bool(held))
-    draft = Draft(schedule, seen, now)
+        jobs = (job for job in observed.jobs if job.has_finalizer)
+        actions = tuple(RemoveRunJobFinalizer(job.kind, job.metadata) for job in jobs)
+        return Plan(actions=actions, confirm=bool(actions))
+    draft = Draft(schedule, observed, now)
 
-    _note_faults(draft)
-    runs.take_results(draft)
-    ticks.answer_trigger(draft)
-    ticks.follow_clock(draft)
+    _validate(draft)
+    runs.record_results(draft)
+    ticks.handle_trigger(draft)
+    ticks.handle_ticks(draft)
     runs.create_jobs(draft)
     runs.delete_cancelled_jobs(draft)
-    runs.release_jobs(draft)
+    runs.remove_finalizers(draft)
     history.prune(draft)
     _explain(draft)
-
-    if draft.status != schedule.status:
-        draft.plan.status = draft.status
-    return draft.plan
+    return draft.to_plan()
 
 
-def _note_faults(draft: Draft) -> None:
-    if draft.fault:
-        draft.held_up("InvalidSpec", draft.fault)
-    elif objection := draft.seen.objection:
-        draft.held_up("FailedCreate", objection.message)
-    elif not is_checked(draft.schedule):
+def _validate(draft: Draft) -> None:
+    if draft.spec_error:
+        draft.block(Reason.INVALID_SPEC, draft.spec_error)
+    elif error := draft.observed.dry_run_error:
+        draft.block(Reason.FAILED_CREATE, error.message)
+    elif not is_validated(draft.schedule):
         draft.tracking.checked_generation = draft.schedule.metadata.generation
         for notice in checks.notices(draft.schedule):
-            draft.tell(notice.reason, notice.message, warning=True)
-    if draft.obstacle:
-        draft.wake_at(draft.now + CHECK_AGAIN)  # The cluster may change, if the spec does not.
+            draft.record_event(notice.reason, notice.message, warning=True)
+    if draft.blocked_by:
+        # The error may go away without an edit, such as when a missing CRD is installed.
+        draft.wake_at(draft.now + CHECK_AGAIN)
 
 
 def _explain(draft: Draft) -> None:
     status, active = draft.status, draft.active_runs()
     unfinished = sorted((job for job in draft.jobs if not job.result), key=str)
     status.active = [_reference(job) for job in unfinished[:MOST_LISTED]]
-    if draft.obstacle:
-        reason, message = draft.obstacle
+    if draft.blocked_by:
+        reason, message = draft.blocked_by
     elif active:
-        reason, message = "Running", f"running {some_of(active)}"
+        reason, message = Reason.RUNNING, f"running {some_of(active)}"
     else:
-        reason = "Suspended" if draft.spec.suspend else "Waiting"
+        reason = Reason.SUSPENDED if draft.spec.suspend else Reason.WAITING
         message = draft.tracking.last_result or "no run has finished yet"
-    if reason in ("InvalidSpec", "FailedCreate") and clip(message) != status.message:
-        draft.tell(reason, message, warning=True)
-    status.reason, status.message = reason, clip(message)
+    # An error is recorded as an event once, and again only when its wording changes.
+    if reason in (Reason.INVALID_SPEC, Reason.FAILED_CREATE) and clip(message) != status.message:
+        draft.record_event(reason, message, warning=True)
+    status.reason, status.message = reason.value, clip(message)
 
 
 def _reference(job: RunJob) -> Reference:

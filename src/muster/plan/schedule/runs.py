@@ -1,49 +1,52 @@
-"""A run, from its record in the status to its result.
+"""A schedule's runs: creating their jobs, recording their results, and cancelling them.
 
-Each job is created with our finalizer, and keeps it at least until the status says that the run is
-made. So until then, a job that is not there never was, and creating it cannot run a tick twice.
+Each job is created with our finalizer, and keeps it at least until the status marks the run as
+`made`. Until then, a missing job has never existed, so creating it cannot run a tick twice.
 """
 
 from datetime import datetime, timedelta
 
 from muster.api import labels
 from muster.api.fields import Json
+from muster.api.reasons import Reason
 from muster.kinds.scheduled.schedule import Step, layout_of
 from muster.kinds.scheduled.spec import SCHEDULED, Run
 from muster.model.graph import dependents_first
+from muster.plan.actions import CreateRunJob, RemoveRunJobFinalizer
 from muster.plan.messages import clip
 from muster.plan.objects.metadata import owner_reference
 from muster.plan.observed import CreateError
-from muster.plan.schedule.draft import Draft
+from muster.plan.schedule.draft import Draft, EventReason
 
 LONGEST_FAILURE = 300
 
 
-def take_results(draft: Draft) -> None:
+def record_results(draft: Draft) -> None:
     for run in list(draft.tracking.runs):
         jobs = draft.jobs_of(run.name)
         for job in jobs:
             if job.result in ("Failed", "Deleted") and not run.failure:
-                fate = "was deleted" if job.result == "Deleted" else "failed"
-                run.failure = clip(f"{job.origin or job} {fate}", LONGEST_FAILURE)
+                outcome = "was deleted" if job.result == "Deleted" else "failed"
+                run.failure = clip(f"{job.origin or job} {outcome}", LONGEST_FAILURE)
         if not run.made and run.layout == layout_of((job.kind, job.metadata.name) for job in jobs):
             run.made = True
-            draft.tell("RunCreated", f"created {run.name}")
+            draft.record_event(EventReason.RUN_CREATED, f"created {run.name}")
         if not run.made and run.layout != draft.schedule.layout(run.name):
             cancel(run, "the templates' kinds or names changed before it was made")
-            draft.plan.confirm = True
+            draft.confirm = True
         if not run.made and any(job.result == "Deleted" for job in jobs):
-            cancel(run, run.failure)  # Or its deletion would wait for the rest to be created.
+            # Otherwise the deleted job would keep its finalizer until the rest were created.
+            cancel(run, run.failure)
         if run.made and all(job.result for job in jobs):
             _finish(draft, run)
 
 
 def _finish(draft: Draft, run: Run) -> None:
-    draft.plan.confirm = True
+    draft.confirm = True
     draft.tracking.runs.remove(run)
     result = f"{run.name} failed: {run.failure}" if run.failure else f"{run.name} succeeded"
     draft.tracking.last_result = result
-    draft.tell("RunFinished", result, warning=bool(run.failure))
+    draft.record_event(EventReason.RUN_FINISHED, result, warning=bool(run.failure))
     if run.failure:
         draft.tracking.failed_runs.append(run.name)
     else:
@@ -55,7 +58,8 @@ def cancel(run: Run, why: str) -> None:
     run.failure = run.failure or clip(why, LONGEST_FAILURE)
 
 
-def give_up_unmade(draft: Draft, before: datetime) -> None:
+def cancel_incomplete(draft: Draft, before: datetime) -> None:
+    """Cancel each earlier run whose jobs have not all been created."""
     for run in draft.tracking.runs:
         if not run.made and run.time < before:
             cancel(run, "its jobs could not all be created before the next tick")
@@ -63,21 +67,24 @@ def give_up_unmade(draft: Draft, before: datetime) -> None:
 
 def create_jobs(draft: Draft) -> None:
     for run in draft.tracking.runs:
-        if run.made or draft.fault or not (missing := _missing(draft, run)):
+        if run.made or draft.spec_error or not (missing := _missing(draft, run)):
             continue
-        refusal, first = draft.seen.refusal, missing[0]
-        if refusal and refusal.ref != (first.kind, first.name_in(run.name)):
-            refusal = None
+        error, first = draft.observed.create_error, missing[0]
+        if error and error.ref != (first.kind, first.name_in(run.name)):
+            error = None
         late = run.deadline and draft.now > run.deadline
-        if refusal and (refusal.permanent or late):
-            cancel(run, refusal.message)
+        if error and (error.permanent or late):
+            cancel(run, error.message)
         elif late and not draft.jobs_of(run.name):
             cancel(run, "it did not start within startingDeadlineSeconds")
-        elif refusal and not _has_paused(draft, refusal):
-            return  # One refusal sets the pace for all.
         else:
-            draft.plan.creates += (_body(draft, run, step) for step in missing)
-        draft.plan.confirm = True
+            if error:
+                draft.block(Reason.FAILED_CREATE, error.message)
+                if (retry_time := _retry_time(error)) > draft.now:
+                    draft.wake_at(retry_time)
+                    return  # The backoff after one refusal holds back the later runs too.
+            draft.actions += (CreateRunJob(_body(draft, run, step)) for step in missing)
+        draft.confirm = True
 
 
 def _missing(draft: Draft, run: Run) -> list[Step]:
@@ -88,34 +95,32 @@ def _missing(draft: Draft, run: Run) -> list[Step]:
 
 def _body(draft: Draft, run: Run, step: Step) -> Json:
     owner = owner_reference(SCHEDULED, draft.schedule.metadata)
-    ties = {"ownerReferences": [owner], "finalizers": [labels.FINALIZER]}
+    ownership = {"ownerReferences": [owner], "finalizers": [labels.FINALIZER]}
     body = draft.schedule.job(step, run.name, run.time)
-    return body | {"metadata": body["metadata"] | ties}
+    return body | {"metadata": body["metadata"] | ownership}
 
 
-def _has_paused(draft: Draft, refusal: CreateError) -> bool:
-    draft.held_up("FailedCreate", refusal.message)
-    if (due := refusal.time + timedelta(seconds=refusal.pause_seconds)) > draft.now:
-        draft.wake_at(due)
-    return due <= draft.now
+def _retry_time(error: CreateError) -> datetime:
+    return error.time + timedelta(seconds=error.pause_seconds)
 
 
 def delete_cancelled_jobs(draft: Draft) -> None:
     cancelled = {run.name for run in draft.tracking.runs if run.cancelled}
-    doomed = [job for job in draft.jobs if job.run in cancelled and not job.result]
-    # Dependents go first, so that no failure handler takes this for its cue.
-    steps = dependents_first(draft.schedule.graph) if doomed and not draft.fault else []
+    unfinished = [job for job in draft.jobs if job.run in cancelled and not job.result]
+    # Dependents are deleted first, so that a job with `when: Failed` does not start.
+    steps = dependents_first(draft.schedule.graph) if unfinished and not draft.spec_error else []
     order = {step.name_in(run): place for place, step in enumerate(steps) for run in cancelled}
-    draft.plan.deletes += sorted(doomed, key=lambda job: order.get(job.metadata.name, -1))
+    for job in sorted(unfinished, key=lambda job: order.get(job.metadata.name, -1)):
+        draft.delete(job)
 
 
-def release_jobs(draft: Draft) -> None:
-    """Let go of each job whose result is in the status, and with all that wait for it."""
+def remove_finalizers(draft: Draft) -> None:
+    """Remove a job's finalizer once the status, and every job that waits for it, has its result."""
     runs = {run.name: run for run in draft.tracking.runs}
-    for job in draft.seen.jobs:
+    for job in draft.observed.jobs:
         run = runs.get(job.run) if draft.owns(job) else None
-        awaited = job.metadata.uid in draft.seen.awaited and job.result != "Deleted"
-        if job.held and not awaited and (not run or (run.made and job.result)):
-            draft.plan.releases.append(job)
-            # Our copy of the schedule may be older than the run.
-            draft.plan.confirm = draft.plan.confirm or not run
+        awaited = job.metadata.uid in draft.observed.awaited and job.result != "Deleted"
+        if job.has_finalizer and not awaited and (not run or (run.made and job.result)):
+            draft.actions.append(RemoveRunJobFinalizer(job.kind, job.metadata))
+            # An unknown run may only mean that the cached schedule is older than the run.
+            draft.confirm = draft.confirm or not run

@@ -1,15 +1,19 @@
-"""When a run starts. A tick is spent by the same write that records its run."""
+"""Starting a run, at a tick of the cron expression or on a manual trigger.
+
+One status write both records the run and marks its tick as handled, so no tick runs twice.
+"""
 
 from datetime import datetime, timedelta
 from itertools import islice
 
 from muster.api.pods import Pod
+from muster.api.reasons import Reason
 from muster.kinds.scheduled.cron import Cron
 from muster.kinds.scheduled.schedule import triggered_run
 from muster.kinds.scheduled.spec import Run
 from muster.plan.messages import clip, some_of
 from muster.plan.schedule import runs
-from muster.plan.schedule.draft import Draft
+from muster.plan.schedule.draft import Draft, EventReason
 from muster.plan.times import FOREVER_SECONDS
 
 MOST_ACTIVE_RUNS = 256
@@ -18,71 +22,84 @@ TIME_TO_CREATE = timedelta(seconds=10)
 SECOND = timedelta(seconds=1)
 
 
-def answer_trigger(draft: Draft) -> None:
+def handle_trigger(draft: Draft) -> None:
     asked, tracking = draft.schedule.trigger, draft.tracking
     if not asked or asked == tracking.trigger:
         return
     name = triggered_run(draft.schedule.metadata.name, asked)
     if not draft.schedule.status.reason:
-        refusal = "it came with the manifest"  # Such as a copy of one that was triggered once.
+        # The schedule is new, so it may be a copy of another one that was once triggered.
+        refusal = "it came with the manifest"
     elif draft.jobs_of(name):
         refusal = f"the run {name} exists already"
-    elif not (refusal := _objection(draft)) and not _start(draft, name, draft.stamp):
-        return
+    elif not (refusal := _reason_to_skip(draft)):
+        if previous := _previous_runs_and_pods(draft):
+            _wait_for_previous(draft, name, previous)
+            return
+        _start(draft, name, draft.stamp)
     tracking.trigger, tracking.trigger_refusal = asked, clip(refusal)
 
 
-def follow_clock(draft: Draft) -> None:
+def handle_ticks(draft: Draft) -> None:
     status, tracking, cron = draft.status, draft.tracking, draft.schedule.cron
     written = f"{draft.spec.schedule} {draft.spec.time_zone}".strip()
     if tracking.schedule not in ("", written):
-        _note_change(draft)
+        _record_schedule_change(draft)
     tracking.schedule = written
 
     status.next_schedule_time = None
     if cron is None or draft.spec.suspend:
         return
-    since = _spent_until(draft)
+    since = _handled_until(draft)
     status.next_schedule_time = next(cron.after(max(since, draft.now)), None)
     if status.next_schedule_time:
         draft.wake_at(status.next_schedule_time)
     if tick := cron.latest(since, draft.now):
-        _take(draft, cron, since, tick)
+        _handle_latest_tick(draft, cron, since, tick)
 
 
-def _spent_until(draft: Draft) -> datetime:
+def _handled_until(draft: Draft) -> datetime:
     began = draft.status.last_schedule_time or draft.schedule.metadata.creation_timestamp
     return max(filter(None, [began, draft.tracking.passed_over]), default=draft.stamp)
 
 
-def _note_change(draft: Draft) -> None:
-    """We cannot tell when it was made, and a time that was never scheduled must not run."""
+def _record_schedule_change(draft: Draft) -> None:
+    """Count an edited cron expression from this moment, since the time of the edit is unknown."""
     cron = draft.schedule.cron
-    if cron and (past := cron.latest(_spent_until(draft), draft.now)):
-        draft.tell("ScheduleChanged", f"the new schedule counts from now, so not {_shown(past)}")
+    if cron and (past := cron.latest(_handled_until(draft), draft.now)):
+        draft.record_event(
+            EventReason.SCHEDULE_CHANGED,
+            f"the new schedule counts from now, so not {_format_time(past)}",
+        )
     draft.tracking.passed_over = draft.stamp
 
 
-def _take(draft: Draft, cron: Cron, since: datetime, tick: datetime) -> None:
-    """Only the latest tick can run, however many have gone by."""
+def _handle_latest_tick(draft: Draft, cron: Cron, since: datetime, tick: datetime) -> None:
+    """Run, skip or miss the latest tick. Every earlier tick since the last run is missed."""
     tracking, deadline = draft.tracking, draft.spec.starting_deadline_seconds
     too_late = deadline is not None and (draft.stamp - tick).total_seconds() > deadline
     too_late = too_late and tracking.accepted != tick
-    _pass_over(draft, cron, since, tick if too_late else tick - SECOND)
+    _record_missed(draft, cron, since, tick if too_late else tick - SECOND)
     if too_late:
         return
-    runs.give_up_unmade(draft, before=tick)
-    if objection := _objection(draft):
+    runs.cancel_incomplete(draft, before=tick)
+    if why := _reason_to_skip(draft):
         if tracking.skipped != tick:
             tracking.skipped = tick
-            draft.tell("TickSkipped", f"no run at {_shown(tick)}: {objection}", warning=True)
-    elif _start(draft, draft.schedule.run_at(tick), tick):
+            draft.record_event(
+                EventReason.TICK_SKIPPED, f"no run at {_format_time(tick)}: {why}", warning=True
+            )
+    elif previous := _previous_runs_and_pods(draft):
+        _wait_for_previous(draft, draft.schedule.run_at(tick), previous)
+        if draft.spec.concurrency_policy == "Replace":
+            # A run was cancelled for this tick, so the tick is exempt from the starting deadline.
+            tracking.accepted = tick
+    else:
+        _start(draft, draft.schedule.run_at(tick), tick)
         draft.status.last_schedule_time = tick
-    elif draft.spec.concurrency_policy == "Replace":
-        tracking.accepted = tick  # A run has died for it, however long that one's pods take.
 
 
-def _pass_over(draft: Draft, cron: Cron, since: datetime, until: datetime) -> None:
+def _record_missed(draft: Draft, cron: Cron, since: datetime, until: datetime) -> None:
     if cron.latest(since, until) is None:
         return
     draft.tracking.passed_over = until
@@ -90,50 +107,56 @@ def _pass_over(draft: Draft, cron: Cron, since: datetime, until: datetime) -> No
     if missed := list(islice(cron.between(unreported, until), MOST_COUNTED + 1)):
         count = len(missed) if len(missed) <= MOST_COUNTED else f"more than {MOST_COUNTED}"
         which = "the tick at" if count == 1 else f"{count} ticks from"
-        draft.tell("TickMissed", f"missed {which} {_shown(missed[0])}", warning=True)
+        draft.record_event(
+            EventReason.TICK_MISSED, f"missed {which} {_format_time(missed[0])}", warning=True
+        )
 
 
-def _objection(draft: Draft) -> str:
+def _reason_to_skip(draft: Draft) -> str:
     active = draft.active_runs()
     if draft.spec.concurrency_policy == "Forbid" and active:
         return f"{some_of(active)} is still active, and concurrencyPolicy is Forbid"
     if len(active) >= MOST_ACTIVE_RUNS:
         return f"{len(active)} runs are active, which is the limit"
-    return draft.fault
+    return draft.spec_error
 
 
-def _start(draft: Draft, name: str, time: datetime) -> bool:
-    draft.plan.confirm = True
-    if draft.spec.concurrency_policy != "Allow" and (last := _make_way(draft, name)):
-        draft.held_up("WaitingForPreviousRun", f"{name} starts when {some_of(last)} has gone")
-        draft.wake_at(draft.now + SECOND)  # Nothing tells a schedule when a pod ends.
-        return False
+def _start(draft: Draft, name: str, time: datetime) -> None:
+    draft.confirm = True
     deadline = None
     if (seconds := draft.spec.starting_deadline_seconds) is not None:
         last_moment = time + timedelta(seconds=min(seconds, FOREVER_SECONDS))
         deadline = max(last_moment, draft.stamp + TIME_TO_CREATE)
     draft.tracking.runs.append(Run(name, time, draft.schedule.layout(name), deadline))
-    return True
 
 
-def _make_way(draft: Draft, name: str) -> list[str]:
-    """Cancel every active run. Returns what is still there of earlier ones."""
+def _wait_for_previous(draft: Draft, name: str, previous: list[str]) -> None:
+    """Cancel every active run, and wait for what remains of the previous runs to end."""
+    draft.confirm = True
+    for run in draft.tracking.runs:
+        runs.cancel(run, f"it was replaced by {name}")
+    draft.block(Reason.WAITING_FOR_PREVIOUS_RUN, f"{name} starts when {some_of(previous)} has gone")
+    draft.wake_at(draft.now + SECOND)  # The end of a pod does not enqueue its job's schedule.
+
+
+def _previous_runs_and_pods(draft: Draft) -> list[str]:
+    """Name the runs, or else the pods, that `concurrencyPolicy` makes a new run wait for."""
+    if draft.spec.concurrency_policy == "Allow":
+        return []
     if active := draft.active_runs():
-        for run in draft.tracking.runs:
-            runs.cancel(run, f"it was replaced by {name}")
         return active
     finished = {job.metadata.uid for job in draft.jobs if job.result != "Deleted"}
 
-    def is_in_the_way(pod: Pod) -> bool:
-        # A finished job may leave pods that will never end, such as parameter servers. Whether
-        # it does shows once it has let them go.
+    def must_end_first(pod: Pod) -> bool:
+        # A finished job may leave pods that will never end, such as parameter servers. It has
+        # left a pod running for good if it has removed the finalizer without stopping the pod.
         left = (owner := pod.metadata.controller) is not None and owner.uid in finished
         left = left and not pod.tracked
         alive = not pod.ended and not pod.force_deleted
         return alive and (pod.metadata.deleting or pod.stopping or not left)
 
-    return [f"pod {pod.metadata.name}" for pod in draft.seen.pods if is_in_the_way(pod)]
+    return [f"pod {pod.metadata.name}" for pod in draft.observed.pods if must_end_first(pod)]
 
 
-def _shown(time: datetime) -> str:
+def _format_time(time: datetime) -> str:
     return f"{time:%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,36 @@
+"""What the operator keeps in memory about one job."""
+
+from dataclasses import dataclass, field
+
+from muster.api.objects import Object
+from muster.api.pods import Pod
+from muster.plan.observed import CreateError, LogActivity, Ref
+
+
+@dataclass
+class JobCache:
+    """Losing this, as a restart of the operator does, costs only a few requests."""
+
+    objects: dict[Ref, Object] = field(default_factory=dict)
+    """The pods, Services and other objects that name the job in their owner or their labels."""
+    finalized: dict[str, Pod] = field(default_factory=dict)
+    """Pods that remain only for their logs. They are kept apart so that a reconcile skips them."""
+    unverified: set[Ref] = field(default_factory=set)
+    """Names that the watches may be wrong about. Each reconcile reads them from the API server."""
+    at_deletion: dict[str, Pod] = field(default_factory=dict)
+    """Each terminating pod as it was when its deletion began, by UID."""
+    create_error: CreateError | None = None
+    log_activity: LogActivity | None = None
+
+    def __contains__(self, ref: Ref) -> bool:
+        return ref in self.objects or (ref[0] == "Pod" and ref[1] in self.finalized)
+
+    def add(self, kind: str, found: Object) -> None:
+        if isinstance(found, Pod) and found.finalized:
+            self.finalized[found.metadata.name] = found
+        else:
+            self.objects[kind, found.metadata.name] = found
+
+    def pop(self, ref: Ref) -> Object | None:
+        finalized = self.finalized.pop(ref[1], None) if ref[0] == "Pod" else None
+        return self.objects.pop(ref, finalized)

@@ -1,0 +1,108 @@
+"""The wiring: which watch enqueues which keys, and which reconciler handles each kind."""
+
+import asyncio
+from contextlib import aclosing
+from functools import partial
+
+from muster.controller.apply.applier import Applier
+from muster.controller.apply.status import StatusWriter
+from muster.controller.cache.nodes import NodeCache
+from muster.controller.cache.run_jobs import RunJobIndex
+from muster.controller.cache.store import Cache
+from muster.controller.cache.watches import Watches
+from muster.controller.clock import Clock, wall_clock
+from muster.controller.dependencies.resolver import DependencyResolver
+from muster.controller.dependencies.watches import find_dead_watch
+from muster.controller.loop import Loop
+from muster.controller.options import Options
+from muster.controller.reconciler import ObjectKey, Reconciler
+from muster.controller.reconcilers.job import JobReconciler
+from muster.controller.reconcilers.schedule import ScheduleReconciler
+from muster.controller.telemetry.health import Health
+from muster.controller.telemetry.job_states import JobStateCollector
+from muster.controller.telemetry.metrics import CountingRecorder, Metrics
+from muster.kinds.registry import KINDS
+from muster.kinds.scheduled.spec import SCHEDULED
+from muster.kube.client import Client
+from muster.kube.queue import WorkQueue
+
+# Changes come in bursts. Waiting this long turns a burst into one reconcile and one status write.
+DEBOUNCE_SECONDS = 0.02
+
+
+class Operator:
+    def __init__(self, client: Client, options: Options, clock: Clock = wall_clock) -> None:
+        self._options = options
+        self.queue = WorkQueue[ObjectKey]()
+
+        self.cache = cache = Cache(client, options, self.enqueue)
+        self.nodes = NodeCache(client, self._enqueue_jobs_on_node)
+        self.watches = Watches(client, options, cache, self.nodes, self._enqueue_all)
+        self.dependencies = DependencyResolver(client, cache, options, self.enqueue)
+        self._run_jobs = RunJobIndex(self.enqueue)
+        job_states = JobStateCollector(clock)
+        cache.job_listeners += [
+            self.dependencies.job_changed,
+            self._run_jobs.job_changed,
+            job_states.job_changed,
+        ]
+
+        self.metrics = Metrics(self.queue, job_states, clock)
+        self.recorder = CountingRecorder(client, self.metrics)
+        self.health = Health(self.queue, partial(find_dead_watch, self.dependencies.watches.active))
+
+        status_writer = StatusWriter(client, cache)
+        applier = Applier(client, cache, self.recorder, self.metrics, clock)
+        shared = client, cache, self.dependencies, status_writer, applier, clock
+        jobs = JobReconciler(*shared, self.nodes, self.metrics, options.settings)
+        self._reconcilers: dict[str, Reconciler] = dict.fromkeys(KINDS, jobs)
+        self._reconcilers[SCHEDULED.name] = ScheduleReconciler(*shared, self._run_jobs)
+        self.loop = Loop(self.queue, self.reconciler_for, clock, self.metrics, self.health)
+
+    def is_ready(self) -> bool:
+        return len(self.cache.served) == len(self._options.kinds)
+
+    async def watch(self) -> None:
+        """Fill the caches and keep them current, until cancelled. A standby runs only this."""
+        await self.watches.check_gang_scheduler()
+        async with aclosing(self.dependencies.watches), asyncio.TaskGroup() as tasks:
+            await self.watches.start(tasks)
+            while True:
+                await asyncio.sleep(self._options.resync_seconds)
+                if not self.loop.has_started:
+                    self._forget_deleted_jobs()
+                for kind in self.cache.served:
+                    self._enqueue_all(kind)
+
+    async def work(self) -> None:
+        """Reconcile until cancelled. Only the leader runs this."""
+        await self.loop.run(self._options.workers)
+
+    async def finish(self) -> None:
+        """Wait for the reconciles in progress, and then send their events."""
+        await self.loop.drain()
+        await self.recorder.flush()
+
+    def reconciler_for(self, key: ObjectKey) -> Reconciler | None:
+        """Return None until the kind's caches have synced. Then all its keys are enqueued again."""
+        return self._reconcilers[key.kind] if key.kind in self.cache.served else None
+
+    def enqueue(self, key: ObjectKey) -> None:
+        self.queue.add_after(key, DEBOUNCE_SECONDS)
+
+    def _enqueue_all(self, kind: str) -> None:
+        for key in self._keys(kind):
+            self.queue.add(key)
+
+    def _enqueue_jobs_on_node(self, node: str) -> None:
+        for key in self.cache.keys_on_node(node):
+            self.enqueue(key)
+
+    def _forget_deleted_jobs(self) -> None:
+        """A standby never reconciles, so without this it would remember every job for ever."""
+        for key in self.queue:
+            self.cache.drop_if_empty(key)
+        self.queue.keep_only({key for kind in self._options.kinds for key in self._keys(kind)})
+
+    def _keys(self, kind: str) -> set[ObjectKey]:
+        return self.cache.keys(kind) | (set() if kind in KINDS else self._run_jobs.schedules())
