@@ -88,7 +88,10 @@ def _placed(body: Json) -> Json:
 
 
 def _hook(body: Json, last: bool = False) -> Json:
-    """The Job stays for a day, since its log lists the jobs that rely on Muster."""
+    """Make an object a post-delete hook.
+
+    The Job is kept for a day, as its log lists affected jobs.
+    """
     annotations = {
         "helm.sh/hook": "post-delete",
         "helm.sh/hook-weight": "1" if last else "0",
@@ -101,7 +104,8 @@ def _hook(body: Json, last: bool = False) -> Json:
 
 def _template(*bodies: Json) -> str:
     text = "---\n" + _yaml(*bodies)
-    text = re.sub(r"\{\{(?= \$)(.*?)\}\}", r"{{`{{\1}}`}}", text)  # Prometheus's, in an alert.
+    # Escape Prometheus's own templates in the alerts.
+    text = re.sub(r"\{\{(?= \$)(.*?)\}\}", r"{{`{{\1}}`}}", text)
     text = re.sub(r"( *)- (\S*)<<args>>", _for_each_arg, text)
     return re.sub(r"<<(\w+)>>", r"{{ toJson .Values.\1 }}", text)
 
@@ -128,7 +132,7 @@ def _json(body: Json) -> str:
 
 
 def _yaml(*bodies: Json) -> str:
-    # Through JSON, so that no shared part becomes an anchor.
+    # Copy through JSON, so that no shared part becomes a YAML anchor.
     return yaml.safe_dump_all(json.loads(json.dumps(bodies)), sort_keys=False, width=1000)
 
 

@@ -80,7 +80,10 @@ def needed(schemas: dict[str, Json]) -> dict[str, Json]:
         return {"$ref": short(name)}
 
     def cut(schema: Json) -> Json:
-        """Without enums and list keys, so that no template that was ever accepted is refused."""
+        """Simplify a schema.
+
+        Enums and list keys are dropped, so no template that was accepted is refused.
+        """
         if reference := schema.get("allOf", [schema])[0].get("$ref"):
             return refer(reference.rpartition("/")[2])
         kept: Json = {key: schema[key] for key in ("type", "format", "required") if key in schema}

@@ -24,7 +24,7 @@ __all__ = [
     "local_cluster",
 ]
 
-# Loaded at first use, so that the operator and `muster --help` load none of them.
+# Each name is imported at its first use, so that the operator and `muster --help` start quickly.
 _HOMES = {
     "Cluster": "client.api",
     "Job": "client.api",

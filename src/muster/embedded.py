@@ -1,4 +1,4 @@
-"""A local cluster with Muster in it."""
+"""A local cluster with the Muster operator running in it, for `muster run` and `local_cluster`."""
 
 import asyncio
 import logging
@@ -33,7 +33,10 @@ READER_TIMEOUT_SECONDS = 5
 
 
 def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
-    """Each kind that is left out makes it start sooner."""
+    """Install the CRDs of `kinds`, or of all kinds, and run the operator.
+
+    Fewer kinds start faster.
+    """
     names = sorted(kinds or SERVED)
     command = [sys.executable, "-m", "muster", "operator"]
     command += ["--metrics-bind-address=0", "--health-probe-bind-address=0", "--namespace="]
@@ -52,7 +55,8 @@ def local_cluster() -> Iterator[Cluster]:
     callbacks = Callbacks(on_kept=log.warning, on_waiting=shutdown.report_wait)
     with ExitStack() as ending:
         ending.enter_context(exiting_on(signal.SIGTERM, signal.SIGHUP))
-        # Its programs end with the thread that starts them, so that must be one of ours.
+        # The cluster's processes die with the thread that starts them, so use a thread that we
+        # control.
         call = ending.enter_context(closing(Background())).call
         stack = AsyncExitStack()
         ending.callback(lambda: call(stack.aclose()))
@@ -66,12 +70,12 @@ def local_cluster() -> Iterator[Cluster]:
 
 
 async def _kill_pods(cluster: assembly.Cluster) -> None:
-    """A cluster's parts are handled only by the thread that started them."""
+    """This is a coroutine so that it runs in the thread that started the cluster's components."""
     cluster.kill_pods()
 
 
 def capacity() -> Mapping[str, str]:
-    """What a local cluster's node would offer."""
+    """The resources that a local cluster's node would offer."""
     programs.require_supported_platform()
     return Machine(Path.cwd(), Path.cwd()).capacity
 
@@ -107,7 +111,7 @@ def run(
             runner.running(client, manifests, on_update) as follower,
         ):
             outcome.results = await unless(interrupted, runner.results(client, follower))
-            await cluster.stop_pods()  # Here, so that what they print meanwhile is shown.
+            await cluster.stop_pods()  # Stop the pods while we still follow their logs.
             pods_stopped.set()
 
     async def time_out_slow_reader() -> None:

@@ -24,7 +24,7 @@ def parse(quantity: object) -> Fraction:
 
 
 def equal(one: object, other: object) -> bool:
-    """Both are quantities, and the API server would store them as the same amount."""
+    """True if both are valid quantities that the API server would store as the same amount."""
     try:
         return _round_up(parse(one), "n") == _round_up(parse(other), "n")
     except ValueError:
@@ -32,7 +32,7 @@ def equal(one: object, other: object) -> bool:
 
 
 def render(amount: Fraction, binary: bool = False) -> str:
-    """The shortest form, rounded up to a thousandth as a pod's requests are."""
+    """Format an amount in its shortest form, rounded up to a thousandth as a pod's requests are."""
     amount, units = _round_up(amount, "m"), _UNITS if binary else _DECIMAL
     forms = (f"{amount // unit}{suffix}" for suffix, unit in units.items() if amount % unit == 0)
     return min(forms, key=len)

@@ -1,4 +1,4 @@
-"""What is wrong with one value, leaving aside whatever it contains."""
+"""Checking one value against its schema, without looking at the values nested in it."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _LONGEST_QUOTED = 40
 
 
 def complaint_about(value: Any, schema: Json) -> str:
-    """The first way in which it does not fit. Empty if it does."""
+    """Describe the first way in which the value violates the schema. Empty if it is valid."""
     if is_quantity(schema):
         return _wrong_quantity(value, schema)
     return _wrong_type(value, schema) or next(_out_of_bounds(value, schema), "")

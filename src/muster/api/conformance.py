@@ -1,4 +1,4 @@
-"""Holding JSON to a schema, as the API server would, but with every problem told at once."""
+"""Validating JSON against a schema as the API server would, but reporting every problem at once."""
 
 from typing import Any, TypeVar
 
@@ -9,20 +9,20 @@ from muster.api.fields import Json
 from muster.api.problems import Path, Problem, did_you_mean
 from muster.api.schema import FREE_FORM, schema_of
 
-# A guess at what was meant is slow, and one stored object can have 100,000 unknown fields.
+# Suggesting a field name is slow, and one stored object can have 100,000 unknown fields.
 MOST_HINTS = 32
 
 T = TypeVar("T")
 
 
 def conform(value: Any, schema: Json, path: Path) -> tuple[Any, list[Problem]]:
-    """The value less whatever does not fit, or None if nothing does, and what was wrong."""
+    """Return the valid part of the value, or None if there is none, and the problems."""
     problems: list[Problem] = []
     return _fitting(value, schema, path, problems), problems
 
 
 def has_shape(value: Any, schema: Json, in_template: bool = False) -> bool:
-    """Each known field has its type, and a pod's template has those that Kubernetes requires.
+    """True if every known field has the right type, and pod templates have their required fields.
 
     Our own required fields have defaults, for the sake of what older schemas let through.
     """
@@ -42,7 +42,7 @@ def has_shape(value: Any, schema: Json, in_template: bool = False) -> bool:
 
 
 def salvage(raw: msgspec.Raw, declared: type[T]) -> T:
-    """Read a record whose fields all have defaults, and do without those that cannot be read."""
+    """Decode a type whose fields all have defaults, using the default for any invalid field."""
     try:
         return msgspec.json.decode(raw, type=declared)
     except msgspec.ValidationError:
@@ -52,7 +52,7 @@ def salvage(raw: msgspec.Raw, declared: type[T]) -> T:
 
 
 def _complete(value: Any, schema: Json) -> Any:
-    """A value that fits, less each mapping that lacks a required field."""
+    """Remove from a valid value each mapping that lacks a required field."""
     if isinstance(value, list):
         items = (_complete(item, schema["items"]) for item in value)
         return [item for item in items if item is not None]
@@ -89,7 +89,7 @@ def _fitting_fields(value: Json, schema: Json, path: Path, problems: list[Proble
             problems.append(Problem((*path, name), f"is not a field{hint}"))
         elif given is not None:
             kept[name] = _fitting(given, field, (*path, name), problems)
-    # A required field that is only misspelt has been complained of already.
+    # A required field that is merely misspelt has already been reported as unknown.
     unknown = value.keys() - known if len(problems) < MOST_HINTS else ()
     problems += (
         Problem((*path, name), "is required")
@@ -100,12 +100,12 @@ def _fitting_fields(value: Json, schema: Json, path: Path, problems: list[Proble
 
 
 def _field(schema: Json, name: str) -> Any:
-    """The schema of what a mapping has under this name, or None if it may have no such thing."""
+    """The schema of a mapping's field, or None if the mapping does not allow that field."""
     return schema.get("properties", {}).get(name, schema.get("additionalProperties"))
 
 
 def _hint(name: str, known: Json) -> str:
-    """A field that belongs one level down has lost its indentation; any other is misspelt."""
+    """Suggest what an unknown field meant: a similar name, or the same name indented one level."""
     for parent, schema in known.items():
         if name in schema.get("properties", ()):
             return did_you_mean(name, known) or f"; did you mean {parent}.{name}?"

@@ -1,4 +1,4 @@
-"""`runAfter`: the jobs that a job waits for, and its own copy of what became of them."""
+"""The types of `runAfter`: the jobs that a job waits for, and their results in its status."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -24,7 +24,7 @@ class Dependency(Struct, rename="camel", omit_defaults=True, frozen=True):
     cluster: Annotated[Word, doc("One of the operator's --remote-cluster names.")] = ""
 
     def admits(self, api_version: str, kind: str) -> bool:
-        """An object is the same one under each version of its group."""
+        """True if the dependency could name an object of this kind, in any API version."""
         same_group = group_of(self.api_version) == group_of(api_version)
         return self.kind in ("", kind) and (not self.api_version or same_group)
 
@@ -60,12 +60,12 @@ def status_of(
 
 
 def title(kind: str, name: str, cluster: str = "") -> str:
-    """`BatchJob/ingest in cluster eu`"""
+    """Format a dependency, as in `BatchJob/ingest in cluster eu`."""
     return (f"{kind}/{name}" if kind else name) + (f" in cluster {cluster}" if cluster else "")
 
 
 def name_in(title: str) -> str:
-    """`ingest`, from that."""
+    """Extract the job's name from the result of `title`."""
     return title.partition(" ")[0].rpartition("/")[2]
 
 

@@ -1,4 +1,4 @@
-"""The vocabulary in which our API types are declared."""
+"""The base class, limits and annotations with which our API types are declared."""
 
 from typing import Annotated, Any
 

@@ -16,10 +16,10 @@ _CUT = "..."
 
 @dataclass(frozen=True, slots=True)
 class Indexes:
-    """Written as ranges, `0-3,7`, or as a compressed bitmap where ranges would be too long."""
+    """A set of indexes, stored as ranges (`0-3,7`), or as a compressed bitmap if those are long."""
 
     bits: int = 0
-    """Bit n is set if index n is among them."""
+    """Bit n is set if index n is in the set."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -50,7 +50,7 @@ class Indexes:
         return _PACKED + base64.b64encode(zlib.compress(bitmap)).decode()
 
     def as_ranges(self, longest: int) -> str:
-        """Past `longest` characters the list is cut short, and ends in `...`."""
+        """Format the set as ranges. Past `longest` characters, the list is cut short with `...`."""
         parts, length = [], 0
         for run in self._runs():
             parts.append(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}")

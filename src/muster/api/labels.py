@@ -10,19 +10,21 @@ KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 KUEUE_GATES = "kueue.x-k8s.io/admission-gated-by"
 RUN_AFTER_GATE = "muster.dev/run-after"
 
-# On the jobs of a schedule, and on their pods.
+# These two labels are on the jobs that a schedule creates, and on their pods.
 SCHEDULED_JOB = "muster.dev/scheduled-job"
 RUN = "muster.dev/run"
 
 RESTART = "muster.dev/restart"
-"""An annotation on a job. Each new value restarts its replicas, at no charge."""
+"""An annotation on a job. Each new value restarts its replicas, without using up `backoffLimit`."""
 
 TRIGGER = "muster.dev/trigger"
 """An annotation on a ScheduledJob. Each new value asks for one run."""
 
 FINALIZER = "muster.dev/tracking"
-"""Keeps a pod from vanishing until its result is in its job's status, and likewise a
-scheduled job until its schedule has taken note of it."""
+"""This finalizer keeps a pod until its result is in its job's status.
+
+It likewise keeps a scheduled job until its schedule has recorded the result.
+"""
 
 # Annotations that say which of a replica's pods this is. Each is left out when it is 0.
 ATTEMPT = "muster.dev/attempt"

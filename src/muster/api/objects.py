@@ -9,12 +9,15 @@ from muster.api.labels import FINALIZER
 
 
 def is_plausible(time: datetime) -> bool:
-    """It can be compared with our own times, and have a time limit added to it."""
+    """True if the time can be compared with ours, and adding a time limit to it cannot overflow."""
     return time.tzinfo is not None and 1970 <= time.year < 9000
 
 
 def moment(text: str | None) -> datetime | None:
-    """A time that someone else reported. The server takes any year from 0 to 9999."""
+    """Parse a time that another program reported, or return None if it is implausible.
+
+    The API server accepts any year from 0 to 9999.
+    """
     try:
         time = datetime.fromisoformat(text or "")
     except ValueError:
@@ -58,7 +61,7 @@ class Metadata(View, frozen=True):
 
 
 def without_finalizer(seen: Metadata) -> Json:
-    """A merge patch that takes ours off, if the object is still as we saw it."""
+    """A merge patch that removes our finalizer, unless the object has changed since we read it."""
     others = [name for name in seen.finalizers if name != FINALIZER]
     return {"metadata": {"finalizers": others, "resourceVersion": seen.resource_version}}
 
@@ -80,7 +83,10 @@ class OwnedObject(Object, frozen=True):
 
 
 class StoredJob(Object, frozen=True):
-    """A job of any kind. Its parts stay as bytes, so that no job is too odd to be cached."""
+    """A job of any kind.
+
+    Its spec and status stay as bytes, so that even an invalid job is cached.
+    """
 
     spec: msgspec.Raw = msgspec.Raw(b"{}")
     status: msgspec.Raw = msgspec.Raw(b"{}")

@@ -81,7 +81,7 @@ class PodStatus(View, frozen=True):
 
 
 class Probe(View, frozen=True):
-    """Only whether there is one matters."""
+    """A probe. We read none of its fields, only whether a container has one."""
 
 
 class Container(View, frozen=True):
@@ -108,17 +108,17 @@ class Pod(Object, frozen=True):
 
     @property
     def ended(self) -> bool:
-        """The kubelet, or whoever gave up on its node, says that no container will run again."""
+        """True if the pod is Succeeded or Failed, so that none of its containers will run again."""
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
     def rejected(self) -> bool:
-        """Its node turned it down after it was scheduled."""
+        """True if the kubelet rejected the pod after it was scheduled."""
         return self.status.message.startswith("Pod was rejected")
 
     @property
     def started(self) -> bool:
-        """The user's program has run, or may have."""
+        """True if the user's program has run, or may have."""
         phase, containers = self.status.phase, self.status.container_statuses
         if phase == "Pending" or self.rejected or (phase == "Failed" and containers):
             return any(container.has_run for container in containers)
@@ -126,18 +126,18 @@ class Pod(Object, frozen=True):
 
     @property
     def stopping(self) -> bool:
-        """It has been given the deadline by which we end a pod and keep its logs."""
+        """True if `activeDeadlineSeconds` is 1, which is how we stop a pod but keep its logs."""
         return self.spec.active_deadline_seconds == 1
 
     @property
     def grace_period(self) -> timedelta:
-        """How long its containers get between SIGTERM and SIGKILL."""
+        """How long the pod's containers get between SIGTERM and SIGKILL."""
         seconds = self.spec.termination_grace_period_seconds
         return timedelta(seconds=max(0, min(seconds, LONGEST_GRACE_SECONDS)))
 
     @property
     def force_deleted(self) -> bool:
-        """Only finalizers keep it in the API: nobody is waiting for its kubelet any more."""
+        """True if the pod's deletion has no grace period left, so only finalizers keep it."""
         return self.metadata.deleting and not self.metadata.deletion_grace_period_seconds
 
     @property
@@ -146,7 +146,7 @@ class Pod(Object, frozen=True):
 
     @property
     def finalized(self) -> bool:
-        """It has ended and been let go, and stays only for its logs."""
+        """True if the pod has ended and our finalizer is off. It remains only for its logs."""
         return self.ended and not self.tracked and not self.metadata.deleting
 
     @property
@@ -165,6 +165,9 @@ class Pod(Object, frozen=True):
         return next((each for each in self.status.conditions if each.type == name), None)
 
     def stamp(self, annotation: str) -> int:
-        """One of the numbers that we put on a pod when we made it."""
+        """Read a number that Muster annotated the pod with, such as its attempt.
+
+        The default is 0.
+        """
         text = self.metadata.annotations.get(annotation, "")
         return int(text) if text.isdecimal() and len(text) <= STAMP_DIGITS else 0

@@ -1,4 +1,4 @@
-"""What is wrong with a job, and where."""
+"""Validation problems and warnings, and the suggestions that go with them."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -28,12 +28,16 @@ class Notice:
 
 
 def beyond(schema_problems: Sequence[Problem], found: Iterable[Problem]) -> list[Problem]:
-    """Of what was found once the misfits were left out, all that would be wrong in any case."""
+    """Return the problems in `found` that are not side effects of `schema_problems`.
+
+    Values that violate the schema are removed before the other checks run, which can then miss
+    them.
+    """
     return [each for each in found if not any(_follows(each, cause) for cause in schema_problems)]
 
 
 def _follows(problem: Problem, cause: Problem) -> bool:
-    """The problem may be there only because the misfit, or a misspelling, was left out."""
+    """True if `problem` may exist only because the field of `cause` was removed."""
     *parent, last = cause.path
     if list(problem.path[: len(parent)]) != parent:
         return False
@@ -49,7 +53,7 @@ def _resembles(word: str, other: str) -> bool:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A suggestion to end a complaint with, or nothing."""
+    """Return a "did you mean" suffix for an error message, or an empty string."""
     folded = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), folded, n=1, cutoff=0.7)
     return f"; did you mean {folded[close[0]]}?" if close else ""

@@ -18,7 +18,7 @@ INTEGER_RANGES = {"int32": range(-(2**31), 2**31), "int64": range(-(2**63), 2**6
 
 
 def schema_of(declared: type) -> Json:
-    """Callers share the result, so copy it before changing it."""
+    """The schema of a type. It is cached and shared, so use `editable_schema_of` to change it."""
     return _cached(declared)
 
 
@@ -69,7 +69,8 @@ def _object(fields: tuple[inspect.Field, ...]) -> Json:
     properties, required = {}, []
     for field in fields:
         schema = properties[field.encode_name] = _schema(field.type)
-        if schema.get("required") is True:  # `doc` says it of the field; OpenAPI, of its parent.
+        # `doc` marks the field as required, but OpenAPI lists that in the parent.
+        if schema.get("required") is True:
             del schema["required"]
             required.append(field.encode_name)
         elif field.required:
@@ -95,7 +96,7 @@ def _kubernetes_type(name: str) -> Json:
 
 
 def _inlined(part: Any) -> Any:
-    """A CustomResourceDefinition may not use references."""
+    """Replace each `$ref` with its target, because a CRD's schema may not use references."""
     if not isinstance(part, dict):
         return part
     if "$ref" in part:
@@ -105,6 +106,6 @@ def _inlined(part: Any) -> Any:
 
 @cache
 def _kubernetes_types() -> dict[str, Json]:
-    """Written by scripts/kubernetes_types.py."""
+    """Load the schemas that scripts/kubernetes_types.py extracts from the API server."""
     data = resources.files("muster.api").joinpath("kubernetes_types.json").read_bytes()
     return msgspec.json.decode(data, type=dict[str, Json])

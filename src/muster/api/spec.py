@@ -37,7 +37,7 @@ ReplicaSpecs = Annotated[
 
 
 class RunSpec(MovablePolicy):
-    """Of any kind. The methods give it in the terms of the one engine."""
+    """The base of every kind's spec. Its methods translate the spec into the engine's terms."""
 
     run_policy: Annotated[
         # The Kubeflow SDK cannot read a job that has no runPolicy.
@@ -64,6 +64,6 @@ class JobSpec(RunSpec):
 
 
 def filled(policy: RunPolicy, source: MovablePolicy, names: tuple[str, ...]) -> RunPolicy:
-    """The policy, with each of these fields that it leaves unset taken from `source`."""
+    """Return `policy` with each of the named fields that it leaves unset taken from `source`."""
     unset = {name: getattr(source, name) for name in names if getattr(policy, name) is None}
     return structs.replace(policy, **unset)

@@ -61,7 +61,7 @@ class Failure(Fields, kw_only=True):
 
     @property
     def earliest_time(self) -> datetime:
-        """A peer's exit 0 from this time on may be an answer to this failure."""
+        """The time from which another replica's exit 0 may be a reaction to this failure."""
         return self.signalled_after or self.time
 
 
@@ -128,7 +128,8 @@ class Status(Fields, omit_defaults=False):
     ] = msgspec.field(default_factory=Tracking)
 
     def condition(self, name: str) -> Condition | None:
-        for entry in self.conditions:  # A pass asks this dozens of times, so no generator.
+        # A reconcile calls this dozens of times, and a plain loop is faster than a generator.
+        for entry in self.conditions:
             if entry.type == name:
                 return entry
         return None
@@ -144,10 +145,10 @@ class Status(Fields, omit_defaults=False):
         return "Succeeded" if self.holds("Succeeded") else None
 
     def deep_copy(self) -> Self:
-        """Far quicker than `copy.deepcopy`."""
+        """Copy the status through JSON, which is much faster than `copy.deepcopy`."""
         return msgspec.json.decode(msgspec.json.encode(self), type=type(self))
 
     def to_json(self) -> Json:
-        """Zero counts are written, so that `kubectl get` has no empty column."""
+        """Encode the status. Zero counts are kept, so that `kubectl get` has no empty column."""
         fields: Json = msgspec.to_builtins(self)
         return {name: value for name, value in fields.items() if value not in (None, "", [])}

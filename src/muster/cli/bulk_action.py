@@ -21,15 +21,15 @@ def act_on_each(
     *,
     schedules: bool = True,
 ) -> int:
-    """Have the API server check `action` on every job, then `act` on each and print the outcome.
+    """Check `action` on every job in a dry run, then `act` on each one and print the outcome.
 
-    A job that has finished keeps no other from its turn, and a selector passes over it.
+    An error on one job does not stop the rest. With a selector, finished jobs are skipped silently.
     """
     from muster.client.errors import NotLiveError, with_remedy
     from muster.client.jobs.actions import check_all
     from muster.kube.errors import KubeError
 
-    status, passed_over = 0, 0
+    status, skipped = 0, 0
     with connection.connect() as cluster:
         jobs = chosen(cluster, names, selector, schedules=schedules)
         if len(jobs) > 1:
@@ -39,10 +39,10 @@ def act_on_each(
                 print(f"{job} {act(job)}")
             except KubeError as error:
                 if selector and isinstance(error, NotLiveError):
-                    passed_over += 1
+                    skipped += 1
                 else:
                     complain(with_remedy(error))
                     status = 1
-    if passed_over == len(jobs):
+    if skipped == len(jobs):
         complain(f"no live job matches {selector}")
     return status

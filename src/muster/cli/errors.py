@@ -2,4 +2,4 @@
 
 
 class UsageError(Exception):
-    """Its text is shown as it is, and the command exits with 2."""
+    """The message is shown as it is, and the command exits with status 2."""

@@ -1,4 +1,4 @@
-"""Running a command: 0 is success, 1 failure, 2 bad usage or input, 130 an interruption."""
+"""Running a command, which exits 0 on success, 1 on failure, 2 on bad input and 130 on Ctrl-C."""
 
 import atexit
 import gc
@@ -50,7 +50,8 @@ app = App(
 )
 
 
-# Cyclopts' script is for $fpath alone, and offers no files. The last line is for when it is there.
+# Cyclopts' zsh script works only from $fpath, and does not complete file names. This hook lets it
+# be sourced, and adds file names. The last line is for a script that is loaded from $fpath.
 _ZSH_HOOK = """
 _muster() {
   local insert=$compstate[insert]
@@ -68,7 +69,7 @@ def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
     """
     script = app.generate_completion(shell=shell)
     if shell == "bash":
-        script = script.replace("complete -F", "complete -o default -F")  # Else offer files.
+        script = script.replace("complete -F", "complete -o default -F")  # Fall back to file names.
     print(script + _ZSH_HOOK if shell == "zsh" else script)
 
 
@@ -120,8 +121,9 @@ def main() -> None:
 
 
 def _command_first(arguments: list[str]) -> list[str]:
-    """kubectl takes the flags that choose a cluster before the command too."""
-    if arguments[:1] == ["__complete"]:  # The shell's question, about the words that follow.
+    """Move flags such as `-n` behind the command. kubectl accepts them before it, so we do too."""
+    # The shell is asking how to complete the words that follow.
+    if arguments[:1] == ["__complete"]:
         return [arguments[0], *_command_first(arguments[1:])]
     early: list[str] = []
     while len(arguments) > 1 and arguments[0].partition("=")[0] in _CONNECTION_FLAGS:
@@ -143,7 +145,8 @@ def _report(error: BaseException) -> int:
         case KeyboardInterrupt():
             return 130
         case BrokenPipeError():
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the last flush.
+            # Python flushes standard output once more at exit, which must not fail.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         case ManifestError():
             print(*map(printable, error.errors), sep="\n", file=sys.stderr)

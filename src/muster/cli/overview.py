@@ -1,4 +1,4 @@
-"""What `muster --help` prints. Loading the argument parser would take ten times as long."""
+"""The text of `muster --help`. Loading the argument parser would take ten times as long."""
 
 OVERVIEW = """\
 Run jobs to completion, on Kubernetes or on this machine.

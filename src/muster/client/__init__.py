@@ -1,1 +1,1 @@
-"""Reading manifests and following jobs, for the command line and for programs."""
+"""The client side of Muster, which the Python API and the command line share."""

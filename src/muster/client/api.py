@@ -1,4 +1,7 @@
-"""The Python API, which is also the command line's. Every call blocks, and none needs a loop."""
+"""The Python API, which the command line uses too.
+
+Every call blocks, so none needs an event loop.
+"""
 
 import logging
 from collections.abc import Callable, Coroutine, Iterator, Sequence
@@ -30,7 +33,10 @@ def connect(
     context: str | None = None,
     namespace: str | None = None,
 ) -> "Cluster":
-    """The cluster that kubectl would use, or the one that these name. Use it in a `with` block."""
+    """Connect to the cluster that kubectl would use, unless the arguments name another.
+
+    Use the result in a `with` block.
+    """
     return Cluster(kubeconfigs.choose(kubeconfig, context, namespace))
 
 
@@ -53,14 +59,14 @@ class Cluster:
         self.close()
 
     def close(self) -> None:
-        """Jobs carry on."""
+        """Close the connection. Jobs that were submitted through it keep running."""
         if not self._closed:
             self._closed = True
             self._background.call(self._client.transport.close())
             self._background.close()
 
     def submit(self, manifest: Source) -> "Job":
-        """Send one job or schedule, with whatever else stands beside it in its file."""
+        """Submit one job or schedule, together with any other objects in its file."""
         manifests = read_manifests([manifest])
         if (count := sum(bool(each.kind or each.is_schedule) for each in manifests)) != 1:
             raise ManifestError(
@@ -69,7 +75,7 @@ class Cluster:
         return self._send(manifests)[0]
 
     def submit_all(self, *manifests: Source) -> list["Job"]:
-        """Send any number, such as a chain. If one is refused, none starts."""
+        """Submit any number of jobs, such as a chain. If one is refused, none starts."""
         return self._send(read_manifests(manifests))
 
     def _send(self, manifests: Sequence[Manifest]) -> list["Job"]:
@@ -77,16 +83,16 @@ class Cluster:
         return [Job(self, each) for each in sent if each.resource.kind in lookup.RESOURCES]
 
     def job(self, name: str) -> "Job":
-        """By its name where that is unique, or as `kind/name`."""
+        """Find a job or schedule by its name, or by `kind/name` if two kinds share the name."""
         return Job(self, self.call(lookup.find, name).identity)
 
     def jobs(self, selector: str = "", *, all_namespaces: bool = False) -> list["Job"]:
-        """Those that a label selector matches, schedules too."""
+        """List the jobs and schedules that a label selector matches."""
         found = self.call(lookup.select, None if all_namespaces else self.namespace, selector)
         return [Job(self, each.identity) for each in found]
 
     def rerun(self, *jobs: "Job") -> list["Job"]:
-        """Run copies of finished jobs. A failed one brings its chain, from where that failed."""
+        """Run copies of finished jobs. A failed job's chain is rerun from the step that failed."""
         copies = self.call(rerun.rerun, [job.read() for job in jobs])
         return [Job(self, each) for each in copies]
 
@@ -99,13 +105,16 @@ class Cluster:
     def stream(
         self, work: Callable[[Client, Callable[[T], None]], Coroutine[Any, Any, Any]]
     ) -> Iterator[T]:
-        """Like `call`, for `work(client, emit)`. Yields whatever that tells."""
+        """Run `work(client, emit)`, and yield each value that it passes to `emit`."""
         return self._background.stream(lambda emit: work(self._client, emit))
 
 
 @dataclass(frozen=True)
 class Job:
-    """One job or schedule. A later one of the same name is another."""
+    """One job or schedule, identified by its UID.
+
+    A later one of the same name is a different job.
+    """
 
     cluster: Cluster = field(repr=False, compare=False)
     identity: Identity
@@ -122,14 +131,17 @@ class Job:
         return str(self.identity)
 
     def read(self) -> ClusterObject:
-        """As it is now. Its `body` is the whole object."""
+        """Fetch the current version. The result's `body` is the whole object."""
         return self.cluster.call(lookup.reread, self.identity)
 
     def status(self) -> Status:
         return self.read().job.status
 
     def wait(self, timeout: float | None = None) -> Status:
-        """Its final status, whose `ending` is Succeeded or Failed. Raises `TimeoutError`."""
+        """Wait for the job to finish and return its status, whose `ending` is Succeeded or Failed.
+
+        Raises `TimeoutError` after `timeout` seconds.
+        """
         [outcome] = self.cluster.call(watches.wait_for_all, [self.identity], timeout, log.warning)
         if isinstance(outcome, Exception):
             raise outcome
@@ -143,7 +155,10 @@ class Job:
         tail: int | None = None,
         attempt: int | None = None,
     ) -> list[Line]:
-        """What its pods have printed, merged by time. With `attempt`, a failure's saved log."""
+        """Return what the job's pods have printed, merged by time.
+
+        With `attempt`, return the log that was saved of the failure that ended that attempt.
+        """
         if tail is not None and tail < 0:
             raise ValueError("tail cannot be negative")
         job = self.read().job
@@ -157,7 +172,7 @@ class Job:
     def follow(
         self, *, role: str | None = None, rank: int | None = None, tail: int | None = None
     ) -> Iterator[Line]:
-        """Its lines as they come, across restarts, until it ends. Read them at any pace."""
+        """Yield the job's output, across restarts, until it ends. A slow reader loses no lines."""
         options = LogOptions(ReplicaFilter(role, rank).of(self.read().job), tail)
         updates: Iterator[Update] = self.cluster.stream(
             lambda client, emit: follower.follow(client, [self.identity], emit, options)
@@ -169,15 +184,15 @@ class Job:
                 log.warning(update.message)
 
     def suspend(self) -> bool:
-        """False if it was suspended already."""
+        """Suspend the job or schedule. Returns False if it was suspended already."""
         return self.cluster.call(actions.set_suspended, self.read(), True)
 
     def resume(self) -> bool:
-        """False if it was not suspended."""
+        """Resume the job or schedule. Returns False if it was not suspended."""
         return self.cluster.call(actions.set_suspended, self.read(), False)
 
     def restart(self) -> None:
-        """Restart the replicas of a live job together, at no charge."""
+        """Restart all replicas of a running job. This does not count against `backoffLimit`."""
         self.cluster.call(actions.restart, self.read())
 
     def delete(self) -> None:

@@ -1,4 +1,4 @@
-"""An event loop in a thread of its own, so that callers need none, and may have one running."""
+"""An event loop in its own thread, so that the Python API works with or without the caller's."""
 
 import asyncio
 import threading
@@ -23,7 +23,7 @@ class Background:
         except BaseExceptionGroup as group:
             raise _first(group) from None
         finally:
-            future.cancel()  # On Ctrl-C.
+            future.cancel()  # Stop the work if Ctrl-C interrupted the wait.
 
     def stream(
         self, work: Callable[[Callable[[T], None]], Coroutine[Any, Any, Any]]

@@ -1,4 +1,4 @@
-"""The client's own errors, and what a person can do about the commonest of the cluster's."""
+"""The client's own errors, and advice to append to the most common errors of the cluster."""
 
 from muster.kube.discovery import UnknownKindError
 from muster.kube.errors import ApiError, KubeError, UnreachableError
@@ -11,7 +11,7 @@ class NotFoundError(KubeError):
 
 
 class NotLiveError(KubeError):
-    """The job is in no state for what was asked."""
+    """The job has finished or is not running, so the action does not apply to it."""
 
 
 class BadNameError(KubeError):

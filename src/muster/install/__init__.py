@@ -1,1 +1,1 @@
-"""What a cluster needs before it can run jobs."""
+"""Installing, upgrading and removing Muster: its CRDs, its RBAC rules and its Deployment."""

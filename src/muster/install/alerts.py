@@ -51,7 +51,9 @@ def rule_file() -> str:
 
 
 def _rise(counter: str) -> str:
-    """`increase` alone overlooks a series that is above 0 at its first scrape.
+    """A PromQL expression for a counter that has risen.
+
+    `increase` alone would overlook a series that is already above 0 at its first scrape.
 
     That is the usual case for a missed tick, which a new operator reports as it starts.
     """

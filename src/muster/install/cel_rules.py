@@ -1,4 +1,4 @@
-"""`kinds.validation` again, in CEL, so that `kubectl apply` is told at once what is wrong."""
+"""The checks of `model.validation` as CEL rules, so that `kubectl apply` refuses an invalid job."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -143,7 +143,10 @@ def _unchanging(name: str) -> Json:
 
 
 def _if(condition: str, rules: Iterable[Rule]) -> list[Rule]:
-    """Each field that is read costs the server a copy of its parent's schema, so this comes last.
+    """Apply the rules only where `condition` holds.
+
+    The condition comes last, because each field that a rule reads costs the API server a copy of
+    its parent's schema.
 
     In CEL, `||` is true if either side is, even where the other fails on a field that is absent.
     """
@@ -151,7 +154,10 @@ def _if(condition: str, rules: Iterable[Rule]) -> list[Rule]:
 
 
 def _validations(rules: Iterable[Rule]) -> list[Json]:
-    """A new job must keep each rule, and an edit may not break one that binds it and was kept.
+    """Turn rules into CRD validations.
+
+    A new job must satisfy every rule. An update must satisfy only the rules with `binds_edits` that
+    the job satisfied before.
 
     A plain rule would also refuse every later write to a job that was stored before the rule was:
     its status, its suspension, and the removal of its finalizers. Edits take a rule of their own,

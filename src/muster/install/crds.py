@@ -82,7 +82,8 @@ def _schema(kind: Kind[Any]) -> Json:
         roles = _field(spec, kind.roles_field)
         roles["description"] = _about_roles(kind)
         role = roles["additionalProperties"]
-    # The API server takes a rule that loops only if it knows how long the loop can be.
+    # The API server accepts a CEL rule that loops over a list only if the list has a maximum
+    # length.
     _field(role, "template", "spec", "containers")["maxItems"] = MOST_CONTAINERS
     _field(spec, "runPolicy", "schedulingPolicy", "queue")[VALIDATIONS] = cel_rules.of_queue()
     role[VALIDATIONS] = cel_rules.of_role(kind)

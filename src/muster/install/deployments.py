@@ -1,4 +1,4 @@
-"""Other operators that would run the same jobs: Training Operator, or another Muster."""
+"""Finding the operators that are deployed in a cluster: Training Operator, or any Muster."""
 
 import re
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _OLD_KINDS = frozenset(k.name.lower() for k in SERVED.values() if "kubeflow.org"
 @dataclass(frozen=True)
 class Scope:
     namespace: str
-    """Empty for all."""
+    """The namespace whose jobs an operator runs. Empty means all namespaces."""
     kinds: frozenset[str]
 
     def overlaps(self, other: "Scope") -> bool:
@@ -53,7 +53,7 @@ class Operator:
     scope: Scope
 
     def is_installed_in(self, home: str) -> bool:
-        """It is the Muster that an installation there would upgrade."""
+        """True if this is the Muster that an install in the namespace `home` would upgrade."""
         return self.is_muster and (self.namespace, self.name) == (home, NAME)
 
     def __str__(self) -> str:
@@ -62,7 +62,10 @@ class Operator:
 
 
 def scope_of(args: Sequence[str], namespace: str = "", kinds: frozenset[str] = _ALL_KINDS) -> Scope:
-    """Both operators read their flags as Go does."""
+    """Read an operator's scope from its flags.
+
+    Muster and Training Operator both accept Go's syntax.
+    """
     line = " ".join(args)
     namespaces = re.findall(r"(?:^| )(?:--?namespace|-n)[= ](\S*)", line)
     schemes = re.findall(r"(?:^| )--?enable-scheme[= ](\S+)", line.lower())
@@ -83,7 +86,8 @@ def _as_operator(deployment: Json) -> Operator | None:
     namespace = _namespace_by_variable(container, own=metadata["namespace"])
     args = [*container.get("command", []), *container.get("args", [])]
     scope = scope_of(args, namespace, _ALL_KINDS if is_muster else _OLD_KINDS)
-    if "$(" in scope.namespace:  # We cannot tell which, so it may be any.
+    # The namespace comes from a variable, so assume that it may be any.
+    if "$(" in scope.namespace:
         scope = Scope("", scope.kinds)
     replicas = deployment["spec"].get("replicas", 1)
     return Operator(metadata["namespace"], metadata["name"], is_muster, replicas, scope)
@@ -104,6 +108,9 @@ def _namespace_by_variable(container: Json, own: str) -> str:
 
 
 async def namespace_with_cluster_role(client: Client) -> str:
-    """The namespace of the Muster that has them, if one does. Their names allow only one."""
+    """The namespace of the Muster that has the ClusterRole, or an empty string.
+
+    The binding's name is fixed, so there is at most one.
+    """
     subjects = (await client.get(_BINDINGS, None, NAME) or {}).get("subjects")
     return str(subjects[0].get("namespace", "")) if subjects else ""

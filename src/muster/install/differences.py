@@ -7,17 +7,18 @@ from typing import Any
 from muster.api.fields import Json
 from muster.api.problems import Path, Problem
 
-# Schemas, permissions and alert rules are long, and change with the release and not by choice.
+# Changes to schemas, RBAC rules and alert rules are only summarised. They are long, and come from
+# the release rather than from the user.
 _NOT_SPELT_OUT = ("versions", "rules", "groups")
 
 
 def differences(before: Json, after: Json) -> list[str]:
-    """Such as `spec.replicas changes from 2 to 3`."""
+    """Describe each changed field, as in `spec.replicas changes from 2 to 3`."""
     return _describe(before, after, "are updated", "changes from {old} to {new}")
 
 
 def kept(shipped: Json, applied: Json) -> list[str]:
-    """The fields that keep a value which another tool or a person has set."""
+    """Describe each field that keeps a value which a person or another tool has set."""
     return _describe(shipped, applied, "stay as they were set", "stays {new}; the default is {old}")
 
 

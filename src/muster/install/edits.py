@@ -24,7 +24,7 @@ _CHOICES = ("image", "args", "replicas")
 
 
 def with_edits(body: Json, stored: Json) -> Json:
-    """`body`, with the stored value of each field that someone else has set."""
+    """Return `body` with the stored value of each field that another field manager has set."""
     if body["kind"] in _NEVER_KEPT:
         return body
     for entry in stored["metadata"].get("managedFields", []):
@@ -34,7 +34,10 @@ def with_edits(body: Json, stored: Json) -> Json:
 
 
 def _merged(ours: Any, live: Any, owned: Json) -> Any:
-    """In `owned`, `f:NAME` is a field, `k:KEYS` an entry of a list, and `{}` a whole value."""
+    """Copy the live values of the fields in `owned`, which is in the FieldsV1 format.
+
+    There, `f:NAME` is a field, `k:KEYS` is an entry of a list, and `{}` is a whole value.
+    """
     if isinstance(ours, dict) and isinstance(live, dict):
         return ours | {
             name: _merged(value, live[name], part) if part else live[name]

@@ -38,13 +38,15 @@ async def installation(client: Client, namespace: str) -> Installation:
     has_role = bool(await stored_as_ours(client, namespaced_rbac(defaults)[0]))
     has_cluster_role = await deployments.namespace_with_cluster_role(client) == namespace
     deployment = await client.get(deployments.DEPLOYMENTS, namespace, NAME)
-    if deployment is None:  # Its rights remain if it was deleted, or an install was interrupted.
+    # The RBAC objects remain if the Deployment was deleted, or an install was interrupted.
+    if deployment is None:
         watched = namespace if has_role and not has_cluster_role else ""
         return replace(defaults, watched=watched, monitoring=monitored)
 
     container = deployments.main_container(deployment)
     args = container.get("args", [])
-    # An interrupted change of scope leaves both sets of rights. The operator's flag then decides.
+    # An interrupted change of scope leaves both a Role and a ClusterRole. The operator's
+    # --namespace flag then decides.
     confined = deployments.scope_of(args).namespace == namespace
     is_single = confined and has_role if has_cluster_role else confined or has_role
     watched = namespace if is_single else ""

@@ -1,4 +1,4 @@
-"""Taking our finalizer off the pods and jobs that no operator is left to look after."""
+"""Removing Muster's finalizer from the pods and jobs that no running operator manages."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -25,11 +25,14 @@ _JOB_KINDS = [JOBS, *map(job_resource, KINDS.values())]
 class Released:
     count: int = 0
     spared: Counter[Operator] = field(default_factory=Counter)
-    """How many were left to each operator that still runs."""
+    """For each running operator, how many objects were left to it."""
 
 
 async def running_operators(client: Client) -> list[Operator]:
-    """Empty for a user who may not list Deployments, such as the Job of `helm uninstall`."""
+    """List the running Muster operators.
+
+    The list is empty for a user who may not list Deployments, such as the Job of `helm uninstall`.
+    """
     try:
         return [each for each in await deployments.find(client) if each.is_muster and each.replicas]
     except ApiError as error:
@@ -39,7 +42,7 @@ async def running_operators(client: Client) -> list[Operator]:
 
 
 async def release(client: Client, scope: Scope, running: Sequence[Operator]) -> Released:
-    """Release all within `scope`, except what a running operator needs to record its results."""
+    """Remove the finalizer within `scope`, except where a running operator still needs it."""
     released = Released()
     for resource in (PODS, *_JOB_KINDS):
         async for found in each_of(client, resource, scope.namespace, Object):
@@ -55,9 +58,10 @@ async def release(client: Client, scope: Scope, running: Sequence[Operator]) -> 
 
 
 def _needs(resource: Resource, metadata: Metadata) -> Scope:
-    """What the operator that put the finalizer there must run. For an orphaned pod, any kind."""
+    """The scope of the operator that added the finalizer. For an orphaned pod, that is any kind."""
     owner = metadata.controller.kind if metadata.controller else ""
-    kind = owner if resource == PODS else SCHEDULED.name  # On a job, the finalizer is a schedule's.
+    # Only a schedule puts the finalizer on a job.
+    kind = owner if resource == PODS else SCHEDULED.name
     if kind in (*KINDS, SCHEDULED.name):
         return Scope(metadata.namespace, frozenset([kind.lower()]))
     return deployments.scope_of([], metadata.namespace)

@@ -1,4 +1,4 @@
-"""Installing and upgrading, also in the place of Training Operator."""
+"""Working out the steps of an install, an upgrade, or a takeover from Training Operator."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ SHARED_CRDS = (
 class Proposal:
     steps: list[Step] = field(default_factory=list)
     blockers: list[str] = field(default_factory=list)
-    """While there is one, no step may be taken."""
+    """The reasons why the install cannot go ahead. If there is one, no step may be taken."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -80,11 +80,12 @@ def _warnings(installation: Installation, before: Scope | None) -> Iterator[str]
 
 
 def _left_over(installation: Installation, had_cluster_role: bool) -> list[Json]:
-    """What an earlier installation here may have had, with other choices."""
+    """The objects to delete, which an earlier installation with other choices may have created."""
     spare = [] if installation.monitoring else monitoring(installation)
     if not installation.watched:
         return spare + namespaced_rbac(installation)
-    # In reverse, so that the binding by which a later try would notice them goes near the end.
+    # Delete in reverse order. The ClusterRoleBinding is how a retry notices these objects, so it
+    # must go near the end.
     return spare + cluster_scoped(installation)[::-1] if had_cluster_role else spare
 
 
@@ -131,7 +132,7 @@ async def _resolve_conflicts(
             )
         elif (
             replace_old and not operator.is_muster
-        ):  # Also at 0: its pods may not have stopped yet.
+        ):  # Stop it even at 0 replicas, as its pods may still be running.
             await DryRun(client).patch(DEPLOYMENTS, operator.namespace, operator.name, _NO_REPLICAS)
             subject = f"{operator}, which has {operator.replicas} replicas"
             proposal.steps.append(Step("stop", subject, partial(_scale_down, client, operator)))
@@ -145,7 +146,7 @@ async def _resolve_conflicts(
 
 
 def _remedy(operator: Operator, ours: Scope, replace_old: bool) -> str:
-    """The end of a refusal. Empty if the rival may be stopped."""
+    """Advice to append to the message about a conflict. Empty if the operator may be stopped."""
     if operator.is_muster:
         return "; uninstall it first"
     if ours.namespace and not operator.scope.namespace:

@@ -1,4 +1,4 @@
-"""All that an installation has beside the CRDs, and the source of the chart and kustomize base."""
+"""Every object of an installation except the CRDs. The chart and kustomize base come from these."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ NAME = "muster"
 NAMESPACE = "muster-system"
 VERSION = version("muster-operator")
 UNPUBLISHED_IMAGE = f"muster:{VERSION}"
-"""What building the Dockerfile gives. No registry has it."""
+"""The tag that building the Dockerfile gives. No registry has this image."""
 
 LABELS = {"app.kubernetes.io/name": NAME}
 OPERATOR = LABELS | {"app.kubernetes.io/component": "operator"}
@@ -27,11 +27,11 @@ class Installation:
     namespace: str = NAMESPACE
     image: str = UNPUBLISHED_IMAGE
     watched: str = ""
-    """The one namespace whose jobs it runs, which is then its own. By default, all."""
+    """The only namespace whose jobs the operator runs, which is also its own. Empty means all."""
     args: Sequence[str] = ()
     replicas: int = 2
     monitoring: bool = False
-    """With the Prometheus Operator's objects."""
+    """True to add a ServiceMonitor and a PrometheusRule."""
     # Memory grows with the jobs and their pods, so a limit would turn a busy day into an outage.
     resources: Json = field(
         default_factory=lambda: {"requests": {"cpu": "100m", "memory": "128Mi"}}
@@ -39,7 +39,7 @@ class Installation:
 
 
 def objects(installation: Installation) -> list[Json]:
-    """In the order in which they are applied."""
+    """All of the installation's objects, in the order in which they are applied."""
     scope = namespaced_rbac(installation) if installation.watched else cluster_scoped(installation)
     home = [] if installation.watched else [namespace(installation)]
     return [
@@ -52,9 +52,13 @@ def objects(installation: Installation) -> list[Json]:
 
 
 def namespace(installation: Installation) -> Json:
-    """It may come to hold jobs, so it is kept as the CRDs are."""
+    """The operator's Namespace.
+
+    It may come to hold jobs, so it has the same keep annotations as CRDs.
+    """
     metadata: Json = {"name": installation.namespace, "annotations": dict(KEEP_ANNOTATIONS)}
-    if installation.namespace == NAMESPACE:  # Any other may have pods that need more.
+    # Another namespace may have pods that need more privileges.
+    if installation.namespace == NAMESPACE:
         metadata["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
@@ -74,7 +78,7 @@ def namespaced_rbac(installation: Installation) -> list[Json]:
 
 
 def cluster_scoped(installation: Installation) -> list[Json]:
-    """What only an installation for the whole cluster has."""
+    """The objects that only a cluster-wide installation has."""
     return [*cluster_rbac(installation), *crd_policy(LABELS)]
 
 
@@ -125,12 +129,12 @@ def monitoring(installation: Installation) -> list[Json]:
 
 
 def release_rbac(installation: Installation, where: str) -> list[Json]:
-    """For the Job below, in one namespace or, if `where` is empty, in all."""
+    """The RBAC objects for `release_job`, in the namespace `where`. Empty means cluster-wide."""
     return _grant(f"{NAME}-release", rbac.TO_RELEASE, installation, f"{NAME}-release", where)
 
 
 def release_job(installation: Installation) -> list[Json]:
-    """What `helm uninstall` runs once the operator has been deleted."""
+    """The RBAC objects for `release_job`, in the namespace `where`, or else cluster-wide."""
     name = f"{NAME}-release"
     operators = [
         f"--operator-arg={each}"
@@ -209,7 +213,7 @@ def _grant(
 
 
 def _user_role(level: str, granted: Sequence[Permission]) -> Json:
-    """It becomes part of Kubernetes' own role of that level, and of Kubeflow's."""
+    """A ClusterRole that is aggregated into Kubernetes' and Kubeflow's roles of that level."""
     role = _object(f"{_RBAC}/v1", "ClusterRole", f"{NAME}-{level}", "", rules=_rules(granted))
     role["metadata"]["labels"] = LABELS | {
         f"{_RBAC}/aggregate-to-{level}": "true",

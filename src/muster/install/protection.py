@@ -7,7 +7,7 @@ KEEP_ANNOTATIONS = {
     "helm.sh/resource-policy": "keep",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
 }
-"""They tell Argo CD, Helm and Flux to leave an object when its source is removed or renamed."""
+"""These annotations stop Argo CD, Helm and Flux from deleting an object whose source is removed."""
 
 PROTECTED = "muster.dev/protected"
 """The label of the CRDs that the admission policy protects."""
@@ -16,7 +16,7 @@ _POLICY = "muster-protect-crds"
 
 
 def crd_policy(labels: dict[str, str]) -> list[Json]:
-    """kubectl heeds no annotation, so the API server itself must refuse the deletion."""
+    """An admission policy that refuses to delete our CRDs. kubectl ignores the annotations."""
     deletions = {
         "apiGroups": ["apiextensions.k8s.io"],
         "apiVersions": ["*"],

@@ -1,4 +1,4 @@
-"""What the operator may do and why, and the roles that let people use jobs."""
+"""The operator's RBAC permissions, each with its reason, and the roles that let people use jobs."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _READ = "get list watch"
 @dataclass(frozen=True)
 class Permission:
     resources: str
-    """Each as `plural[/subresource][.group]`."""
+    """Resources separated by spaces, each written as `plural[/subresource][.group]`."""
     verbs: str
     reason: str = ""
     names: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The schema of ScheduledJob. What it cannot refuse, the operator reports within a moment."""
+"""The CRD schema of ScheduledJob. The operator reports any mistake that the schema cannot catch."""
 
 from muster.api.fields import Json
 from muster.api.schema import VALIDATIONS, editable_schema_of, schema_of

@@ -1,4 +1,7 @@
-"""Changes to a cluster, each worked out before any is made, so that a dry run is the real plan."""
+"""The steps of an install or uninstall.
+
+All are worked out first, so a dry run shows the real ones.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -44,7 +47,8 @@ async def applying(client: Client, body: Json) -> Step:
         except ApiError as error:
             if before or not error.not_found:
                 raise
-            await validate_elsewhere(client, resource, body)  # An earlier step makes its namespace.
+            # An earlier step will create the object's namespace.
+            await validate_elsewhere(client, resource, body)
     if before is None:
         return Step("create", title(body), apply)
     changes = differences(before, after)
@@ -52,7 +56,7 @@ async def applying(client: Client, body: Json) -> Step:
 
 
 async def deleting(client: Client, body: Json) -> list[Step]:
-    """No step, unless the object is there and is ours."""
+    """Return the step that deletes the object, or no step if it is absent or is not ours."""
     if not (found := await stored_as_ours(client, body)):
         return []
     return [await deleting_found(client, (await _place(client, body))[0], found)]

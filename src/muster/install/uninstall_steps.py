@@ -1,4 +1,4 @@
-"""Going away without taking a job along: CRDs, jobs and pods all stay."""
+"""Working out the steps that remove the operator. CRDs, jobs and pods all stay."""
 
 from functools import partial
 
@@ -25,9 +25,10 @@ _OURS = [job_resource(kind) for kind in SERVED.values()]
 
 
 async def removal(client: Client, namespace: str) -> tuple[list[Step], Scope]:
-    """The steps that remove the operator in this namespace, and the jobs that it ran."""
+    """Return the steps that remove the operator in this namespace, and the scope that it had."""
     await refuse_helm_release(client, namespace)
-    # By its rights, which outlast its Deployment if an earlier try was cut short.
+    # Judge the scope by the RBAC objects, which outlast the Deployment if an uninstall was
+    # interrupted.
     watched = (
         "" if await deployments.namespace_with_cluster_role(client) == namespace else namespace
     )
@@ -38,9 +39,10 @@ async def removal(client: Client, namespace: str) -> tuple[list[Step], Scope]:
         raise KubeError(f"Muster is not installed in {namespace}{hint}")
     steps = []
     for body in reversed(objects(Installation(namespace, watched=watched, monitoring=True))):
-        if body["kind"] != "Namespace":  # It may hold other things, and jobs among them.
+        if body["kind"] != "Namespace":  # The namespace may hold other objects, including jobs.
             steps += await deleting(client, body)
-        if body["kind"] == "Deployment":  # With its rights, so that it finishes its writes.
+        # Wait before removing the operator's permissions, so that it can finish its writes.
+        if body["kind"] == "Deployment":
             stopped = partial(until_no_pod_runs, client, namespace, OPERATOR)
             steps.append(Step("wait", "for the operator's pods to stop", stopped))
     scopes = (each.scope for each in operators if each.is_installed_in(namespace))
@@ -48,7 +50,7 @@ async def removal(client: Client, namespace: str) -> tuple[list[Step], Scope]:
 
 
 async def jobs_needing_muster(client: Client, scope: Scope) -> list[str]:
-    """Each schedule, and each unfinished job that Training Operator would run in another way."""
+    """Describe each schedule, and each live job that Training Operator would run differently."""
     lines = []
     for resource in (each for each in _OURS if each.kind.lower() in scope.kinds):
         async for stored in each_of(client, resource, scope.namespace, StoredJob):

@@ -1,4 +1,4 @@
-"""A whole cluster in a folder: the control plane, the node and their companions."""
+"""Assembling a whole cluster in a folder: the control plane, the node and any add-ons."""
 
 import signal
 import sys
@@ -23,15 +23,18 @@ from muster.local.shutdown.grace_period import OnWaiting, stopping_pods, wait_fo
 from muster.local.storage.volume_paths import correct_volume_paths
 
 NODE_GRACE_SECONDS = 5
-"""For the node to report the end of its pods, which by then have ended or are killed at once."""
+"""How long the node gets to report that its pods have ended, before it is killed."""
 
 
 @dataclass(frozen=True)
 class Setup:
     objects: Objects = ()
-    """Applied at each start, before any controller runs."""
+    """Objects to apply at each start, before any controller runs."""
     addons: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Commands to run beside the cluster, by name. They get KUBECONFIG, and end without warning."""
+    """Commands to run beside the cluster, by name.
+
+    They get KUBECONFIG, and are stopped with SIGKILL.
+    """
     workdir: Path = field(default_factory=Path.cwd)
     """Where pods run."""
     node: bool = True
@@ -42,19 +45,19 @@ class Cluster:
     kubeconfig: Path
     programs: Path
     notices: Mapping[str, str]
-    """What the node wants its user to know: one line each, by name."""
+    """One-line notices from the node for the user, by name."""
     components: ComponentSet
     folder: Path
     addons: Collection[str]
     on_waiting: OnWaiting
 
     async def broken(self) -> LocalError:
-        """Wait until some part has ended, and return the error that names it."""
+        """Wait until a component has exited, and return an error that names it."""
         return await self.components.broken()
 
     async def stop_pods(self) -> None:
         """Give each pod its grace period, and wait for all to end. Their logs can still be read."""
-        # The companions go first, or the operator would replace each pod as it stopped.
+        # Stop the add-ons first, or the operator would replace each pod as it stopped.
         for name in self.addons:
             self.components[name].stop()
         if node := self._node():
@@ -65,7 +68,7 @@ class Cluster:
             )
 
     def kill_pods(self) -> None:
-        """The node ends with them."""
+        """Kill the pods without a grace period. The node exits too."""
         if node := self._node():
             node.stop()
 
@@ -77,7 +80,10 @@ class Cluster:
 async def assemble(
     folder: Path, setup: Setup, *, durable: bool, on_waiting: OnWaiting = lambda pods: None
 ) -> AsyncIterator[Cluster]:
-    """However the block ends, pods get their grace period. Cancelling that wait kills them."""
+    """Run a cluster.
+
+    When the block ends, pods get their grace period, unless that wait is cancelled.
+    """
     fix_paths = partial(correct_volume_paths, folder) if durable else None
     async with control_plane(
         folder, objects=setup.objects, durable=durable, before_controllers=fix_paths
@@ -96,12 +102,12 @@ async def assemble(
 
 
 async def _start_node(plane: ControlPlane, folder: Path, workdir: Path) -> dict[str, str]:
-    """Wait until it can run pods, and return its notices."""
+    """Start the node, wait until it is Ready, and return its notices."""
     command = [sys.executable, "-m", "muster.local.node"]
     command += ["--folder", str(folder), "--workdir", str(Path.cwd() / workdir)]
     async with Client(kubeconfig.load(plane.kubeconfig)) as client:
         try:
-            # A cluster that has run before still holds what its last node said.
+            # A cluster that has run before still has the Ready condition of its previous node.
             node = await client.get(NODES, None, NODE_NAME)
         except KubeError as error:
             raise LocalError(f"the local cluster stopped answering: {error}") from None

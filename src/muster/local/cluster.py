@@ -1,4 +1,4 @@
-"""Local clusters for commands to use: a throwaway one, or the one that stays."""
+"""Starting and stopping local clusters: throwaway ones, and the persistent one."""
 
 import asyncio
 import os
@@ -50,24 +50,27 @@ STILL_IN_THE_CACHE = "It is running from the cache folder. `muster local down` m
 @dataclass(frozen=True)
 class Status:
     state: Literal["absent", "down", "changing", "up"]
-    """`absent` has nothing stored. `changing` is on its way up or down."""
+    """`absent` means that nothing is stored, and `changing` that it is starting or stopping."""
     kubeconfig: Path
     programs: Path | None = None
     workdir: Path | None = None
     notices: Mapping[str, str] = field(default_factory=dict)
     problems: Mapping[str, str] = field(default_factory=dict)
-    """What is wrong, by part. A cluster that is up and has none is healthy."""
+    """What is wrong, by component. A cluster that is up and has no problems is healthy."""
 
 
 @dataclass(frozen=True)
 class Callbacks:
-    """How a command hears of what happens on its way. None of these may raise an exception."""
+    """The callbacks through which a command reports progress.
+
+    None of them may raise an exception.
+    """
 
     on_message: Callable[[str], None] = lambda message: None
     on_kept: OnKept = lambda claim: None
     on_waiting: OnWaiting = lambda pods: None
     on_line: OnLine = lambda source, line: None
-    """Is given what the pods of the cluster that stays print while they stop."""
+    """Called with each line that the persistent cluster's pods print while they stop."""
 
 
 NO_CALLBACKS = Callbacks()
@@ -77,7 +80,7 @@ NO_CALLBACKS = Callbacks()
 async def temporary_cluster(
     setup: Setup, callbacks: Callbacks = NO_CALLBACKS
 ) -> AsyncIterator[Cluster]:
-    """A cluster of its own, of which nothing is left afterwards but the files of its claims."""
+    """Run a throwaway cluster. Afterwards, only the files in its claims remain."""
     programs.require_supported_platform()
     async with (
         scratch_folder(callbacks.on_kept) as folder,
@@ -87,8 +90,9 @@ async def temporary_cluster(
 
 
 async def up(setup: Setup, callbacks: Callbacks = NO_CALLBACKS) -> Status:
-    """Start the cluster that stays. One that is already up keeps the setup that it has."""
-    await programs.fetch()  # Here, where the user can see the progress.
+    """Start the persistent cluster. If it is already up, it keeps the setup that it has."""
+    # Download here rather than in the keeper, so that the user sees the progress.
+    await programs.fetch()
     await sweep(callbacks.on_kept)
     async with _exclusively(callbacks):
         if not _current().read_report():
@@ -107,7 +111,10 @@ async def status(callbacks: Callbacks = NO_CALLBACKS) -> Status:
 
 
 def kill_pods() -> None:
-    """Stop the cluster that stays with no more grace for its pods. This does not wait."""
+    """Kill the persistent cluster's pods without a grace period, and stop it.
+
+    This does not wait.
+    """
     for stored in _all():
         stored.ask_keeper_to_kill()
 
@@ -118,7 +125,7 @@ async def down(
     erase: bool = False,
     cancel_erase: Callable[[], bool] = lambda: False,
 ) -> bool:
-    """Stop the cluster that stays, if it runs. Its objects and volumes are kept unless `erase`.
+    """Stop the persistent cluster if it runs. Its objects and volumes are kept unless `erase`.
 
     Pods may take long to stop, so `cancel_erase` is asked afterwards whether to spare it after all.
     Returns whether it was erased.
@@ -161,7 +168,7 @@ def _all() -> list[PersistentCluster]:
 
 
 def _current() -> PersistentCluster:
-    """The one that commands mean: the first that runs, or else the first that holds anything."""
+    """The cluster that commands act on: the first that runs, or else the first with data."""
     found = _all()
     running = [each for each in found if each.keeper_is_alive()]
     stored = [*running, *(each for each in found if each.is_there()), *found][0]
@@ -203,7 +210,7 @@ async def _start(stored: PersistentCluster, setup: Setup) -> None:
 
 @contextmanager
 def _keeper(stored: PersistentCluster, setup: Setup) -> Iterator[None]:
-    """Start a keeper. It stays only if it has the cluster ready before the block ends."""
+    """Start the keeper process. It exits unless the cluster is ready before the block ends."""
     with os.fdopen(stored.prepare_for_keeper()) as pipe, open_log(stored.keeper_log) as log:
         keeper = subprocess.Popen(
             [sys.executable, "-m", "muster.local.keeper", stored.folder, str(pipe.fileno())],
@@ -257,7 +264,7 @@ async def _until(holds: Callable[[], object]) -> None:
 
 
 async def _check_api(config: Path) -> dict[str, str]:
-    """The keeper notices a part that has ended, but not one that hangs."""
+    """Probe the API server. The keeper notices a component that exits, but not one that hangs."""
     try:
         async with asyncio.timeout(ANSWER_SECONDS), Client(kubeconfig.load(config)) as client:
             await client.transport.request("GET", "/readyz")

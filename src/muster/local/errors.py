@@ -1,16 +1,16 @@
-"""The one way in which the local cluster fails."""
+"""The error that the local cluster raises."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class LocalError(Exception):
-    """One line that says what went wrong, then perhaps the end of a log. Fit to show a user."""
+    """The message is for the user: one line on what went wrong, and perhaps the end of a log."""
 
 
 @contextmanager
 def trying_to(action: str) -> Iterator[None]:
-    """Turn the system's refusal, such as a full disk, into a `LocalError`."""
+    """Turn an `OSError`, such as a full disk, into a `LocalError`."""
     try:
         yield
     except OSError as error:

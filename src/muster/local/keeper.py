@@ -1,4 +1,4 @@
-"""The process behind a cluster that stays. It starts the parts, and restarts any that end.
+"""The keeper: the daemon of the persistent cluster, which starts and restarts its components.
 
 `python -m muster.local.keeper FOLDER PIPE` reads its setup from standard input.
 """
@@ -37,7 +37,8 @@ async def keep(stored: PersistentCluster, setup: Setup, pipe: int) -> None:
 
     loop.add_signal_handler(signal.SIGTERM, stop)
     loop.add_reader(pipe, obey)
-    # Input ends when the command that started us does. A cluster that is not ready goes with it.
+    # Standard input closes when the command that started us exits. If the cluster is not ready by
+    # then, we stop too.
     loop.add_reader(sys.stdin, stop)
     async with assemble(stored.folder, setup, durable=True) as cluster:
         running = cluster
@@ -56,7 +57,7 @@ async def keep(stored: PersistentCluster, setup: Setup, pipe: int) -> None:
 async def _keep_running(
     name: str, components: ComponentSet, stored: PersistentCluster, report: Report
 ) -> None:
-    """Restart a part whenever it ends. It counts as a problem until it has run for a while."""
+    """Restart a component whenever it exits, and report a problem until it has run for a while."""
     failures = 0
     while True:
         report.problems[name] = await components[name].ended()

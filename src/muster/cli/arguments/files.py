@@ -19,6 +19,6 @@ def _not_an_option(_: object, given: str | Sequence[str]) -> None:
             raise UsageError(f"{each} is not an option of this command; see --help")
 
 
-# Without the first, `-` would be an unknown option.
+# Without `allow_leading_hyphen`, `-` would be an unknown option.
 File = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_not_an_option)]
 Output = Annotated[Literal["yaml", "json"], Parameter(name=["--output", "-o"])]

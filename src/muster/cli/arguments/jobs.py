@@ -1,4 +1,4 @@
-"""The arguments by which a command is told its jobs: names, or a label selector."""
+"""The arguments that choose a command's jobs: names, or a label selector."""
 
 import os
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ COMPLETION_SECONDS = 2
 
 
 def _complete(typed: "CompletionContext", kind: str = "") -> list[str]:
-    """The shell asks at each Tab. Cyclopts keeps any error from being shown."""
+    """List the names to offer when the user presses Tab. Cyclopts hides any error."""
     import asyncio
 
     from muster.client.jobs import lookup
@@ -51,7 +51,7 @@ Selector = Annotated[
 def chosen(
     cluster: "Cluster", names: Sequence[str], selector: str, *, schedules: bool
 ) -> list["Job"]:
-    """All are found before any is acted on. `schedules` says whether a selector takes those in."""
+    """Look up all the chosen jobs. `schedules` says whether a selector also matches schedules."""
     from muster.client.errors import NotFoundError
 
     if bool(names) == bool(selector):

@@ -27,7 +27,7 @@ class _Flag:
 
     @property
     def key(self) -> str:
-        """Which of a repeatable flag's values this is: a kind, or a remote cluster's name."""
+        """For a repeatable flag, what identifies this value: a kind, or a remote cluster's name."""
         if not isinstance(getattr(Flags, self.name.replace("-", "_"), None), tuple):
             return ""
         return "=".join(self.words).partition("=")[2].partition("=")[0].lower()
@@ -37,7 +37,10 @@ class _Flag:
 
 
 def changed_args(current: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> list[str]:
-    """A flag that is added replaces its earlier value. A repeatable flag gains another value."""
+    """Apply `--arg` and `--remove-arg`.
+
+    An added flag replaces its old value, unless it is repeatable.
+    """
     flags = _flags(current)
     for unwanted in (_Flag([word]) for word in remove):
         if not any(map(unwanted.covers, _flags(current))):
@@ -51,7 +54,7 @@ def changed_args(current: Sequence[str], add: Sequence[str], remove: Sequence[st
 
 
 def without_variables(args: Sequence[str]) -> list[str]:
-    """The flags that can be checked here. Only the kubelet can fill in a `$(VARIABLE)`."""
+    """Leave out the flags that contain a `$(VARIABLE)`, which only the kubelet can expand."""
     return [word for each in _flags(args) if "$(" not in "".join(each.words) for word in each.words]
 
 

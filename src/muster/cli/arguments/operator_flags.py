@@ -1,4 +1,4 @@
-"""The operator's flags, which include all of the old operator's."""
+"""The flags of `muster operator`, which include all of Training Operator's."""
 
 import re
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def _lower_case(_: object, tokens: Sequence[Token]) -> str:
 
 
 def _show_help(console: "Console", options: "ConsoleOptions", panel: "HelpPanel") -> None:
-    """Each flag above its text: side by side, the long names would be cut in two."""
+    """Print each flag above its help text, because side by side the long names would wrap."""
     from rich.padding import Padding
     from rich.text import Text
 
@@ -58,7 +58,7 @@ Positive = Annotated[int, Parameter(validator=Number(gt=0))]
 Unused = Annotated[str | None, Parameter(group=_UNUSED)]
 
 
-# As in Go, a flag that is given twice has its last value, and an empty text is as good as none.
+# As in Go, the last value of a repeated flag wins, and an empty string means unset.
 @Parameter(name="*", negative=(), group=_FLAGS, allow_repeating=True)
 @dataclass(kw_only=True)
 class Flags:

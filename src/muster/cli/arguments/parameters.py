@@ -1,4 +1,4 @@
-"""The types of parameter that several commands have."""
+"""The parameter types that several commands share."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def _seconds(_: object, tokens: Sequence[Token]) -> float:
 
 
 def _not_blank(_: object, tokens: Sequence[Token]) -> str:
-    """This is a converter, because a validator would also be shown the flag's empty default."""
+    """Refuse a blank value. A validator would not do, as it also sees the flag's empty default."""
     if not tokens[0].value.strip():
         raise ValueError("it is empty; give it a value, or leave the flag out")
     return tokens[0].value
@@ -32,7 +32,7 @@ def _check_namespace(_: object, text: str) -> None:
 
 
 NOT_BLANK = Parameter(converter=_not_blank)
-"""For a flag whose default could do harm if an unset shell variable were taken to ask for it."""
+"""Marks a flag for which an unset shell variable must not silently select the default."""
 
 Duration = Annotated[float, Parameter(converter=_seconds, metavar="TIME")]
 Namespace = Annotated[str, Parameter(validator=_check_namespace)]

@@ -160,8 +160,10 @@ async def _current(
 
     if not namespace and (home := await existing.home(client)):
         found = await existing.installation(client, home)
-        narrowing = choices.single_namespace and not found.watched  # Only -n can say to where.
-        # A trial in one namespace would replace nothing, unless it is told to leave its namespace.
+        # Only -n can say which namespace to narrow the installation to.
+        narrowing = choices.single_namespace and not found.watched
+        # A single-namespace installation is taken for a trial. It replaces Training Operator only
+        # if a flag says what scope it should have.
         only_a_trial = replacing and found.watched and choices.single_namespace is None
         if not narrowing and not only_a_trial:
             return found

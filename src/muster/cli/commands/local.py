@@ -1,4 +1,4 @@
-"""`muster local`: a cluster on this machine that stays."""
+"""`muster local`: a persistent cluster on this machine."""
 
 from typing import TYPE_CHECKING
 

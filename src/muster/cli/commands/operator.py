@@ -19,21 +19,21 @@ if TYPE_CHECKING:
 
 
 def with_go_spelling(arguments: list[str]) -> list[str]:
-    """The old operator was a Go program, to which -leader-elect and --leader-elect are the same."""
+    """Accept long flags with one hyphen, such as `-leader-elect`, as Training Operator does."""
     if arguments[:1] != ["operator"]:
         return arguments
     return [re.sub(r"^-(?=[a-z]{3})", "--", argument) for argument in arguments]
 
 
 def flags_of(arguments: list[str]) -> Flags:
-    """As the operator would read them, so that a mistake is found before its pods start."""
+    """Parse and check flags as the operator would, to find a mistake before its pods start."""
     from muster.api.settings import Settings
 
     spelt = with_go_spelling(["operator", *arguments])[1:]
     parser = App(default_command=operator, help_flags=(), version_flags=())
     _, bound, _ = parser.parse_args(spelt, exit_on_error=False, print_error=False)
     flags: Flags = bound.arguments["flags"]
-    # The files that flags name are in its pods, and not here.
+    # The files that the flags name exist in the operator's pods, not on this machine.
     _options(replace(flags, remote_cluster=()), Settings())
     _log_level(flags.log_level)
     _logs_as_json(flags.log_format)
@@ -43,7 +43,7 @@ def flags_of(arguments: list[str]) -> Flags:
 def operator(flags: Flags | None = None) -> None:
     """Run the controller against a cluster, until SIGTERM or SIGINT."""
     flags = flags or Flags()
-    # structlog loads Rich if it can, and an operator has better uses for its memory.
+    # structlog imports Rich if it can, which would waste the operator's memory.
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     from muster.controller import main
     from muster.kube import kubeconfig
@@ -168,7 +168,7 @@ def _address(text: str) -> "Address | None":
 
 
 def _log_level(text: str) -> str:
-    """To zap, a number is a degree of debugging."""
+    """Translate a level of Go's zap logger, in which any number is a debug level."""
     level = "debug" if text.isdecimal() else {"warn": "warning", "panic": "error"}.get(text, text)
     if level not in ("debug", "info", "warning", "error"):
         raise UsageError(f"--log-level: {text} is not one of debug, info, warning, error")

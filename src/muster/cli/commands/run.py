@@ -69,7 +69,8 @@ def run(
         )
         status = report.summary(outcome.results) if outcome.results else 1
         return 128 + outcome.interruption if outcome.interruption else status
-    except LocalError as error:  # It ends with a part's log, which must not bury the last lines.
+    # Print the error here, so that its log lines come before the list of kept claims.
+    except LocalError as error:
         complain(error)
         return 1
     finally:

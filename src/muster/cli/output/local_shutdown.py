@@ -1,4 +1,4 @@
-"""What a command says while a local cluster ends, when its output may already be closed."""
+"""Messages for the shutdown of a local cluster, when standard output may already be closed."""
 
 import shlex
 import sys

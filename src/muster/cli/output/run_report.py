@@ -1,4 +1,4 @@
-"""What a person sees while jobs run: their pods' lines, their changes of state, and a summary."""
+"""The output of `run` and `submit --follow`: pods' lines, changes of state, and a summary."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ _CROWDED = "it does not fit beside the other jobs' pods: run it alone, or lower 
 
 class Report:
     def __init__(self, manifests: Sequence[Manifest], *, throwaway: bool) -> None:
-        """`throwaway`: the cluster ends with the command, and its jobs with it."""
+        """`throwaway` is True if the cluster and its jobs end with the command."""
         self._throwaway = throwaway
         jobs = [read_manifest(each.kind, each.body, Settings()) for each in manifests if each.kind]
         self._several = len(jobs) > 1
@@ -53,14 +53,14 @@ class Report:
         self._lines.show("muster", printable(text), DIM)
 
     def notice(self, text: str) -> None:
-        """A note that reaches the user, and does not fail, even if standard output is closed."""
+        """Print a note that reaches the user even if standard output is closed."""
         try:
             self.note(text)
         except OSError:
             say(text)
 
     def aside(self, text: str) -> None:
-        """A note that most people can skip."""
+        """Print a dimmed note, which most users can skip."""
         self._lines.show("muster", painted(printable(text), DIM), DIM)
 
     def update(self, update: Update) -> None:
@@ -73,7 +73,7 @@ class Report:
                 self._report_change(identity, job)
 
     def summary(self, results: Sequence[Result]) -> int:
-        """Returns the command's exit status."""
+        """Print each job's result, and return the command's exit status."""
         print()
         for result in results:
             status, job = result.status, result.identity
@@ -87,7 +87,7 @@ class Report:
 
     def _report_change(self, identity: Identity, job: Job[Any]) -> None:
         title, status = f"{job.kind.name} {job.name}", job.status
-        # A crash loop is told by its retries.
+        # A crash loop is reported through its retries instead.
         if status.reason not in (self._reasons.get(identity), "CrashLoopBackOff"):
             self._reasons[identity] = status.reason
             self.note(f"{title} {status.reason}: {without_preemption_detail(status.message)}")
@@ -118,7 +118,7 @@ class Report:
 
 
 def _last_sources(job: Job[Any]) -> Iterator[str]:
-    """Of each role, the longest label."""
+    """Yield the longest label of each role, which sets the width of the labels' column."""
     for role in job.populated_roles:
         count = job.width if job.goal.drains else role.count
         yield f"{role.name}-{count - 1}"
@@ -127,7 +127,8 @@ def _last_sources(job: Job[Any]) -> Iterator[str]:
 def _retry(job: Job[Any]) -> str:
     status, limit = job.status, job.policy.backoff_limit
     text = f"retry {status.retries}" + ("" if limit is None else f" of {limit}")
-    if status.failures and status.reason != Reason.RESTARTING:  # That state names the cause itself.
+    # A restarting job's own message names the cause.
+    if status.failures and status.reason != Reason.RESTARTING:
         text += f": {describe(status.failures[-1], job)}"
     return text
 

@@ -1,4 +1,4 @@
-"""Writing other people's text to a terminal."""
+"""Writing to a terminal safely, including text that comes from pods and from the cluster."""
 
 import os
 import re
@@ -11,12 +11,12 @@ _STYLE = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def printable(text: str) -> str:
-    """The same text, with whatever could steer a terminal shown as an escape."""
+    """Escape every character that could control a terminal."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def as_last_drawn(line: str) -> str:
-    """A line of a program's output without colours. A pipe gets all of a progress bar."""
+    """Strip a line's colours. On a terminal, also keep only the last redraw of a progress bar."""
     if line.isascii() and line.isprintable() and line.strip():  # Nearly every line is this plain.
         return line
     line = _STYLE.sub("", line).rstrip("\r")
@@ -27,7 +27,7 @@ def as_last_drawn(line: str) -> str:
 
 
 def last_lines(text: str) -> list[str]:
-    """The end of a log, as a quotation."""
+    """Quote the last ten lines of a log."""
     return [f"> {as_last_drawn(line)}" for line in text.rstrip().split("\n")[-10:] if text]
 
 
@@ -44,13 +44,13 @@ DIM, GOOD, BAD = "2", "1;32", "1;31"
 
 
 def painted(text: str, style: object) -> str:
-    """`style` is an ANSI code. It is left out in a pipe, and under NO_COLOR."""
+    """Apply an ANSI style, unless the output is a pipe or NO_COLOR is set."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return text if plain or not sys.stdout.isatty() else f"\x1b[{style}m{text}\x1b[0m"
 
 
 class Labelled:
-    """Prints lines behind their sources' names, which are kept in one column."""
+    """Prints each line after the name of its source, with the names aligned in one column."""
 
     def __init__(self, width: int = 0) -> None:
         self._width = width

@@ -1,4 +1,4 @@
-"""Suspending, resuming, restarting and deleting."""
+"""Suspending, resuming, restarting and deleting a job or schedule."""
 
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
@@ -20,7 +20,7 @@ Action = Callable[[Client, ClusterObject], Awaitable[object]]
 async def check_all(client: Client, action: Action, jobs: Sequence[Identity]) -> None:
     """Try an action on each job in a dry run, and raise one error for all that are refused.
 
-    A job that has finished or gone is no refusal: that can happen at any moment.
+    A job that has finished or been deleted is not an error here, as that can happen at any moment.
     """
     errors = []
     for job in jobs:
@@ -34,7 +34,7 @@ async def check_all(client: Client, action: Action, jobs: Sequence[Identity]) ->
 
 
 async def set_suspended(client: Client, found: ClusterObject, suspend: bool) -> bool:
-    """Returns whether that was a change."""
+    """Suspend or resume a job or schedule. Returns False if it was in that state already."""
     parsed = found.parsed
     if isinstance(parsed, Schedule):
         await _patch(client, found, {"spec": {"suspend": suspend}})

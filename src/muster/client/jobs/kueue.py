@@ -1,4 +1,4 @@
-"""A queued job's Workload, which is where Kueue keeps its own view of the job."""
+"""Reading the Workload object in which Kueue records the admission of a queued job."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,10 @@ class Workload:
 
     @property
     def why_held(self) -> str:
-        """In Kueue's words. Empty if it is admitted."""
+        """Why the Workload is not admitted, in Kueue's words if it gives any.
+
+        Empty if it is admitted.
+        """
         conditions = {
             each["type"]: each for each in self.body.get("status", {}).get("conditions", [])
         }

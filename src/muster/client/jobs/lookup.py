@@ -33,7 +33,7 @@ RESOURCES = {name: job_resource(kind) for name, kind in SERVED.items()}
 
 @dataclass(frozen=True)
 class Identity:
-    """One object in a cluster. A later one of the same name is another."""
+    """The identity of one object in a cluster. A later object of the same name has another UID."""
 
     resource: Resource
     namespace: str
@@ -50,7 +50,7 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class ClusterObject:
-    """A job or a schedule, as it was when it was read."""
+    """A job or a schedule, as the API server returned it."""
 
     body: Json
 
@@ -91,7 +91,7 @@ class ClusterObject:
 
 
 async def find(client: Client, given: str) -> ClusterObject:
-    """`NAME` where that is unique, or `kind/NAME`."""
+    """Find one job or schedule by `NAME`, or by `kind/NAME` if two kinds share the name."""
     namespace = client.namespace
     resources, name = parse_name(given)
 
@@ -109,7 +109,7 @@ async def find(client: Client, given: str) -> ClusterObject:
 
 
 def parse_name(given: str) -> tuple[list[Resource], str]:
-    """The kinds that `NAME` or `kind/NAME` could be of, and the name itself."""
+    """Split `NAME` or `kind/NAME` into the resources that it could belong to, and the name."""
     written, slash, name = given.rpartition("/")
     resources = [r for r in RESOURCES.values() if not slash or written.lower() in _spellings(r)]
     if not resources:
@@ -138,7 +138,7 @@ def _hint(name: str, there: set[str]) -> str:
 
 
 async def select(client: Client, namespace: str | None, labels: str = "") -> list[ClusterObject]:
-    """In every namespace if that is None. The oldest come first."""
+    """List jobs and schedules, oldest first. A `namespace` of None means every namespace."""
     check_selector(labels)
     found = await _of_each(
         list(RESOURCES.values()), lambda r: client.list_all(r, namespace, labels)
@@ -147,7 +147,7 @@ async def select(client: Client, namespace: str | None, labels: str = "") -> lis
 
 
 async def names(client: Client, kind: str = "") -> list[str]:
-    """The shortest name that tells each job or schedule from the rest, or each of one kind."""
+    """List the shortest unambiguous name of each job and schedule, or only of those of `kind`."""
     found = [each.identity for each in await select(client, client.namespace)]
     found = [each for each in found if kind in ("", each.resource.kind)]
     uses = Counter(each.name for each in found)
@@ -170,7 +170,10 @@ async def pods_of(client: Client, job: Job[Any]) -> list[Pod]:
 async def _of_each(
     resources: list[Resource], ask: Callable[[Resource], Awaitable[list[Json]]]
 ) -> list[ClusterObject]:
-    """A kind that is absent or forbidden is passed over, unless they all are."""
+    """Query each resource.
+
+    A kind that is not installed or is forbidden is skipped, unless all are.
+    """
     answers = await asyncio.gather(*map(ask, resources), return_exceptions=True)
     errors = [each for each in answers if isinstance(each, BaseException)]
     for error in errors:

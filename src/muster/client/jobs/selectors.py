@@ -13,8 +13,11 @@ _NOT_IN = re.compile(r"\bnotin\s*\(([^)]*)\)")
 
 
 def check_selector(selector: str) -> None:
-    """The empty string passes: it is how a caller says that it has no selector."""
-    if "\0" in selector:  # The server stops reading there.
+    """Raise `BadNameError` for a risky selector.
+
+    The empty string means no selector, and is allowed.
+    """
+    if "\0" in selector:  # The API server ignores everything after a NUL.
         raise BadNameError(f"the selector {selector!r} contains a NUL character")
     if selector and not re.search(r"\w", selector):
         raise BadNameError(f"the selector {selector!r} names no label; write one such as team=a")

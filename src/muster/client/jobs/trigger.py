@@ -1,4 +1,7 @@
-"""Running a schedule now. The operator makes the run, so that concurrencyPolicy holds."""
+"""Triggering a schedule.
+
+The operator creates the run, so that `concurrencyPolicy` applies to it.
+"""
 
 import asyncio
 import uuid
@@ -18,9 +21,9 @@ _RESOURCE = RESOURCES[SCHEDULED.name]
 
 
 async def trigger(client: Client, name: str, namespace: str = "") -> str:
-    """Returns the name of the run, once the operator has taken it on."""
+    """Request a run, and return its name once the operator has accepted the request."""
     namespace = namespace or client.namespace
-    # A request that is there when the operator first sees a schedule would not be honoured.
+    # The operator ignores a trigger annotation that is already there when it first sees a schedule.
     if not (await _status_when(client, namespace, name, lambda status: status.reason)).reason:
         raise KubeError(f"no operator has looked at {SCHEDULED.name} {name}; is one running?")
     request = str(uuid.uuid4())
@@ -42,7 +45,7 @@ async def trigger(client: Client, name: str, namespace: str = "") -> str:
 async def _status_when(
     client: Client, namespace: str, name: str, holds: Callable[[ScheduleStatus], object]
 ) -> ScheduleStatus:
-    """Or as it is when patience runs out."""
+    """Poll the schedule's status until `holds` is true or time runs out, and return it."""
     deadline = asyncio.get_running_loop().time() + TIMEOUT_SECONDS
     while stored := await client.get(_RESOURCE, namespace, name):
         status = msgspec.convert(stored.get("status", {}), ScheduleStatus)

@@ -1,4 +1,4 @@
-"""Waiting for jobs to end, and hearing of every change to a namespace's jobs."""
+"""Watching jobs: until they finish, or for every change in a namespace."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -16,7 +16,11 @@ from muster.kube.informer import Informer
 
 
 class WatchErrors:
-    """For watches. A server that is away may come back, but one that says no will say it again."""
+    """Handles a watch's errors.
+
+    An outage is reported once and retried, but a refusal is raised, because the API server would
+    only repeat it.
+    """
 
     def __init__(self, on_notice: Callable[[str], None]) -> None:
         self._on_notice = on_notice
@@ -36,7 +40,7 @@ async def wait_for_all(
     seconds: float | None,
     on_notice: Callable[[str], None],
 ) -> list[Status | KubeError | TimeoutError]:
-    """All at once, so that no TTL removes one while another is waited for."""
+    """Wait for all the jobs concurrently, so that no TTL deletes one while we wait for another."""
     errors = WatchErrors(on_notice)
 
     async def of(job: Identity) -> Status | KubeError | TimeoutError:
@@ -54,7 +58,11 @@ async def wait_for_all(
 
 
 async def _wait_for_one(client: Client, job: Identity, errors: WatchErrors) -> Status:
-    """It outlasts an API server that is away, and catches a job that its TTL removes at once."""
+    """Watch one job until it finishes.
+
+    A watch survives an outage of the API server, and sees the final status even if a TTL deletes
+    the job at once.
+    """
     outcome = asyncio.get_running_loop().create_future()
 
     def changed(old: ClusterObject | None, new: ClusterObject | None) -> None:
@@ -102,7 +110,7 @@ async def watch_all(
     on_change: Callable[[ClusterObject, bool], None],
     on_notice: Callable[[str], None],
 ) -> None:
-    """Until cancelled, tell of each job as it is now and whether it is gone."""
+    """Call `on_change(job, deleted)` for each existing job and each change, until cancelled."""
 
     def changed(old: ClusterObject | None, new: ClusterObject | None) -> None:
         if last := new or old:
@@ -111,7 +119,7 @@ async def watch_all(
     errors = WatchErrors(on_notice)
 
     def on_trouble(error: KubeError | None) -> None:
-        # As in a list, a kind that is absent or forbidden is passed over.
+        # As `select` does, skip a kind that is not installed or is forbidden.
         if not (isinstance(error, ApiError) and error.code in (403, 404)):
             errors.report(error)
 

@@ -26,7 +26,8 @@ FILE_BYTES = 4 * 1024 * 1024 * 1024
 MOST_CHANGES = 1000
 BATCH_BYTES = 256 * 1024
 
-_HEADER = struct.Struct("<II")  # The number of the source, and the length of the text.
+# A record's header holds the number of its source and the length of its text.
+_HEADER = struct.Struct("<II")
 _OVERHEAD = 200  # About how many bytes Python needs for an entry, apart from its text.
 
 
@@ -49,7 +50,7 @@ class _Change:
 
 @asynccontextmanager
 async def delivering(emit: Callable[[Update], None]) -> AsyncIterator["Backlog"]:
-    """Pass all that is added to `emit`, in order, in another thread, where it may block.
+    """Pass each update that is added to `emit`, in order, in another thread where it may block.
 
     The block ends when everything has been passed on, also after an error, unless it is cancelled.
     """
@@ -84,14 +85,20 @@ class Backlog:
         return len(self._sources) - 1
 
     async def add_lines(self, source: int, lines: bytes) -> None:
-        """`lines` are joined by newlines. This waits only if there is no room for them."""
+        """Add lines, which are joined by newlines.
+
+        This waits only if memory and the file are full.
+        """
         while not (self._keep_in_memory(source, lines) or self._keep_in_file(source, lines)):
             self._taken.clear()
             await self._taken.wait()
         self._added.set()
 
     def add(self, update: StatusChanged | ConnectionNotice) -> None:
-        """A watch cannot wait for room. Past a limit, a job's status replaces its previous one."""
+        """Add an update without waiting, because a watch cannot wait.
+
+        Past `MOST_CHANGES`, a job's new status replaces its previous undelivered one.
+        """
         if isinstance(update, ConnectionNotice):
             self._entries.append(update)
         elif self._changes >= MOST_CHANGES and update.identity in self._last_change:
@@ -103,7 +110,7 @@ class Backlog:
         self._added.set()
 
     def end(self) -> None:
-        """Nothing more will be added."""
+        """Let `deliver` return once it has delivered everything that was added."""
         self._ended = True
         self._added.set()
 
@@ -197,7 +204,10 @@ class Backlog:
 
 
 async def _in_daemon_thread(work: Callable[[], None]) -> None:
-    """Python waits at exit for the threads of `asyncio.to_thread`, and a reader may never read."""
+    """Run `work` in a daemon thread.
+
+    With `asyncio.to_thread`, a reader that never reads would keep Python from exiting.
+    """
     outcome = Future[None]()
     outcome.set_running_or_notify_cancel()
 

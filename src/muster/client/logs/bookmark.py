@@ -15,7 +15,7 @@ class Bookmark:
         self.timestamp = ""
         """The timestamp of the last line that was read."""
         self.count = 0
-        """How many lines were read with that timestamp, or after it with none."""
+        """How many lines were read with that timestamp, including later lines that have none."""
         self.newest = ""
         """The latest timestamp among the lines that were read last."""
 

@@ -53,14 +53,14 @@ class ContainerLog:
         write: Callable[[bytes], Awaitable[None]],
         warn: Callable[[str], None],
     ) -> None:
-        """`write` gets one or more whole lines, joined by newlines."""
+        """`write` is called with one or more whole lines, joined by newlines."""
         self._client = client
         self._container = container
         self._tail = tail
         self._write = write
         self._warn = warn
         self._pod = pod
-        """As the watch last showed it."""
+        """The pod as the watch last showed it."""
         self._deleted = False
         self._finishing = False
         self._changed = asyncio.Event()
@@ -164,7 +164,10 @@ class ContainerLog:
         return True
 
     async def _read_tail(self, query: dict[str, str], count: int) -> None:
-        """Even for a tail of no lines we ask for one, to learn where the log ends."""
+        """Read the last `count` lines.
+
+        For 0 we still request one line, to learn where the log ends.
+        """
         self._tail = None  # If this request breaks, the next one continues from the bookmark.
         place = self._place()
         try:
@@ -195,7 +198,7 @@ class ContainerLog:
                         await self._write(without_timestamps(b"\n".join(lines)))
         last = splitter.unfinished
         is_new = last and (not timestamp_of(last) or search.unread([last]))
-        if not self._is_following:  # Otherwise the next request will tell.
+        if not self._is_following:  # When following, the next request finds any gap.
             await self._check_for_gap(search, accept_gap)
         self._unfinished = last if is_new else self._unfinished
         self._complete = search.found or not self._expects_bookmark
@@ -269,7 +272,10 @@ class ContainerLog:
         return self._bookmark.timestamp, self._bookmark.count
 
     def _can_restart(self) -> bool:
-        """A sidecar is an init container that restarts whatever the pod's policy is."""
+        """True if the container may restart.
+
+        Any init container might be a sidecar, which always does.
+        """
         is_init = all(each.name != self._container for each in self._pod.spec.containers)
         return is_init or self._pod.spec.restart_policy != "Never"
 
@@ -277,7 +283,7 @@ class ContainerLog:
         return self._deleted or not self._runs_in(self._pod, self._run)
 
     def _runs_in(self, pod: Pod, run: int) -> bool:
-        """Whether that run has yet to end. A stale pod may not even show its start."""
+        """True if that run has not ended, including when `pod` is too stale to show its start."""
         status = self._status(pod)
         if pod.ended or status.restart_count != run:
             return not pod.ended and status.restart_count < run
@@ -288,5 +294,8 @@ class ContainerLog:
 
 
 def _oldest_run(status: ContainerStatus) -> int:
-    """The kubelet serves two runs, but only the last one while the container waits to restart."""
+    """The oldest run whose log the kubelet still serves.
+
+    It serves the last two runs, but only the last one while the container waits to restart.
+    """
     return status.restart_count if status.state.waiting else max(status.restart_count - 1, 0)

@@ -32,7 +32,7 @@ from muster.kube.informer import Informer
 from muster.kube.resources import PODS, Resource
 from muster.model.reading import read_job
 
-# These two limit the wait for pods that outlive their job. They never cut a log short.
+# These two limit the wait for pods that outlive their job. Neither truncates a log.
 QUIET_SECONDS = 3
 LONGEST_WIND_DOWN_SECONDS = 60
 
@@ -52,10 +52,10 @@ EVERYTHING = LogOptions()
 class Result:
     identity: Identity
     status: Status
-    """With no ending, the job was stuck, or somebody deleted it."""
+    """The last status that was seen. It has no ending if the job was stuck or was deleted."""
     deleted: bool
     still_running: list[str]
-    """The sources that had not ended, as parameter servers never have."""
+    """The containers that were still running, such as parameter servers."""
 
 
 async def follow(
@@ -64,7 +64,7 @@ async def follow(
     emit: Callable[[Update], None],
     options: LogOptions = EVERYTHING,
 ) -> list[Result]:
-    """Until all have ended or been deleted. Whatever holds a job up may pass."""
+    """Follow the jobs until each has finished or been deleted, however long one is held up."""
     async with open_watches(client, jobs, emit, options) as follower:
         while follower.unfinished():
             await follower.activity()
@@ -132,12 +132,12 @@ class Follower:
         self._began = datetime.now(UTC)
         self._jobs = {job.uid: job for job in jobs}
         self._statuses = {job: KINDS[job.resource.kind].status() for job in jobs}
-        """The last that was seen, even of a job that its TTL has removed."""
+        """The last status that was seen of each job, even if its TTL has since deleted it."""
         self._deleted: set[Identity] = set()
         self._seen_pods: dict[str, Identity] = {}
         self._live_pods: set[str] = set()
         self._sources: dict[str, dict[str, _Source]] = defaultdict(dict)
-        """By the pod's UID, and then by the container's name."""
+        """The logs being followed, by the pod's UID and then by the container's name."""
         self._copying: set[asyncio.Task[None]] = set()
         self._finishing = False
         self._activity = asyncio.Event()
@@ -166,7 +166,10 @@ class Follower:
         return self._activity.is_set()
 
     async def wind_down(self) -> None:
-        """A job succeeds with its chief. Let the others finish, for as long as they show life."""
+        """Wait for pods that outlive their job, for as long as they print or change.
+
+        A job can succeed as soon as its chief does, while other replicas are still finishing.
+        """
         with suppress(KubeError):
             await self._list_pods()
         with suppress(TimeoutError):
@@ -197,7 +200,7 @@ class Follower:
     async def check_listed(
         self, informer: Informer[StoredJob], resource: Resource, namespace: str
     ) -> None:
-        """A job that was deleted before its watch began would be waited for forever."""
+        """Mark as deleted any job that the watch's first list lacks, or we would wait forever."""
         await informer.synced.wait()
         listed = {each.metadata.uid for each in informer}
         for job in self._statuses:
@@ -237,7 +240,7 @@ class Follower:
         self._activity.set()
 
     async def _list_pods(self) -> None:
-        """The watch on pods may be behind, and not yet show a container that has only just run."""
+        """List the pods, because the watch may not yet show a container that has only just run."""
         for namespace in {job.namespace for job in self._statuses}:
             for pod in await self._client.list_all(PODS, namespace, self._pod_selector):
                 self.pod_changed(None, msgspec.convert(pod, Pod))

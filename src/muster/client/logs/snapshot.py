@@ -30,11 +30,11 @@ class MergedLogs:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._logs: list[tuple[str, list[tuple[int, int]]]] = []
-        """Each log's source, and the offsets and lengths of its blocks of lines."""
+        """For each log, its source and the offset and length of each block of lines in the file."""
 
     @property
     def sources(self) -> list[str]:
-        """Those that have at least one line."""
+        """The sources that have at least one line."""
         return [source for source, blocks in self._logs if blocks]
 
     def __iter__(self) -> Iterator[Line]:
@@ -42,7 +42,7 @@ class MergedLogs:
         return (line for _, line in heapq.merge(*logs, key=itemgetter(0)))
 
     def new_log(self, source: str) -> Callable[[list[bytes]], None]:
-        """Return a function that appends lines to it."""
+        """Register a log, and return a function that appends lines to it."""
         blocks: list[tuple[int, int]] = []
         self._logs.append((source, blocks))
 
@@ -98,7 +98,10 @@ async def download(
 
 
 async def saved(client: Client, job: Job[Any], attempt: int) -> list[Line]:
-    """Outside Group scope, each failure in the job ends an attempt."""
+    """Return the saved log of the failure that ended an attempt.
+
+    Unless `restartScope` is Group, every failure in the job counts as the end of one attempt.
+    """
     kept = {
         _attempt(job, each, position): each
         for position, each in enumerate(job.status.failures)
@@ -118,7 +121,7 @@ def _attempt(job: Job[Any], failure: Failure, position: int) -> int:
     if job.restarts_together:
         return failure.attempt
     status = job.status
-    # The list has the first failure and the latest few, of these many in all.
+    # `status.failures` keeps only the first failure and the latest few, so work out the total.
     total = max(
         status.retries + status.disruptions + (status.ending == "Failed"), len(status.failures)
     )

@@ -28,7 +28,10 @@ def source_of(job: str, pod: Pod, container: str) -> str:
 class ReplicaFilter:
     role: str | None = None
     rank: int | None = None
-    """An index in the role. With no role, replicas are counted from the leading role on."""
+    """An index within `role`.
+
+    Without a role, replicas are numbered from the leading role onwards.
+    """
 
     def of(self, job: Job[Any]) -> Callable[[Pod], bool]:
         roles = sorted(job.populated_roles, key=lambda each: each.name != job.lead)

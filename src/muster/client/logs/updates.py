@@ -1,4 +1,4 @@
-"""What someone who follows jobs is told."""
+"""The updates that a caller receives while it follows jobs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,7 @@ class LinePrinted:
 @dataclass(frozen=True)
 class ConnectionNotice:
     message: str
-    """That the cluster or a log cannot be reached, or can be again."""
+    """A sentence saying that the cluster or a log is unreachable, or is reachable again."""
 
 
 Update = StatusChanged | LinePrinted | ConnectionNotice

@@ -1,4 +1,4 @@
-"""Manifest files, as people write them: read, checked, and brought up to today's version."""
+"""Reading manifest files, validating them, and converting old API versions to the current one."""
 
 from muster.client.manifests.errors import ManifestError
 from muster.client.manifests.manifest import Manifest

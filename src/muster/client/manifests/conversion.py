@@ -1,4 +1,4 @@
-"""From a job as it used to be written to today's."""
+"""Converting a job that is written in an older form to the current one."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from muster.model.kind import Kind
 
 
 def upgrade(manifest: Manifest, kind: Kind[Any]) -> list[Problem]:
-    """Give a job of an older version today's, unless its old shape has these problems."""
+    """Convert a job of an older API version in place, or return the problems that prevent it."""
     version = kind.versions.find(manifest.body["apiVersion"])
     if version is None:
         return []
@@ -25,14 +25,14 @@ def upgrade(manifest: Manifest, kind: Kind[Any]) -> list[Problem]:
 
 
 def replace_predecessor(manifest: Manifest) -> None:
-    """Make one of Kubernetes' own kinds into the one of ours that has its fields."""
+    """Convert a Job or CronJob in place to the Muster kind that replaces it."""
     if (kind := manifest.successor) and kind.versions.replaces:
         ours = {"apiVersion": kind.api_version, "kind": kind.name}
         manifest.body = kind.versions.replaces.convert(manifest.body) | ours
 
 
 def warn_of_old_defaults(manifest: Manifest, kind: Kind[Any]) -> None:
-    """For a valid job that was written for a release in which these things meant something else."""
+    """Warn about fields whose meaning has changed since the job's Kubeflow release."""
     spec, then = manifest.body["spec"], kind.versions.old_clean_pod_policy
     if then != "None" and "cleanPodPolicy" not in spec | spec.get("runPolicy", {}):
         remark = f"used to default to {then}; now no pod is deleted unless it is set"
@@ -44,9 +44,9 @@ def warn_of_old_defaults(manifest: Manifest, kind: Kind[Any]) -> None:
 
 
 def move_policy_fields(manifest: Manifest) -> None:
-    """Put under `runPolicy` what stands directly under `spec`. What is there already wins."""
+    """Move policy fields from directly under `spec` into `runPolicy`, whose own values win."""
     if manifest.kind is None or not manifest.kind.roles_field:
-        return  # A BatchJob has them where a Job does.
+        return  # A BatchJob keeps these fields under `spec`, as a Job does.
     spec = manifest.body["spec"]
     movable = [name for name in spec if name in MovablePolicy.__struct_encode_fields__]
     if not movable:

@@ -1,4 +1,4 @@
-"""The file of the operator's --default-run-policy."""
+"""Reading the file that the operator's `--default-run-policy` flag names."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ _PER_JOB_FIELDS = ("suspend", "managedBy", "runAfter")
 
 
 def read_default_policy(path: Path) -> RunPolicy:
-    """The fields may stand by themselves, or under `runPolicy` or `spec.runPolicy` as in a job."""
+    """Read a policy whose fields are at the top level, or under `runPolicy` or `spec.runPolicy`."""
     parser = Parser()
     try:
         documents = [

@@ -1,4 +1,4 @@
-"""A file's documents, as trees that remember the line of each part."""
+"""Parsing a file's documents into trees that record the line of each value."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ _SECRET_VALUES = re.compile(r"(string_?)?data", re.IGNORECASE)
 class Node:
     value: Scalar | list[Node] | dict[str, Node]
     line: int
-    """Of its key, if it has one."""
+    """The line of the value's key, or of the value itself if it has no key."""
     size: int = 2
-    """About how many characters it takes, with its aliases expanded."""
+    """The approximate length of the value in characters, with its aliases expanded."""
     height: int = 0
 
     def plain(self) -> Any:
-        """As JSON, in which no two parts are the same object."""
+        """Convert the tree to plain JSON values. Aliased parts become separate copies."""
         if isinstance(self.value, dict):
             return {key: child.plain() for key, child in self.value.items()}
         if isinstance(self.value, list):
@@ -48,7 +48,7 @@ class Node:
         return None
 
     def line_of(self, path: Path) -> int:
-        """A part that is missing is blamed on what should hold it."""
+        """The line of the value at `path`, or of its nearest ancestor if the value is missing."""
         child = self.child(path[0]) if path else None
         return child.line_of(path[1:]) if child else self.line
 
@@ -56,7 +56,8 @@ class Node:
 class Parser:
     def __init__(self) -> None:
         self.complaints: list[tuple[int, Problem]] = []
-        """By line: what is wrong or ambiguous, but does not keep the rest from being read."""
+        """The problems, each with its line, that did not stop the rest of the file from being read.
+        """
         self._anchors: dict[str, Node] = {}
 
     def documents(self, text: str) -> Iterator[Node]:
@@ -159,7 +160,11 @@ class Parser:
 
 
 def _without_secret_keys(path: Path) -> Path:
-    """YAML reads an unquoted value such as `{a: b}` as a mapping, whose keys are then secret."""
+    """Cut a path short below a Secret's key.
+
+    YAML reads an unquoted value such as `{a: b}` as a mapping, so the deeper keys are part of the
+    secret.
+    """
     for position, step in enumerate(path):
         if _SECRET_VALUES.fullmatch(str(step)):
             return path[: position + 2]

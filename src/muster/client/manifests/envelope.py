@@ -1,4 +1,4 @@
-"""What every object has, whatever its kind: `apiVersion`, `kind` and `metadata`."""
+"""Validating the fields that every object has: `apiVersion`, `kind` and `metadata`."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ _ConfidentialValues = Annotated[dict[str, Annotated[str, _CONFIDENTIAL]], _CONFI
 
 
 class SecretData(Fields):
-    """A bare number is the commonest mistake in a Secret."""
+    """The data fields of a Secret, in which an unquoted number is a common mistake."""
 
     data: _ConfidentialValues = {}
     binary_data: _ConfidentialValues = {}
@@ -64,17 +64,18 @@ class SecretData(Fields):
 
 
 class ConfigMapData(SecretData):
-    """The same, except that a message may quote what is under `data`."""
+    """The data fields of a ConfigMap. Unlike a Secret's, its `data` may be quoted in a message."""
 
     data: dict[str, str] = {}
 
 
 def drop_what_a_server_set(body: Json) -> None:
-    """So that the output of `kubectl get` can be submitted again."""
+    """Remove what the API server sets, so that `kubectl get` output can be resubmitted."""
     body.pop("status", None)
     if not isinstance(metadata := body.get("metadata"), dict):
         return
-    if metadata.get("uid"):  # These tied the original to its own cluster.
+    # The object was exported, and its owners and finalizers belong to its old cluster.
+    if metadata.get("uid"):
         metadata.pop("ownerReferences", None)
         metadata.pop("finalizers", None)
     for name in _SET_BY_SERVER:
@@ -86,7 +87,7 @@ def drop_what_a_server_set(body: Json) -> None:
 
 
 def conform_envelope(body: Json) -> Iterator[Problem]:
-    """Leaves only what fits in the fields that it knows, and the other fields as they are."""
+    """Yield the problems of the envelope's fields, and remove the invalid values from `body`."""
     written = body.get("metadata")
     named = not isinstance(written, dict) or any(
         written.get(name) not in (None, "") for name in ("name", "generateName")
@@ -108,7 +109,7 @@ def conform_envelope(body: Json) -> Iterator[Problem]:
 
 
 def _unsafe_in_url(metadata: Json) -> Iterator[Problem]:
-    """Each kind has its own rules for names. These hold for all, as both go into a URL's path."""
+    """Check that the name and the namespace are safe in a URL, which every kind requires."""
     if (name := metadata.get("name", "")) in (".", "..") or "/" in name or "%" in name:
         yield Problem(("metadata", "name"), "cannot be . or .., or contain / or %")
     if (namespace := metadata.get("namespace")) and not NAMESPACE_NAME.fullmatch(namespace):

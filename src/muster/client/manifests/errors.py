@@ -1,10 +1,10 @@
-"""What can be wrong with manifest files."""
+"""The errors of reading manifest files."""
 
 from collections.abc import Iterable
 
 
 class ManifestError(Exception):
-    """All that is wrong, one line each: `job.yaml:14: spec.runPolicy.suspend must be ...`."""
+    """Every problem, one to a line, as in `job.yaml:14: spec.runPolicy.suspend must be ...`."""
 
     def __init__(self, errors: Iterable[str]) -> None:
         self.errors = list(errors)

@@ -1,4 +1,4 @@
-"""From what a command was given to text: a file, a folder, or standard input."""
+"""Reading the text of a file, of the manifests in a folder, or of standard input."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def files_in(given: str) -> list[str]:
-    """As with kubectl, a folder means the manifests directly in it, in the order of their names."""
+    """Expand a folder to the manifests directly in it, sorted by name, as kubectl does."""
     if given == STANDARD_INPUT:
         return [given]
     try:

@@ -1,4 +1,4 @@
-"""What the jobs in some files wait for, among themselves and beyond."""
+"""The `runAfter` dependencies of the jobs in a set of manifests."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ def waits_for(manifests: Sequence[Manifest]) -> dict[Manifest, list[Manifest]]:
 
 
 def endless_waits(manifests: Sequence[Manifest]) -> list[str]:
-    """An error for each name that could mean two jobs, or else for a cycle."""
+    """Return an error for each dependency that matches two jobs, or else for a dependency cycle."""
     if unclear := [edge for edge in edges(manifests) if len(edge.matches) > 1]:
         return [edge.locate("could be more than one job here; give its kind") for edge in unclear]
     cycle = any_cycle(waits_for(manifests))
@@ -59,7 +59,7 @@ def endless_waits(manifests: Sequence[Manifest]) -> list[str]:
 
 
 def place(manifests: Sequence[Manifest], namespace: str) -> None:
-    """Give jobs the namespace that they will get, which may show more of them to be linked."""
+    """Set each job's namespace, and check for the cycles and ambiguities that this reveals."""
     for job in filter(lambda each: each.is_job, manifests):
         job.body["metadata"]["namespace"] = _namespace(job) or namespace
     if errors := endless_waits(manifests):
@@ -67,7 +67,7 @@ def place(manifests: Sequence[Manifest], namespace: str) -> None:
 
 
 def suggestion(edge: Edge, manifests: Sequence[Manifest]) -> str:
-    """For a dependency that matches nothing: a job here that may have been meant."""
+    """Suggest a job in the files that an unmatched dependency may have meant."""
     home = _namespace(edge.dependent)
     kinds = {
         each.body["metadata"].get("name", ""): each.body["kind"]
@@ -80,7 +80,10 @@ def suggestion(edge: Edge, manifests: Sequence[Manifest]) -> str:
 
 
 def near_misses(manifests: Sequence[Manifest]) -> Iterator[str]:
-    """Warnings for when there is no cluster to ask, in which any dependency may exist."""
+    """Warn about dependencies that look misspelt.
+
+    Others may exist in a cluster that we cannot ask.
+    """
     for edge in edges(manifests):
         unmatched = not edge.matches and not edge.dependency.cluster
         if unmatched and (hint := suggestion(edge, manifests)):

@@ -23,7 +23,10 @@ _PARTS = ("apiVersion", "kind", "metadata", "spec")
 
 
 def check_job(manifest: Manifest, kind: Kind[Any], found: list[Problem]) -> list[Problem]:
-    """What is wrong beyond `found`. The body is left in today's version, with only what fits."""
+    """Return the job's problems that are not in `found`.
+
+    The body is converted to the current API version, and its invalid values are removed.
+    """
     body = manifest.body
     schema_problems = _unknown_fields(body, kind.spec)
     if not isinstance(body.get("spec"), dict):
@@ -45,7 +48,7 @@ def check_job(manifest: Manifest, kind: Kind[Any], found: list[Problem]) -> list
 
 
 def check_schedule(manifest: Manifest, found: list[Problem]) -> list[Problem]:
-    """What is wrong beyond `found`."""
+    """Return the schedule's problems that are not in `found`."""
     schedule = read_schedule_manifest(manifest.body)
     unknown = _unknown_fields(manifest.body, type(schedule.spec))
     problems = unknown + beyond(found, checks.problems(schedule))
@@ -56,7 +59,7 @@ def check_schedule(manifest: Manifest, found: list[Problem]) -> list[Problem]:
 
 
 def _warnings_of_templates(manifest: Manifest, schedule: Schedule) -> Iterator[str]:
-    """In a cluster, these are events on the jobs of each run."""
+    """Yield the warnings that, in a cluster, would be events on the jobs of each run."""
     for step in schedule.steps:
         if kind := KINDS.get(step.kind):
             body = schedule.job(step, schedule.run_at(checks.SOME_TICK), checks.SOME_TICK)

@@ -16,20 +16,20 @@ from muster.model.kind import CustomResource, Kind
 @dataclass(eq=False)
 class Manifest:
     body: Json = field(repr=False)
-    """Ready to send: a job is in today's version, and nothing that a server set is left."""
+    """The object as it will be sent: in the current API version, without server-set fields."""
     file: str
     source: Node = field(repr=False)
     kind: Kind[Any] | None = None
     """None for an object that is not one of our jobs, such as a ConfigMap."""
     is_faulty: bool = False
-    """Its body may then lack any part."""
+    """True if the object is invalid, in which case any part of `body` may be missing."""
     warnings: list[str] = field(default_factory=list)
     origin: Callable[[Path], Path] = field(default=lambda path: path, repr=False)
-    """From a path in the body to the path in the file, where an old version had another shape."""
+    """Maps a path in `body` to its path in the file, which differs for an older API version."""
 
     @property
     def title(self) -> str:
-        """Such as `TFJob mnist`."""
+        """The kind and name, such as `TFJob mnist`."""
         metadata = self.body["metadata"]
         return f"{self.body['kind']} {metadata.get('name') or metadata['generateName'] + '*'}"
 
@@ -40,13 +40,13 @@ class Manifest:
 
     @property
     def is_job(self) -> bool:
-        """One of ours, or a batch/v1 Job."""
+        """True for any of Muster's kinds of job, and for a batch/v1 Job."""
         return (self.body.get("kind"), self.body.get("apiVersion")) in API_VERSIONS.items()
 
     @property
     def successor(self) -> CustomResource | None:
-        """The kind of ours that `muster convert` would make of it."""
-        # By group, since many a CronJob is still written as batch/v1beta1.
+        """The Muster kind that `muster convert` would turn this object into, if any."""
+        # Compare only the API group, because many CronJobs are still written as batch/v1beta1.
         written = group_of(str(self.body.get("apiVersion"))), self.body.get("kind")
         for kind in SERVED.values():
             old = kind.versions.replaces
@@ -56,7 +56,7 @@ class Manifest:
 
     @property
     def outdated(self) -> bool:
-        """The file has it in an older version."""
+        """True if the file uses an older API version than `body`."""
         written = self.source.child("apiVersion")
         return written is not None and written.value != self.body["apiVersion"]
 
@@ -64,7 +64,7 @@ class Manifest:
         return self.source.line_of(self.origin(path))
 
     def where(self, path: Path = ()) -> str:
-        """Such as `job.yaml:14`."""
+        """The file and line of `path`, such as `job.yaml:14`."""
         return f"{self.file}:{self.line(path)}"
 
     def locate(self, problem: Problem) -> str:

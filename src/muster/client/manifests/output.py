@@ -1,4 +1,4 @@
-"""Objects as text that kubectl reads back as the same objects."""
+"""Formatting objects as YAML or JSON that kubectl reads back as the same objects."""
 
 import json
 from collections.abc import Sequence

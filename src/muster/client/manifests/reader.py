@@ -1,4 +1,4 @@
-"""From files to manifests, or to everything that is wrong with them."""
+"""Reading files into manifests, and reporting all of their problems at once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -23,7 +23,10 @@ Source = str | PathLike[str] | Mapping[str, Any]
 
 
 def read_manifests(sources: Sequence[Source], converting: bool = False) -> list[Manifest]:
-    """Raises `ManifestError`. With `converting`, Kubernetes' own kinds of job are read as ours."""
+    """Read and validate the sources, or raise `ManifestError`.
+
+    With `converting`, a Job or CronJob is read as the Muster kind that replaces it.
+    """
     manifests: list[Manifest] = []
     errors: list[str] = []
     paths = [fspath(each) for each in sources if not isinstance(each, Mapping)]
@@ -58,7 +61,7 @@ def _as_text(body: Mapping[str, Any]) -> str:
 def _read_file(
     name: str, text: Callable[[], str], errors: list[str], converting: bool
 ) -> list[Manifest]:
-    """Adds to `errors`, in the order of the lines."""
+    """Return one file's manifests, and append its problems to `errors` in line order."""
     manifests, parser, fatal = [], Parser(), []
     try:
         for node in (each for doc in parser.documents(text()) for each in _objects(doc)):
@@ -110,7 +113,7 @@ def _check(manifest: Manifest) -> list[Problem]:
 
 
 def _without_faulty_names(manifests: list[Manifest]) -> list[Manifest]:
-    """A `runAfter` that has a faulty job's name may mean that job, and not its sound namesake."""
+    """Leave out every job that shares its name with an invalid one, which a `runAfter` may mean."""
 
     def name(manifest: Manifest) -> str | None:
         return manifest.body.get("metadata", {}).get("name") or None

@@ -1,4 +1,4 @@
-"""Which of our kinds an object is, or was meant to be."""
+"""Recognising which of Muster's kinds an object is, or was meant to be."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from muster.model.kind import Kind
 
 
 def recognise(body: Json) -> Kind[Any] | Problem | None:
-    """None for an object that is somebody else's, and may well be right."""
+    """Return the object's kind, a problem if it looks mistyped, or None if it is not ours."""
     api_version, name = body["apiVersion"], body["kind"]
     if name == SCHEDULED.name and api_version != SCHEDULED.api_version:
         return Problem(("apiVersion",), f"must be {SCHEDULED.api_version} for {name}")
@@ -42,7 +42,8 @@ def _misspelt(body: Json) -> Problem | None:
     if neighbours and name not in neighbours:
         hint = did_you_mean(name, neighbours)
         return Problem(("kind",), f"{name} is not a kind of {body['apiVersion']}{hint}")
-    # Notebooks and experiments share Kubeflow's group, so there only the like of a job is suspect.
+    # Notebooks and experiments share Kubeflow's API group, so in that group only a kind with "job"
+    # in its name is taken for a mistake.
     group = body["apiVersion"].partition("/")[0]
     shared = any(group == group_of(kind.api_version) for kind in KINDS.values())
     if group == group_of(SCHEDULED.api_version) or (shared and "job" in name.lower()):

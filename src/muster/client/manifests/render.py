@@ -1,4 +1,4 @@
-"""What the jobs in some files would create."""
+"""Rendering the objects that the operator would create for the jobs in some manifests."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -14,7 +14,10 @@ from muster.plan.objects.render import render
 
 
 def owned_objects(manifests: Sequence[Manifest], namespace: str) -> list[Json]:
-    """A schedule stands for the jobs that it would make now."""
+    """Return the jobs' pods and other objects.
+
+    A schedule is rendered as one run that starts now.
+    """
     check_namespaces(manifests, namespace)
     objects = []
     for manifest in with_one_run_each(manifests, datetime.now(UTC).replace(second=0)):
@@ -27,7 +30,7 @@ def owned_objects(manifests: Sequence[Manifest], namespace: str) -> list[Json]:
 
 
 def check_namespaces(manifests: Sequence[Manifest], namespace: str) -> None:
-    """As with kubectl, `namespace` is for the objects that name none, and may contradict none."""
+    """Refuse any object that names a namespace other than `namespace`, as kubectl does."""
     errors = []
     for manifest in manifests:
         own = manifest.body["metadata"].get("namespace")

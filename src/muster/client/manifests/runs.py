@@ -1,4 +1,4 @@
-"""A schedule in a file, as the jobs of one of its runs."""
+"""Expanding a schedule's manifest into the jobs of one run."""
 
 from collections.abc import Sequence
 from dataclasses import replace

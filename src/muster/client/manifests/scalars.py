@@ -1,4 +1,4 @@
-"""What an unquoted word means to kubectl, whose YAML is neither quite 1.1 nor 1.2."""
+"""Reading unquoted YAML scalars as kubectl does, which follows neither YAML 1.1 nor 1.2 exactly."""
 
 import math
 import re
@@ -28,7 +28,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
 def meaning(word: str) -> Scalar:
-    """So `no` is false, `0644` is 420 and `1e3` is 1000, but `12:30` and dates are strings."""
+    """Resolve a scalar: `no` is false, `0644` is 420, `1e3` is 1000, and `12:30` is a string."""
     if word in _WORDS:
         return _WORDS[word]
     if word[0] not in "+-.0123456789":

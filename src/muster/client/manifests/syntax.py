@@ -1,4 +1,4 @@
-"""Text as a stream of YAML's events, whether it is YAML or JSON."""
+"""Parsing YAML or JSON text into a stream of YAML events."""
 
 import json
 import re
@@ -16,7 +16,8 @@ _JSON_STRING = re.compile(r'(?P<text>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?')
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 # Without libyaml, PyYAML quotes what it stumbled on, which may be a part of a Secret's value.
 _QUOTED_INPUT = re.compile(r""",? (but found |(?<=handle )|(?<=character ))['"].*['"]""")
-# The parser often stumbles a line after the cause, and describes it in its own terms.
+# The parser often fails one line after the cause, with an obscure message. These patterns recognise
+# the common causes.
 _CAUSES = {
     r"^[ -]*\t": "is indented with a tab; use spaces",
     r"^[ -]*\xa0|:\xa0": "has a no-break space, as text from a web page can; use plain spaces",
@@ -27,7 +28,7 @@ _CAUSES = {
 
 
 def events(text: str) -> Iterator[tuple[yaml.Event, int]]:
-    """Each with its line. Unlike a loader, this needs no recursion, however deep the text goes."""
+    """Yield each event with its line. Unlike a YAML loader, this does not recurse on deep input."""
     objects = _json_objects(text)
     return _yaml_events(text) if objects is None else _json_events(objects)
 
@@ -45,7 +46,8 @@ def _yaml_events(text: str) -> Iterator[tuple[yaml.Event, int]]:
             yield event, event.start_mark.line + 1 if event.start_mark else 1
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text.split("\n")) from None
-    except (yaml.YAMLError, ValueError) as error:  # Such as a tag whose escapes are not UTF-8.
+    # A ValueError comes from a tag whose escapes are not UTF-8.
+    except (yaml.YAMLError, ValueError) as error:
         raise UnreadableError(f"is not YAML or JSON: {error}") from None
 
 

@@ -11,7 +11,7 @@ from muster.api.problems import Problem
 from muster.client.manifests import Manifest
 from muster.client.run.templates import CLAIM, Template, templates
 
-# Each names something that only a real cluster has.
+# These pod fields refer to things that only a real cluster has.
 _PLACEMENT = (
     "affinity",
     "imagePullSecrets",
@@ -29,7 +29,7 @@ _PLACEMENT = (
 
 
 def fit(manifests: Sequence[Manifest], capacity: Mapping[str, str]) -> list[str]:
-    """Returns each change, in words. All the jobs' pods are made to fit at once."""
+    """Edit the manifests so that all their pods fit at once, and describe each change."""
     changes, pods = list[str](), list(templates(manifests))
     for manifest in filter(lambda each: each.kind, manifests):
         changes += _out_of_the_queue(manifest)
@@ -61,7 +61,7 @@ def _out_of_the_queue(manifest: Manifest) -> Iterator[str]:
 
 
 def _shares(pods: list[Template], capacity: Mapping[str, str]) -> dict[str, Fraction]:
-    """By resource, the most that a container may ask for. Absent if all can have their way."""
+    """For each resource that is short, the most that one container may request."""
     asks: dict[str, list[Fraction]] = {}
     for pod in pods:
         for _, container in pod.containers():
@@ -76,14 +76,14 @@ def _shares(pods: list[Template], capacity: Mapping[str, str]) -> dict[str, Frac
 
 
 def _unit(resource: str) -> Fraction:
-    """A millicore, a whole device, or a mebibyte."""
+    """The step to which a share is rounded down: a millicore, a whole device, or a mebibyte."""
     if resource == "cpu":
         return Fraction(1, 1000)
     return Fraction(1 if "/" in resource else 2**20)
 
 
 def _asked(container: Json) -> Json:
-    """As written. A limit is the default for its request."""
+    """The container's requests. As in Kubernetes, a missing request defaults to the limit."""
     resources = container.get("resources", {})
     return {**resources.get("limits", {}), **resources.get("requests", {})}
 

@@ -16,7 +16,7 @@ def prepare(
     mounts: Mapping[str, Path],
     capacity: Mapping[str, str] | None = None,
 ) -> tuple[list[Manifest], list[str]]:
-    """Each schedule runs once, now. What would only sit there is refused.
+    """Replace each schedule with one run of it, and refuse any job that could never finish here.
 
     With a `capacity`, the jobs are made to fit it, and each change is returned in words.
     """
@@ -55,7 +55,7 @@ def _unrunnable_fields(manifest: Manifest) -> Iterator[Problem]:
 
 
 def _dependency_errors(manifests: Sequence[Manifest]) -> Iterator[str]:
-    """Kubernetes' own Jobs that nothing waits for, and waits that nothing would end."""
+    """Report each batch/v1 Job that no job waits for, and each dependency that is missing."""
     edges = list(graph.edges(manifests))
     needed = {job for edge in edges for job in edge.matches}
     for each in manifests:

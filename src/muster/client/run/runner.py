@@ -1,4 +1,4 @@
-"""Running jobs to their end on a cluster that has nobody to mend it: the one of `muster run`."""
+"""Running jobs on the throwaway cluster of `muster run`, where nobody can fix a stuck job."""
 
 import asyncio
 import time
@@ -18,7 +18,8 @@ from muster.client.submit.submission import submit
 from muster.kube.client import Client
 from muster.kube.resources import NAMESPACES, PODS
 
-# On a shared cluster these can pass. Here they cannot, unless another job ends and makes room.
+# On a shared cluster these reasons can clear up. Here they cannot, unless another job ends and
+# makes room.
 STUCK_REASONS = (
     "CreateContainerConfigError",
     Reason.FAILED_CREATE,
@@ -35,7 +36,10 @@ POLL_SECONDS = 0.5
 async def running(
     client: Client, manifests: Sequence[Manifest], emit: Callable[[Update], None]
 ) -> AsyncIterator[Follower]:
-    """Submit the jobs and show their output. Stop their pods before the block ends."""
+    """Submit the jobs and follow their output.
+
+    The caller must stop their pods before the block ends.
+    """
     for name in {each.body["metadata"].get("namespace") for each in manifests} - {None, ""}:
         namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
         await client.apply(NAMESPACES, None, name, namespace)
@@ -46,7 +50,7 @@ async def running(
 
 
 async def results(client: Client, follower: Follower) -> list[Result]:
-    """Wait until every job has ended or is stuck, and no pod that outlives its job is at work."""
+    """Wait until every job has finished or is stuck, and any pod that outlives its job is quiet."""
     await _until_ended_or_stuck(follower)
     if not follower.unfinished():
         async with asyncio.TaskGroup() as group:
@@ -55,13 +59,14 @@ async def results(client: Client, follower: Follower) -> list[Result]:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in tasks:
                 task.cancel()
-    if await _all_are_stopping(client):  # Their jobs did not leave them running.
+    # Pods that are being stopped do not count as still running.
+    if await _all_are_stopping(client):
         return [replace(result, still_running=[]) for result in follower.results()]
     return follower.results()
 
 
 def _without_cleanup(manifest: Manifest) -> Manifest:
-    """A quick job could be cleaned away before it was read. It all goes with the cluster anyway."""
+    """Turn off the TTL and pod clean-up, which could delete logs before they are read."""
     if not manifest.kind:
         return manifest
     copy = replace(manifest, body=deepcopy(manifest.body), warnings=[])

@@ -16,7 +16,7 @@ CLAIM = "PersistentVolumeClaim"
 class Template:
     manifest: Manifest
     path: Path
-    """Of its pod spec."""
+    """The path of the pod spec within the manifest's body."""
     count: int
 
     @property
@@ -36,7 +36,7 @@ class Template:
             yield (*self.path, "volumes", position), volume
 
     def finds(self, manifests: Sequence[Manifest], kind: str, name: str) -> bool:
-        """Whether the files have this object, where the pod would look for it."""
+        """True if the files define this object in the pod's namespace."""
 
         def namespace(manifest: Manifest) -> str:
             return str(manifest.body["metadata"].get("namespace") or "default")

@@ -1,4 +1,4 @@
-"""What a local run needs and its manifests do not bring: folders, claims, ConfigMaps, Secrets."""
+"""The folders, claims, ConfigMaps and Secrets that a local run needs and its manifests may lack."""
 
 import pathlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ _BY_FIELD = {"configMap": "ConfigMap", "secret": "Secret"}
 
 
 def empty_claims(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """One for each claim that is used and not in the files."""
+    """Return a new claim for each one that a pod uses and the files do not define."""
     made: dict[tuple[str, str], Manifest] = {}
     for pod in templates(manifests):
         namespace = pod.manifest.body["metadata"].get("namespace", "")
@@ -30,7 +30,7 @@ def empty_claims(manifests: Sequence[Manifest]) -> list[Manifest]:
 
 
 def mount(manifests: Sequence[Manifest], mounts: Mapping[str, pathlib.Path]) -> None:
-    """Put a folder in a claim's place, or at an absolute path in every container."""
+    """Apply `--mount`: put a folder in place of a claim, or at a path in every container."""
     unused = {name for name in mounts if not name.startswith("/")}
     for pod in templates(manifests):
         for _, volume in pod.volumes():

@@ -1,4 +1,4 @@
-"""Telling the local cluster, and no other, which folder and Python a job was submitted from."""
+"""Recording which folder and Python a job was submitted from. Only the local cluster gets this."""
 
 import ipaddress
 import json
@@ -42,7 +42,10 @@ async def record_origin(client: Client, manifests: Sequence[Manifest]) -> None:
 
 
 async def _is_local(client: Client) -> bool:
-    """kind, minikube and tunnels listen on the loopback too, so the address is not enough."""
+    """True for Muster's local cluster.
+
+    The address does not prove that, because kind, minikube and tunnels listen on the loopback too.
+    """
     if not _is_loopback(URL(client.server).host or ""):
         return False
     try:
@@ -66,7 +69,8 @@ def _origin(client: Client) -> Origin:
         origin = Origin(Path.cwd(), Path(sys.executable))
     except FileNotFoundError:
         raise KubeError("the current folder has been removed, so no job can run in it") from None
-    # A pod's own Python and mounts end with the pod, so the jobs that it submits get its origin.
+    # When a local pod submits a job, the job inherits the pod's origin, because the pod's own
+    # Python and mounts disappear with it.
     pod = json.loads(os.environ.get(IN_POD, "{}"))
     return origin.overridden_by(pod) if pod.get("server") == client.server else origin
 
@@ -77,7 +81,7 @@ def _has_known_templates(manifest: Manifest) -> bool:
 
 
 def _pod_templates(part: object) -> Iterator[Json]:
-    """Find them by their shape, which is the same in every kind and inside a schedule."""
+    """Find pod templates by their shape, which is the same in every kind and inside a schedule."""
     if isinstance(part, list):
         for item in part:
             yield from _pod_templates(item)

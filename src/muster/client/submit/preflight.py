@@ -28,7 +28,7 @@ class Accepted:
 
 @dataclass
 class Preflight:
-    """The API server's answers so far."""
+    """The results of the dry runs so far."""
 
     client: Client
     accepted: dict[Manifest, Accepted] = field(default_factory=dict)

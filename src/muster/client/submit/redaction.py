@@ -18,7 +18,7 @@ _GO_JSON_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&"}
 
 
 def redacted(message: str, body: Json) -> str:
-    """The message as it is, unless `body` is a Secret."""
+    """Remove the values of `body` from `message`, if `body` is a Secret."""
     if body["kind"] != "Secret":
         return message
     private = [value for field, value in body.items() if field not in _PUBLIC_FIELDS]
@@ -38,7 +38,10 @@ def _scalars(value: object) -> Iterator[str]:
 
 
 def _spellings(value: str) -> Iterator[str]:
-    """The server moves `stringData` into `data` as base64, and Go escapes what it quotes."""
+    """Yield each form in which a message could quote the value.
+
+    The API server turns `stringData` into base64, and Go escapes what it quotes.
+    """
     texts = [value, value.strip(), base64.b64encode(value.encode()).decode()]
     with suppress(ValueError):
         texts.append(base64.b64decode(value).decode().strip())

@@ -21,7 +21,7 @@ _KUEUE_POD_FIELDS = ("nodeSelector", "tolerations", "schedulingGates")
 
 
 async def rerun(client: Client, chosen: list[ClusterObject]) -> list[Identity]:
-    """Each copy is named `<job>-r<n>`, with one n for all."""
+    """Submit a copy of each job, named `<job>-r<n>`. All the copies get the same n."""
     for each in chosen:
         if not each.job.status.ending:
             raise KubeError(f"{each} has not finished; `muster restart` restarts a live job")
@@ -43,7 +43,7 @@ async def rerun(client: Client, chosen: list[ClusterObject]) -> list[Identity]:
 def _with_their_chains(
     chosen: list[ClusterObject], jobs: dict[str, ClusterObject]
 ) -> list[ClusterObject]:
-    """Back to where each failure began, and on to all that came after those."""
+    """Add the failed jobs that caused each chosen failure, and every job that depends on those."""
     included = {each.metadata.uid: each for each in chosen}
     frontier = [each for each in chosen if each.job.status.ending == "Failed"]
     while frontier:
@@ -97,7 +97,10 @@ def _copy(found: ClusterObject, name: str, workload: Workload | None) -> Json:
 
 
 def _undo_admission(template: Json, original: Json | None) -> None:
-    """Kueue leaves what it added after the job's end, which would tie the copy to a flavor."""
+    """Remove what Kueue added to a pod template on admission.
+
+    Kueue leaves it there when the job ends, and it would tie the copy to the same resource flavor.
+    """
     marks = template.setdefault("metadata", {})
     for field in ("labels", "annotations"):
         kept = {k: v for k, v in marks.get(field, {}).items() if not _is_added_by_kueue(k)}
@@ -114,7 +117,11 @@ def _is_added_by_kueue(key: str) -> bool:
 
 
 def _rewire(copy: Json, original: ClusterObject, names: dict[str, str]) -> None:
-    """A copy waits for copies. What has ended and is not copied may be gone, and is left out."""
+    """Point the copy's `runAfter` at the other copies.
+
+    A dependency that succeeded and is not being copied is dropped, because it may have been
+    deleted.
+    """
     job, waits = original.job, []
     policy = copy["spec"].get("runPolicy", {})
     for wanted, written in zip(job.policy.run_after, policy.pop("runAfter", []), strict=True):

@@ -26,7 +26,7 @@ _DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]
 async def submit(
     client: Client, manifests: Sequence[Manifest], *, keep_origin: bool = False
 ) -> list[Identity]:
-    """Returns the jobs and schedules, in the order of the files.
+    """Write the manifests' objects, and return the jobs and schedules in the order of the files.
 
     The API server checks every object before any is changed. If a write fails all the same, the
     error lists the writes that were made before it. With `keep_origin`, a job on the local cluster
@@ -44,7 +44,8 @@ async def submit(
         await record_origin(client, manifests)
     submission = _Submission(client)
     await submission.check(manifests)
-    # A quota can accept each new object alone and refuse their sum, so overwrite nothing till then.
+    # Create new objects before overwriting existing ones, because a quota can accept each new
+    # object in a dry run and still refuse their sum.
     others.sort(key=lambda each: not submission.preflight.is_new(each))
     await submission.write([*others, *jobs])
     return [submission.written[each] for each in manifests if each not in others]
@@ -76,7 +77,7 @@ class _Submission:
                 await self._write(manifest)
 
     async def _check_again(self) -> None:
-        """The server takes a moment to serve the kind of a new CRD."""
+        """Repeat the refused dry runs. The API server takes a moment to serve a new CRD's kind."""
         refused = self.preflight.refused
         deadline = asyncio.get_running_loop().time() + NEW_CRD_SECONDS
         while True:
@@ -112,7 +113,7 @@ class _Submission:
 
 
 async def unknown_dependencies(client: Client, manifests: Sequence[Manifest]) -> list[str]:
-    """A warning for each that is neither in the files nor, as far as we can see, in the cluster."""
+    """Return a warning for each dependency that is in neither the files nor the cluster."""
     graph.place(manifests, client.namespace)
     warnings = []
     for edge in graph.edges(manifests):
@@ -128,7 +129,10 @@ async def unknown_dependencies(client: Client, manifests: Sequence[Manifest]) ->
 
 
 def check_followable(manifests: Sequence[Manifest], namespace: str) -> None:
-    """Refuse a batch/v1 Job whose failure would go unnoticed, as no job of ours waits for it."""
+    """Refuse `--follow` for a batch/v1 Job that none of our jobs waits for.
+
+    Its failure would go unnoticed.
+    """
     graph.place(manifests, namespace)
     awaited = {job for edge in graph.edges(manifests) for job in edge.matches}
     complaint = (
@@ -142,7 +146,7 @@ def check_followable(manifests: Sequence[Manifest], namespace: str) -> None:
 
 
 def _check_in_place(schedules: Sequence[Manifest], namespace: str) -> None:
-    """Whether a template's namespace is its schedule's shows only once that has one."""
+    """Validate schedules again with their namespace set, which their templates must agree with."""
     errors: list[str] = []
     for manifest in schedules:
         metadata = manifest.body["metadata"]

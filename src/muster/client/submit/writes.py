@@ -30,7 +30,7 @@ async def send(client: Client, resource: Resource, manifest: Manifest) -> Json:
 
 
 def submission_error(errors: Mapping[Manifest, KubeError], notes: Sequence[str] = ()) -> Exception:
-    """One error for them all. It is a `ManifestError` if only the files are to blame."""
+    """Combine the errors into one, which is a `ManifestError` if the files caused them all."""
     lines = [
         f"{each.where()}: {each.title}: {redacted(with_remedy(error), each.body)}"
         for each, error in errors.items()
@@ -42,5 +42,6 @@ def submission_error(errors: Mapping[Manifest, KubeError], notes: Sequence[str] 
 
 def _is_manifest_error(manifest: Manifest, error: KubeError) -> bool:
     if isinstance(error, UnknownKindError):
-        return manifest.body["kind"] not in RESOURCES  # For our own kinds, install Muster.
+        # If one of our own kinds is unknown, Muster is not installed.
+        return manifest.body["kind"] not in RESOURCES
     return isinstance(error, ApiError) and error.invalid

@@ -1,4 +1,4 @@
-"""What to try next, for each reason that a job can have."""
+"""The advice that `muster why` gives for each reason that a job can have."""
 
 from muster.api.dependencies import name_in
 from muster.api.reasons import Reason

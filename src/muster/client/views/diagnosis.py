@@ -1,4 +1,4 @@
-"""All that a cluster can tell about why a job is where it is."""
+"""Gathering what the cluster knows about a job: its pods, logs, dependencies and Workload."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -100,7 +100,7 @@ def root_cause(status: Status) -> Failure | None:
     if status.reason not in _CAUSED_BY_A_REPLICA:
         return None
     latest_first = status.failures[::-1]
-    # Of those that failed together, only the likeliest cause has its log saved.
+    # When several replicas fail together, only the likeliest cause has its log saved.
     return min(latest_first, key=lambda each: not each.saved_log, default=None)
 
 
@@ -122,7 +122,7 @@ def _states(job: Job[Any], ledger: Ledger, members: list[Member]) -> dict[str, l
             for index in indexes & Indexes.below(len(row)):
                 row[index] = state
         while not finishing.has_fixed_size(job) and row and row[-1] == ReplicaState.NOT_RUNNING:
-            row.pop()  # A work queue has no end of places.
+            row.pop()  # A work queue has no fixed number of replicas.
     return states
 
 

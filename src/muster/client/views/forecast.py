@@ -1,4 +1,4 @@
-"""What the operator would do first about the jobs that are in a cluster, by its own `plan`."""
+"""Predicting what the operator's first reconcile would do to each job, for `install --dry-run`."""
 
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
@@ -24,7 +24,7 @@ T = TypeVar("T", bound=Object)
 
 
 async def forecast(client: Client, namespace: str | None) -> list[str]:
-    """A line for each live job, and for each finished one that something would happen to."""
+    """Return a line for each unfinished job, and for each finished one that would be changed."""
     pods = await _by_owner(client, PODS, namespace, Pod)
     services = await _by_owner(client, SERVICES, namespace, Object)
     lines = []

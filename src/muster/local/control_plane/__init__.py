@@ -25,7 +25,8 @@ from muster.local.processes.component_set import ComponentSet
 Objects = Sequence[tuple[Resource, Json]]
 
 ALL_CONTROLLERS = ("*",)
-# No pod is admitted without it, and the controller manager would take a moment to make it.
+# No pod is admitted without this account, and the controller manager would take a moment to create
+# it.
 DEFAULT_ACCOUNT = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}
 
 
@@ -81,12 +82,13 @@ async def control_plane(
 
 
 async def _prepare(client: Client, components: ComponentSet, objects: Objects) -> None:
-    """Wait for the API server, and give it the definitions and then the other objects."""
+    """Wait for the API server, and then apply the CRDs and the other objects, in that order."""
     definitions = [body for resource, body in objects if resource == CRDS]
     others = [(resource, body) for resource, body in objects if resource != CRDS]
     get = partial(client.transport.request, "GET")
 
-    # It takes definitions a second or more before it is ready, and mostly idles in between.
+    # The API server accepts CRDs a second or more before it is ready, so applying them now saves
+    # time.
     await components.until(API_SERVER, partial(get, CRDS.path(), {"limit": 1}))
     for body in definitions:
         await _apply(client, CRDS, body)

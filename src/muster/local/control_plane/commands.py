@@ -67,7 +67,7 @@ class ControlPlaneCommands:
             "kubelet-client-certificate": "pki/node-client.crt",
             "kubelet-client-key": "pki/node-client.key",
             "allow-privileged": "true",
-            # Or a new node would take no pods until the controller manager had looked at it.
+            # With this plugin, a new node takes no pods until the controller manager has seen it.
             "disable-admission-plugins": "TaintNodesByCondition",
             # This etcd cannot report its progress on request. Streamed lists need that, and with
             # them on, a watch that names no version fails with "Too large resource version".
@@ -93,5 +93,6 @@ class ControlPlaneCommands:
 
     def _component(self, name: str, flags: Mapping[str, str]) -> Component:
         command = [str(self.programs / name), *(f"--{key}={value}" for key, value in flags.items())]
-        # Nothing is inherited: a user's ETCD_ or proxy variables would only lead these astray.
+        # The environment is empty, because a user's ETCD_ or proxy variables would misconfigure
+        # these programs.
         return Component(name, command, self.folder, environment={})

@@ -55,7 +55,7 @@ def ensure_pki(folder: Path, addresses: Sequence[str] = ()) -> None:
 
 
 def write_kubeconfig(path: Path, pki: Path, port: int) -> None:
-    """The file stands alone, so that it can be copied or merged into another."""
+    """Write a kubeconfig with embedded credentials, so that it can be copied or merged."""
 
     def embedded(name: str) -> str:
         return base64.b64encode((pki / name).read_bytes()).decode()

@@ -1,4 +1,4 @@
-"""Deleting, copying and writing files so that an interruption leaves no half of anything."""
+"""Deleting, copying and writing files so that an interruption leaves nothing half written."""
 
 import errno
 import itertools
@@ -48,7 +48,7 @@ def copy_whole(source: Path, target: Path, partial: Path) -> None:
 
 
 def _copy(source: Path, target: Path, copies: dict[int, Path]) -> None:
-    """Unlike `shutil.copytree`, this stops at the first error, and keeps hard links.
+    """Copy a tree. Unlike `shutil.copytree`, this stops at the first error and keeps hard links.
 
     Sockets and named pipes hold no data, and are left out. `copies` has the files so far by inode.
     """
@@ -70,7 +70,7 @@ def _copy(source: Path, target: Path, copies: dict[int, Path]) -> None:
 
 
 def write_whole(path: Path, contents: bytes) -> None:
-    """Whatever happens to this process or the machine, the file is either as it was or whole."""
+    """Write a file atomically: after a crash it has either its old contents or all of the new."""
     partial = path.with_suffix(".partial")
     partial.write_bytes(contents)
     flush(partial)
@@ -87,6 +87,6 @@ def flush(path: Path) -> None:
 
 
 def unused(path: Path) -> Path:
-    """This path if nothing is there, or else the first that is free of `path-2`, `path-3`..."""
+    """Return the first of `path`, `path-2`, `path-3` and so on that does not exist."""
     numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
     return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))

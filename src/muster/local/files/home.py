@@ -9,12 +9,12 @@ from muster.local.errors import LocalError
 
 
 def cache_home() -> Path:
-    """For what can be downloaded again. Other tools may empty it at any time."""
+    """The folder for what can be downloaded again. Other tools may empty it at any time."""
     return _chosen_home() or platformdirs.user_cache_path("muster").absolute()
 
 
 def data_home() -> Path:
-    """For what users made: clusters, and the files of their claims."""
+    """The folder for users' own data: clusters, and the files of their claims."""
     return _chosen_home() or platformdirs.user_data_path("muster").absolute()
 
 
@@ -24,7 +24,7 @@ def former_home() -> Path | None:
 
 
 def child_environment() -> dict[str, str]:
-    """For a process in another folder, where a relative MUSTER_HOME would mean another place."""
+    """The environment for a child process in another folder, with MUSTER_HOME made absolute."""
     chosen = _chosen_home()
     return {**os.environ, **({"MUSTER_HOME": str(chosen)} if chosen else {})}
 

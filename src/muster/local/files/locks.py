@@ -24,7 +24,7 @@ def try_lock(path: Path) -> FileLock | None:
 
 @asynccontextmanager
 async def locked(home: Path, name: str) -> AsyncIterator[None]:
-    """Wait for sole use of something in the cache or the data folder."""
+    """Hold an exclusive lock of this name in the cache or the data folder, waiting if need be."""
     path = make_private(home / "locks") / f"{name}.lock"
     while (lock := try_lock(path)) is None:  # noqa: ASYNC110 (a blocked flock cannot be cancelled)
         await asyncio.sleep(RETRY_SECONDS)

@@ -44,7 +44,7 @@ class Claim(Fields, frozen=True):
 
     @property
     def wants_volume(self) -> bool:
-        """The controller manager names a provisioner once it finds no volume that would do."""
+        """True once the controller manager has found no volume and asks us for one."""
         asked = self.metadata.annotations.get("volume.kubernetes.io/storage-provisioner")
         return asked == PROVISIONER and not self.spec.volume_name
 

@@ -8,16 +8,16 @@ class BlockedError(Exception):
 
 
 class MissingError(BlockedError):
-    """Something that it needs is not there yet."""
+    """Something that the container needs, such as a ConfigMap, does not exist yet."""
 
     reason = "CreateContainerConfigError"
 
 
 class UnsupportedError(BlockedError):
-    """It can never run here as it is written."""
+    """The container can never run on this node as it is written."""
 
     reason = "CreateContainerError"
 
 
 class StartError(Exception):
-    """Its command could not be started, which counts as a run that failed."""
+    """The container's command could not be started, which counts as a failed run."""

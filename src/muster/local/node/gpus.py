@@ -1,4 +1,4 @@
-"""The machine's GPUs, each lent to one pod at a time."""
+"""The machine's GPUs, each allocated to one pod at a time."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -17,10 +17,13 @@ RESOURCE = "nvidia.com/gpu"
 @dataclass(frozen=True)
 class Allocation:
     by_container: Mapping[str, Sequence[str]]
-    """Empty on a machine with no GPU, where there is nothing to hide."""
+    """Each container's devices. Empty on a machine with no GPU, where there is nothing to hide."""
 
     def variables(self, container: Container, declared: Mapping[str, str]) -> dict[str, str]:
-        """As on a real node, a container's own value of the variable picks among its own GPUs."""
+        """Set CUDA_VISIBLE_DEVICES.
+
+        As on a real node, a value in the spec picks among the container's GPUs.
+        """
         if (devices := self.by_container.get(container.name)) is None:
             return {}
         if VISIBLE_DEVICES in declared:
@@ -73,7 +76,10 @@ class Gpus:
 
 
 def _shares(pod: Pod) -> dict[str, slice]:
-    """Each container's part of the pod's GPUs. An init container leaves its part to the next."""
+    """Each container's slice of the pod's GPUs.
+
+    An init container's slice is reused after it exits.
+    """
     shares, kept = {}, 0
     for container in pod.spec.all_containers:
         wanted = int(quantities.parse(container.resources.limits.get(RESOURCE, "0")))

@@ -1,4 +1,4 @@
-"""The node as a whole: it announces itself, and gives each pod that is bound to it a life."""
+"""The node's main loop: it registers the Node, and starts a worker for each pod bound to it."""
 
 import asyncio
 import shutil
@@ -25,12 +25,16 @@ from muster.local.node.server import serving
 from muster.local.node.shutdown import Shutdown, StoppingPods
 from muster.local.node.tasks import first_of, meanwhile
 
-# The API server may be gone. What it does not hear in this time, it hears when the node is back.
+# The API server may be down. A status that is not written in this time is written when the node
+# next starts.
 LAST_WRITES_SECONDS = 2
 
 
 async def run(cluster: Path, machine: Machine, why_shared: str, shutdown: Shutdown) -> None:
-    """Be the cluster's node until `shutdown`. `why_shared` is empty unless namespaces are off."""
+    """Run the node until `shutdown`.
+
+    `why_shared` is why Linux namespaces cannot be used, or empty.
+    """
     StoppingPods(machine.folder).forget()
     (machine.folder / "pods").mkdir(parents=True, exist_ok=True)
     async with Client(kubeconfig.load(cluster / "kubeconfig")) as client:
@@ -98,7 +102,7 @@ class Kubelet:
         return self._workers.get(pod.metadata.uid) if pod else None
 
     def _remove_orphaned_folders(self) -> None:
-        """The files of pods that were deleted while the node was down."""
+        """Delete the folders of pods that were deleted while the node was down."""
         known = {pod.metadata.uid for pod in self._pods}
         for folder in (self._machine.folder / "pods").iterdir():
             if folder.name not in known:

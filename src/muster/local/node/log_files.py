@@ -12,7 +12,7 @@ MOST_FILES = 16
 FREE_BYTES_TO_LEAVE = 1024 * 1024 * 1024
 
 OpenFiles = dict[int, BinaryIO]
-"""By their numbers."""
+"""The open files of a log, by their numbers."""
 
 
 class LogFiles:

@@ -34,7 +34,10 @@ class Selection:
 
 
 class Log:
-    """Anyone may read it. While its container runs, it is open for writing."""
+    """The log of one run.
+
+    It can be read at any time, and is open for writing while the run lasts.
+    """
 
     def __init__(self, files: LogFiles) -> None:
         self.files = files
@@ -109,7 +112,7 @@ class Log:
         self._wake_readers()
 
     def _stamped(self, tag: bytes, texts: list[bytes]) -> bytes:
-        """Each record gets a later time than the one before, by which a client can resume."""
+        """Format records with strictly increasing timestamps, from which a client can resume."""
         seconds, start = divmod(max(time.time_ns(), self._next_time), NANOSECONDS)
         if start + len(texts) > NANOSECONDS:
             seconds, start = seconds + 1, 0
@@ -146,7 +149,7 @@ class _Renderer:
 
 
 def _stamp(moment: datetime) -> bytes:
-    """Of fixed width, so that stamps compare as the times do."""
+    """Format a timestamp with a fixed width, so that timestamps sort as text."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f000Z").encode()
 
 
@@ -158,7 +161,7 @@ def _seek_to_last(records: int | None, files: OpenFiles) -> int:
     """Leave only that many records to be read. Return the number of the file where they begin."""
     if records is None:
         return 0
-    newlines = records + 1  # Theirs, and the one that ends the record before them.
+    newlines = records + 1  # Count the newline that ends the previous record too.
     for number, file in sorted(files.items(), reverse=True):
         end = file.seek(0, os.SEEK_END)
         while end:

@@ -1,4 +1,4 @@
-"""What the node is, and what it has to offer."""
+"""The node's name and folders, and the resources that it offers."""
 
 import os
 import shutil
@@ -11,11 +11,11 @@ from muster.local.node.python.installation import Installations
 
 NODE_NAME = "local"
 NODE_FOLDER = "node"
-"""Its name in the cluster's folder."""
+"""The name of the node's folder within the cluster's folder."""
 NODE_ADDRESS = "127.0.0.1"
 MOST_PODS = 250
 NOTICE_PREFIX = "muster.dev/notice."
-"""Of the annotations in which the node tells its user what to know."""
+"""The prefix of the Node annotations that carry notices for the user."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class DriverError(Exception):
 
 
 def find_devices() -> list[str]:
-    """Those that the user has kept to, or else all that the driver lists."""
+    """List the GPUs in the user's CUDA_VISIBLE_DEVICES, or else all that the driver reports."""
     if VISIBLE_DEVICES in os.environ:
         return _named_in(os.environ[VISIBLE_DEVICES])
     # Numbers rather than UUIDs, because many programs read the variable with `int`.
@@ -28,7 +28,7 @@ def find_devices() -> list[str]:
 
 
 def chosen_from(devices: Sequence[str], choice: str) -> list[str]:
-    """What a value of the variable would leave visible, if `devices` were all that there is."""
+    """The GPUs that CUDA_VISIBLE_DEVICES=`choice` would select on a machine with only `devices`."""
     by_name = {device: device for device in devices if not device.isdecimal()}
     by_name |= {str(number): device for number, device in enumerate(devices)}
     return [by_name[name] for name in takewhile(by_name.__contains__, _named_in(choice))]
@@ -65,7 +65,10 @@ def _driver_listing() -> list[str]:
 
 
 def _abandon(process: subprocess.Popen[str]) -> None:
-    """One that is stuck in the driver outlives SIGKILL, and `subprocess.run` would wait for it."""
+    """Kill nvidia-smi without waiting long.
+
+    A process that is stuck in the driver survives SIGKILL.
+    """
     process.kill()
     assert process.stdout
     process.stdout.close()

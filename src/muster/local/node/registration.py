@@ -29,7 +29,7 @@ class Registration:
         self._notices = notices
 
     async def keep(self) -> None:
-        """Be a Ready node until cancelled."""
+        """Register the node and keep it Ready, until cancelled."""
         while True:
             try:
                 await self._register()
@@ -73,7 +73,7 @@ class Registration:
         return await self._client.patch(NODES, None, NODE_NAME, {"status": status}, "status")
 
     async def _lift_taints(self, node: Json) -> None:
-        """The controller manager would do so too, but only seconds later."""
+        """Remove the not-ready taints, which the controller manager would do only seconds later."""
         taints = node["spec"].get("taints", [])
         kept = [taint for taint in taints if taint["key"] not in ABSENCE_TAINTS]
         if kept != taints:
@@ -82,7 +82,7 @@ class Registration:
             await self._client.patch(NODES, None, NODE_NAME, patch)
 
     async def _still_ready(self) -> bool:
-        """While the machine slept, we may have been given up for lost."""
+        """False if the node has been marked as not Ready, as happens while the machine sleeps."""
         node = await self._client.get(NODES, None, NODE_NAME) or {}
         conditions = node.get("status", {}).get("conditions", [])
         return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)

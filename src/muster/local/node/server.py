@@ -19,7 +19,7 @@ FindPod = Callable[[str, str], PodWorker | None]
 
 @asynccontextmanager
 async def serving(pki: Path, find: FindPod) -> AsyncIterator[int]:
-    """Listen on a free port, for those who hold a certificate of the cluster's."""
+    """Serve on a free port, to clients that have a certificate from the cluster's authority."""
 
     async def logs(request: web.Request) -> web.StreamResponse:
         return await _send_log(request, find)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-# These are names because Windows, which imports this file, has no such signals.
+# These are names rather than numbers, because commands import this file before they refuse an
+# unsupported system, which may lack the signals.
 STOP_PODS = "SIGUSR1"
 """Stop every pod within its grace period, start no other, and go on serving logs."""
 KILL_PODS_AND_EXIT = "SIGUSR2"

@@ -1,4 +1,4 @@
-"""Waiting for whichever comes first."""
+"""Running coroutines against each other: until the first finishes, or for the length of a block."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable

@@ -20,7 +20,8 @@ from muster.local.node.shim.view import SHADOWS_FILE
 # Ranks end together, and two of them must not choose the same free name.
 _moving = threading.Lock()
 
-# These stand for the image. What a container writes there goes with it, as on a real node.
+# These folders stand in for the image. As on a real node, what a container writes there is
+# discarded.
 SYSTEM_FOLDERS = (
     "bin",
     "dev",
@@ -48,7 +49,10 @@ class Shadow:
 
 
 def keep_shadowed_files(scratch: Path, workdir: Path | None) -> list[str]:
-    """Call it when the container has ended. Returns a note on each file that went elsewhere."""
+    """Move an ended container's files to the real folders.
+
+    Returns a note on each that went elsewhere.
+    """
     if not (scratch / SHADOWS_FILE).exists():
         return []
     notes: list[str] = []
@@ -62,13 +66,16 @@ def keep_shadowed_files(scratch: Path, workdir: Path | None) -> list[str]:
 
 
 def keep_files_of_killed_node(pod_folder: Path, workdir: Path | None = None) -> list[str]:
-    """A node that was killed had no time to do this for its containers."""
+    """Call `keep_shadowed_files` for a pod's containers, which a killed node had no time to do."""
     records = pod_folder.glob(f"*/{SHADOWS_FILE}")
     return [note for record in records for note in keep_shadowed_files(record.parent, workdir)]
 
 
 def _move(source: Path, target: Path, scratch: Path) -> Iterator[str]:
-    """Folders are merged. A namesake of a file can only be one that was made in the meantime."""
+    """Move a file or folder, merging folders.
+
+    A file that has appeared at `target` is not replaced.
+    """
     try:
         if source.is_dir() and not source.is_symlink() and target.is_dir():
             source.chmod(stat.S_IRWXU)

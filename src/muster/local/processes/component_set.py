@@ -1,4 +1,4 @@
-"""The processes of one cluster: started one by one, watched together, stopped in reverse."""
+"""The components of one cluster, which are started one by one and stopped in reverse order."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -23,7 +23,8 @@ class ComponentSet:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with ExitStack() as stopping:  # It carries on even if a second Ctrl-C interrupts one stop.
+        # ExitStack stops the rest even if a second Ctrl-C interrupts one stop.
+        with ExitStack() as stopping:
             for process in self:
                 stopping.callback(process.stop)
 
@@ -34,7 +35,7 @@ class ComponentSet:
         return self._processes[name]
 
     def start(self, component: Component) -> None:
-        """Start a part, in place of any that has its name."""
+        """Start a component, after stopping any that has the same name."""
         if component.name in self._processes:
             self[component.name].stop()
         with trying_to(f"start the local cluster's {component.name}"):
@@ -43,18 +44,19 @@ class ComponentSet:
             )
 
     async def broken(self) -> LocalError:
-        """Wait until some part has ended by itself, and return the error that says so."""
+        """Wait until a component has exited by itself, and return an error that names it."""
         ends = [asyncio.create_task(_failure(process)) for process in self]
         try:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            # Of several, the earliest to start is the likeliest cause: the others depend on it.
+            # If several have exited, the first to start is the likeliest cause: the others depend
+            # on it.
             return LocalError(next(end.result() for end in ends if end.done()))
         finally:
             for end in ends:
                 end.cancel()
 
     async def until(self, name: str, ready: Callable[[], Awaitable[object]]) -> None:
-        """Wait for a part to be ready, which a refusal or no answer means that it is not."""
+        """Poll `ready` until it is true. An error from the API server counts as not ready yet."""
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 while all(process.running for process in self):

@@ -21,7 +21,7 @@ TAIL_LINES = 10
 
 @dataclass(frozen=True)
 class Component:
-    """How to run one program. With no grace, it has nothing to save and is simply killed."""
+    """How to run one program of the cluster. Without a grace period, it is stopped with SIGKILL."""
 
     name: str
     command: Sequence[str]
@@ -30,11 +30,15 @@ class Component:
     grace_seconds: float = 0
     stop_signal: int = signal.SIGTERM
     leftovers: Sequence[Path] = ()
-    """Files that it leaves behind when it is killed, and that would keep it from starting."""
+    """Files that the program leaves behind when it is killed, and that would keep it from starting.
+    """
 
 
 class Process:
-    """It belongs to no event loop, so one loop may start it and another wait for it."""
+    """A running component.
+
+    It is tied to no event loop, so one loop may start it and another wait.
+    """
 
     def __init__(self, component: Component, log: Path) -> None:
         self.component = component
@@ -49,7 +53,7 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+                start_new_session=True,  # Keep the terminal's Ctrl-C from reaching it.
             )
         self._end: futures.Future[str] = futures.Future()
         self._end.set_running_or_notify_cancel()  # A waiter that gives up must not cancel it.
@@ -73,7 +77,7 @@ class Process:
             os.kill(self._child.pid, number)
 
     async def ended(self) -> str:
-        """Wait for the end. Say in one line how it came, and then what the program last wrote."""
+        """Wait for the process to exit, and return how it exited and the end of its log."""
         how = await asyncio.wrap_future(self._end)
         return f"the local cluster's {self.component.name} {how}{log_tail(self.log)}"
 
@@ -106,7 +110,7 @@ def open_log(log: Path) -> BinaryIO:
 
 
 def log_tail(log: Path) -> str:
-    """The last lines, each indented on a line of its own."""
+    """Return the last lines of a log, each indented on a line of its own."""
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - TAIL_BYTES, 0))
         lines = file.read().decode(errors="replace").splitlines()

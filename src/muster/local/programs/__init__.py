@@ -1,4 +1,4 @@
-"""The programs of the control plane: which builds, and where they are kept once fetched."""
+"""Fetching the programs of the control plane into the cache."""
 
 import platform
 import sys
@@ -18,7 +18,7 @@ from muster.local.programs.packages import (
 
 
 async def fetch(progress: Progress | None = None) -> Path:
-    """The folder that holds etcd, Kubernetes' programs and kubectl."""
+    """Return the folder with etcd, Kubernetes' programs and kubectl, fetching them once."""
     name = f"kubernetes-{KUBERNETES_VERSION}"
     return await fetch_packages(name, CONTROL_PLANE, progress, programs=PROGRAMS)
 
@@ -45,6 +45,7 @@ async def fetch_packages(
     if not is_whole():
         async with locked(cache_home(), name):
             if not is_whole():
+                # This module is slow to import, and seldom needed.
                 from muster.local.programs.download import install
 
                 await install(packages, prefix, progress)

@@ -24,7 +24,7 @@ STALL = aiohttp.ClientTimeout(sock_connect=30, sock_read=60)
 
 
 async def install(packages: Sequence[Package], prefix: Path, progress: Progress | None) -> None:
-    """The caller must hold a lock on `prefix`."""
+    """Download and unpack the packages into `prefix`, on which the caller must hold a lock."""
     mirror = Mirror.from_settings()
     with trying_to(f"unpack programs into {prefix}"), _workspace(prefix) as workspace:
         with nullcontext(progress) if progress else _bar(prefix.name) as report:
@@ -89,7 +89,7 @@ def _unpack(archive: Path, prefix: Path) -> None:
 
 
 def _without_secrets(text: str) -> str:
-    """The URL of a mirror or proxy can hold a password, or a conda token after `/t/`."""
+    """Remove passwords and conda tokens (after `/t/`) from the URLs of mirrors and proxies."""
     return re.sub(r"(?<=://)[^/\s]+@|(?<=/)t/[^/\s]+/", "", text)
 
 

@@ -1,4 +1,7 @@
-"""How this user reaches conda-forge. Our variable wins, then common ones, then conda's files."""
+"""Finding the mirror, proxy and certificates for conda-forge.
+
+MUSTER_CONDA_FORGE takes precedence, then the usual variables, then conda's own files.
+"""
 
 import os
 import ssl
@@ -16,7 +19,7 @@ from muster.local.errors import LocalError
 
 CHANNEL = "conda-forge"
 AUTHORITY_VARIABLES = ("CONDA_SSL_VERIFY", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-# The strongest first.
+# An earlier file takes precedence over a later one.
 CONDARCS = (
     "$CONDARC",
     "~/.mambarc",

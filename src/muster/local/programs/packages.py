@@ -6,7 +6,7 @@ from dataclasses import dataclass
 KUBERNETES_VERSION = "1.34.3"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 Progress = Callable[[int, int], None]
-"""Is told the bytes downloaded so far, and the bytes to download in all."""
+"""A callback that gets the bytes downloaded so far, and the total to download."""
 
 
 @dataclass(frozen=True)

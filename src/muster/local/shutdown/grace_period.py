@@ -10,7 +10,7 @@ from muster.local.node.machine import NODE_FOLDER
 from muster.local.node.shutdown import StoppingPod, StoppingPods
 from muster.local.processes.component_set import POLL_SECONDS
 
-# Most pods end at once, and there is then no wait to tell of.
+# Most pods stop at once, so a wait is reported only after this long.
 QUIET_SECONDS = 0.3
 TIMEOUT_SECONDS = 60
 MOST_NAMED = 5
@@ -23,7 +23,9 @@ def stopping_pods(cluster: Path) -> StoppingPods:
 
 
 async def wait_for_stop(cluster: Path, stopped: Callable[[], bool], on_waiting: OnWaiting) -> bool:
-    """Wait until `stopped`. False if it has not come a minute after the last grace period ended.
+    """Wait until `stopped` is true.
+
+    Returns False if it is not, a minute after the last grace period.
 
     `on_waiting` is called at most once, with the pods that are slow to stop.
     """

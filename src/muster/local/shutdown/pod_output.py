@@ -1,4 +1,4 @@
-"""Showing what the pods of the cluster that stays print while they stop."""
+"""Showing what the persistent cluster's pods print while they stop."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -12,13 +12,13 @@ from muster.kube.errors import KubeError
 from muster.local.node.shutdown import StoppingPod
 
 OnLine = Callable[[str, str], None]
-"""Is given the name of a pod, or `pod/container` if it has several, and one line of its output."""
+"""A callback that gets a pod's name (`pod/container` if it has several) and one line of output."""
 
 
 async def relay_output(
     config: Path, pods: Sequence[StoppingPod], since: datetime, on_line: OnLine
 ) -> None:
-    """Return when every log has ended. A log that cannot be read is passed over."""
+    """Pass the pods' lines to `on_line` until every log ends. An unreadable log is skipped."""
 
     async def relay(client: Client, pod: StoppingPod, container: str) -> None:
         source = pod.name if len(pod.containers) == 1 else f"{pod.name}/{container}"

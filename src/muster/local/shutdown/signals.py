@@ -1,4 +1,4 @@
-"""The signals that end a command. Only a second Ctrl-C may cost a pod its grace period."""
+"""Handling the signals that end a command. Only a second Ctrl-C cuts a pod's grace period short."""
 
 import asyncio
 import os
@@ -17,14 +17,14 @@ NOTIFY_SECONDS = 0.2
 
 
 def _without_blocking(notify: Callable[[str], None], text: str) -> None:
-    """A reader that has paused must not stop the event loop, which handles the next signal."""
+    """Notify from another thread, so that a paused reader cannot block the next signal."""
     thread = threading.Thread(target=notify, args=[text], daemon=True)
     thread.start()
     thread.join(NOTIFY_SECONDS)
 
 
 class SignalHandler:
-    """For a command, whose event loop can handle the signals."""
+    """Handles signals for a command, through the command's own event loop."""
 
     def __init__(self, notify: Callable[[str], None]) -> None:
         self.first: signal.Signals | None = None
@@ -36,7 +36,10 @@ class SignalHandler:
 
     @contextmanager
     def catching(self, *numbers: signal.Signals) -> Iterator[None]:
-        """A signal that the command was started to ignore, as under `nohup`, stays ignored."""
+        """Handle these signals inside the block.
+
+        One that is ignored, as under `nohup`, stays ignored.
+        """
         loop = asyncio.get_running_loop()
         caught = []
         for number in numbers:
@@ -70,7 +73,7 @@ class SignalHandler:
 
 
 class InProcessShutdown:
-    """For a cluster inside a user's program, where a signal arrives as an exception."""
+    """Stops a cluster that runs inside a user's program, where a signal arrives as an exception."""
 
     def __init__(self, notify: Callable[[str], None]) -> None:
         self._notify = notify

@@ -18,7 +18,7 @@ class KeptClaim:
     """Empty if the cluster did not note it, as those of release 0.1.0 did not."""
     folder: Path
     abandoned: bool
-    """It belongs to an earlier run, which did not get to the end of its own cleaning up."""
+    """True if the claim belongs to an earlier run that was killed before it had cleaned up."""
     problem: str = ""
     """Why the files could not be moved, in which case `folder` is still in the cluster's."""
 
@@ -47,7 +47,7 @@ def keep_claims(cluster: Path, *, abandoned: bool) -> Iterator[KeptClaim]:
 
 
 def _holds_files(folder: Path) -> bool:
-    """Empty folders do not count: the node makes one for each `subPath`."""
+    """True if there is a file anywhere below. The node makes an empty folder for each `subPath`."""
     try:
         with os.scandir(folder) as entries:
             return any(

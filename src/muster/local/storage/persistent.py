@@ -1,4 +1,4 @@
-"""The folder of the cluster that stays, and how commands and its keeper talk through it."""
+"""The folder of the persistent cluster, through which commands talk to its keeper process."""
 
 import errno
 import os
@@ -19,7 +19,7 @@ STOP, KILL = b"\n", b"k"
 
 
 class Report(msgspec.Struct):
-    """What the keeper has to say. It writes the first one when the cluster is ready."""
+    """The keeper's status file, which it first writes when the cluster is ready."""
 
     programs: str
     workdir: str
@@ -29,10 +29,10 @@ class Report(msgspec.Struct):
 
 @dataclass(frozen=True)
 class PersistentCluster:
-    """The keeper holds the reading end of a named pipe.
+    """The cluster's folder. Its keeper process holds the reading end of a named pipe there.
 
-    So the kernel knows whether it is alive, and a byte tells it to stop. No pid is ever stored,
-    because after a crash it might be another program's.
+    The pipe shows whether the keeper is alive, and a byte written to it stops the keeper. No pid
+    is stored, because after a crash it might be another program's.
     """
 
     folder: Path
@@ -67,7 +67,7 @@ class PersistentCluster:
         return has_contents or self.keeper_is_alive()
 
     def is_copy_of(self, other: "PersistentCluster") -> bool:
-        """Each cluster has a certificate authority of its own."""
+        """True if both have the same certificate authority, which is unique to a cluster."""
         ours, theirs = (each.folder / "pki" / "ca.crt" for each in (self, other))
         return ours.exists() and theirs.exists() and ours.read_bytes() == theirs.read_bytes()
 
@@ -83,7 +83,10 @@ class PersistentCluster:
         self.kubeconfig.symlink_to(moved.kubeconfig)
 
     def erase(self) -> None:
-        """By way of a rename, so that an interruption cannot leave half a cluster."""
+        """Delete the folder.
+
+        It is renamed first, so that an interruption cannot leave half a cluster.
+        """
         if self.folder.exists():
             remove(self.folder.rename(unused(self._discarded)))
 
@@ -120,7 +123,10 @@ class PersistentCluster:
         self._send_to_keeper(KILL)
 
     def read_report(self) -> Report | None:
-        """None unless a keeper is alive and has had the cluster ready."""
+        """Read the keeper's report.
+
+        None unless the keeper is alive and the cluster has become ready.
+        """
         try:
             contents = self._report.read_bytes()
         except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Moving the cluster that stays out of the cache, where release 0.1.0 kept it.
+"""Moving the persistent cluster out of the cache, where release 0.1.0 kept it.
 
 The move may be killed at any moment, so a whole cluster is always in one of these places:
 
@@ -63,7 +63,7 @@ class Relocation:
         self._arrived.finish_erasing()
 
     def move(self, notify: Callable[[str], None]) -> None:
-        """Call it after `recover`. It does nothing unless a stopped cluster is in the cache."""
+        """Move a stopped cluster out of the cache, if there is one. Call `recover` first."""
         if not self._can_begin:
             return
         self.old.check_format()

@@ -1,4 +1,4 @@
-"""The folders of throwaway clusters. Each is removed at its end, but for its claims' files."""
+"""The folders of throwaway clusters, of which only the claims' files are kept afterwards."""
 
 import logging
 import tempfile
@@ -23,7 +23,10 @@ OnKept = Callable[[KeptClaim], None]
 
 @asynccontextmanager
 async def scratch_folder(on_kept: OnKept = lambda claim: None) -> AsyncIterator[Path]:
-    """If this process is killed, the next one to call this or `sweep` removes the folder."""
+    """Provide a new folder.
+
+    If this process is killed, the next call of this or `sweep` removes it.
+    """
     runs = make_private(data_home() / "runs")
     await sweep(on_kept)
     # Without this lock, another process could sweep the new folder away before it is marked.
@@ -62,7 +65,10 @@ async def _sweep(home: Path, on_kept: OnKept) -> None:
 
 
 def _clear_away(folder: Path, on_kept: OnKept, *, abandoned: bool) -> None:
-    """If a file cannot be moved out, the folder stays, and the next sweep tries again."""
+    """Keep the users' files and delete the folder.
+
+    If a file cannot be moved, the next sweep retries.
+    """
     try:
         for pod in (folder / NODE_FOLDER).glob("pods/*/running"):
             for note in keep_files_of_killed_node(pod):

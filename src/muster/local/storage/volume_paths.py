@@ -16,7 +16,10 @@ KEPT_METADATA = ("name", "labels", "annotations", "finalizers", "ownerReferences
 
 
 async def correct_volume_paths(cluster: Path, client: Client) -> None:
-    """Call it before the controller manager starts, so that no claim is seen to lose its volume.
+    """Correct each volume's path.
+
+    Call this before the controller manager starts, so that it never sees a claim without its
+    volume.
 
     A volume's path cannot be changed, so the volume is deleted and created again. The new one is
     written to a file first, from which the next start carries on if this one is interrupted.

@@ -122,5 +122,5 @@ class Container(Fields, frozen=True):
 
     @property
     def is_sidecar(self) -> bool:
-        """Only meaningful for an init container."""
+        """True if this init container is a sidecar. For other containers it has no meaning."""
         return self.restart_policy == "Always"

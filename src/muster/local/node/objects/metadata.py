@@ -1,4 +1,4 @@
-"""What every object has."""
+"""The metadata that every object has."""
 
 import msgspec
 

@@ -20,7 +20,7 @@ class PodSpec(Fields, frozen=True):
     containers: list[Container] = []
     init_containers: list[Container] = []
     volumes: list[dict[str, Any]] = []
-    """Left as they are, because the name of a key is all that tells a volume's type."""
+    """Volumes stay as JSON, because only the name of a key gives a volume's type."""
     node_name: str = ""
     service_account_name: str = ""
     hostname: str = ""
@@ -37,7 +37,7 @@ class PodSpec(Fields, frozen=True):
 
     @property
     def lasting_containers(self) -> list[Container]:
-        """Those that run side by side once the pod is initialized."""
+        """The sidecars and the main containers, which run together once the pod is initialized."""
         return [*(each for each in self.init_containers if each.is_sidecar), *self.containers]
 
 

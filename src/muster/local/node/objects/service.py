@@ -1,4 +1,4 @@
-"""A Service, as far as names need it."""
+"""The fields of a Service that name resolution needs."""
 
 from muster.local.node.objects.metadata import Fields, Metadata
 from muster.local.node.objects.pod import Pod

@@ -1,4 +1,4 @@
-"""What the node says of a pod and its containers."""
+"""The status that the node reports for a pod and its containers."""
 
 from datetime import datetime
 

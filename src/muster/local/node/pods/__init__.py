@@ -1,1 +1,1 @@
-"""What happens to one pod, from its arrival to its deletion. Start reading at `worker`."""
+"""Running one pod, from its arrival on the node to its deletion. Start reading at `worker`."""

@@ -1,4 +1,4 @@
-"""Leading every Kubernetes client in a pod to the local cluster, and away from the user's own."""
+"""Pointing every Kubernetes client in a pod at the local cluster instead of the user's own."""
 
 import base64
 import os
@@ -60,7 +60,7 @@ class ApiAccess:
         (folder / KUBE / "config").write_bytes(self.kubeconfig)
 
     async def write_service_account(self, folder: Path, client: Client) -> None:
-        """For clients that look only where a kubelet puts a pod's credentials."""
+        """Write a service account's files, for clients that look only where a kubelet puts them."""
         token = await _token(client)
         files = {
             "token": token.encode(),
@@ -101,7 +101,7 @@ def credential_mounts(folder: Path, named: list[Path]) -> list[Mount]:
 
 
 def _kube_folders() -> set[Path]:
-    """Programs find the home folder in HOME or in the user database, where a pod is root."""
+    """The user's .kube folders. Programs find the home folder in HOME or in the user database."""
     homes = {Path.home()}
     with suppress(KeyError):
         homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
@@ -122,7 +122,10 @@ async def _token(client: Client) -> str:
 
 
 async def _create_account(client: Client) -> None:
-    """The binding comes first, so that an account that exists always has its rights."""
+    """Create the pods' account.
+
+    The binding comes first, so the account never lacks its permissions.
+    """
     named = {"metadata": {"name": ACCOUNT}}
     binding = {
         "apiVersion": _BINDINGS.api_version,

@@ -1,4 +1,4 @@
-"""One container of a pod, through all its runs."""
+"""Running one container of a pod, and restarting it as its policy says."""
 
 import asyncio
 import itertools
@@ -34,7 +34,7 @@ LOG_TAIL_LINES, LOG_TAIL_BYTES = 80, 2048
 
 
 class NoLogError(Exception):
-    """Its text completes the sentence that begins `container "c" in pod "p"`."""
+    """The message completes a sentence that begins `container "c" in pod "p"`."""
 
 
 class ContainerWorker:
@@ -59,7 +59,7 @@ class ContainerWorker:
         self._killing = asyncio.Event()
 
     async def run(self, launcher: Launcher, restart_policy: str) -> None:
-        """Return once it has ended for good, or has been stopped."""
+        """Run the container until it exits and is not to be restarted, or until it is stopped."""
         for run_number in itertools.count():
             launch = await unless(self._stopping, self._prepare(launcher, run_number))
             if launch is None:
@@ -132,10 +132,10 @@ class ContainerWorker:
         )
 
     async def _supervise(self, prober: Prober) -> None:
-        """Watch over a running container until it has to go, and then see that it does."""
+        """Probe a running container until it fails a probe or is stopped, and then terminate it."""
         await unless(self._stopping, self._while_healthy(prober))
         await unless(self._killing, self._before_stop(self.spec))
-        # A pod that is ending keeps the time for all of its containers.
+        # If the whole pod is stopping, its worker times the grace period for all containers.
         grace = self._pod.spec.termination_grace_period_seconds
         grace_period = forever() if self._stopping.is_set() else asyncio.sleep(grace)
         await unless(self._killing, first_of(grace_period, self._ask_to_end(prober)))
@@ -195,7 +195,7 @@ def _runs_again(restart_policy: str, end: Terminated) -> bool:
 
 
 def _back_off(run_number: int) -> int:
-    """The seconds before a run, of which the first is number 0."""
+    """The delay in seconds before a run. The first run is number 0."""
     return BACK_OFF_SECONDS[min(run_number, len(BACK_OFF_SECONDS) - 1)]
 
 

@@ -44,7 +44,7 @@ class Downward:
         return fields[ref.field_path]
 
     def resource(self, ref: ResourceRef, asking: Container | None = None) -> str:
-        """Where a container has no limit, the machine's size stands in."""
+        """Resolve a `resourceFieldRef`. A missing limit defaults to the node's capacity."""
         by_name = {container.name: container for container in self.pod.spec.all_containers}
         container = by_name.get(ref.container_name) if ref.container_name else asking
         if container is None:

@@ -25,7 +25,10 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
 async def declared_variables(
     container: Container, downward: Downward, data: Data
 ) -> dict[str, str]:
-    """A later one wins, and can refer only to those before it."""
+    """Resolve `envFrom` and `env` in order.
+
+    A later variable wins, and may refer to earlier ones.
+    """
     variables: dict[str, str] = {}
     for source in container.env_from:
         for resource, ref in (CONFIG_MAPS, source.config_map_ref), (SECRETS, source.secret_ref):

@@ -19,7 +19,7 @@ LONGEST_DELAY_SECONDS = 1
 
 
 class KillingEvents:
-    """The status of a pod does not show whether a container exited by itself or was told to."""
+    """Records `Killing` Events. A pod's status does not show that a container was told to stop."""
 
     def __init__(self, client: Client, pod: Pod) -> None:
         self._client = client

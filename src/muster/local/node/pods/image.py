@@ -19,13 +19,13 @@ from muster.local.node.sandboxes.sandbox import Mount, Sandbox
 
 @dataclass(frozen=True)
 class Image:
-    """The containers of one pod share it."""
+    """The stand-in for an image, which all containers of one pod share."""
 
     machine: Machine
     sandbox: Sandbox
     origin: Origin
     folder: Path
-    """The files that the node made for it."""
+    """The folder of the files that the node generated for the pod."""
     seen_at: Path
     """Where the pod sees that folder."""
     python: Layer
@@ -59,7 +59,7 @@ class Image:
         return cls(machine, sandbox, origin, folder, seen_at, python, api)
 
     def variables(self, declared: Mapping[str, str]) -> dict[str, str]:
-        """The user's variables take the place of the image's, under those that are `declared`."""
+        """The container's environment: the user's variables, overridden by those `declared`."""
         variables = self.python.inherited(self.sandbox.inherited)
         variables = self.api.inherited(variables, self.seen_at, self.sandbox.can_mount)
         variables[IN_POD] = json.dumps({"server": self.api.server, **self.origin.as_annotations()})
@@ -70,7 +70,7 @@ class Image:
         return variables | self.python.search_paths(variables)
 
     def mounts(self, volumes: list[Mount], declared: Mapping[str, str], start: Path) -> list[Mount]:
-        """The mounts that a container needs under its volumes. It starts in `start`."""
+        """The mounts that go beneath a container's volumes. `start` is its working folder."""
         if not self.sandbox.can_mount:
             return []
         user = self.python.installation

@@ -1,4 +1,4 @@
-"""From a container's spec to exactly what is run."""
+"""Turning a container's spec into the command, environment and mounts to run it with."""
 
 import asyncio
 import os
@@ -57,7 +57,7 @@ class Launcher:
         )
 
     async def prepare(self, container: Container) -> Launch:
-        """Raises a `BlockedError` if it cannot run now."""
+        """Work out how to run the container, or raise a `BlockedError` if it cannot run yet."""
         if not container.command:
             raise UnsupportedError(
                 f'container "{container.name}" has no command, and the local node does not pull '
@@ -130,7 +130,7 @@ class Launcher:
             {
                 "HOSTNAME": self._pod.hostname,
                 "PWD": launch.folder,
-                # Or the output of a script would reach its log only when it ends.
+                # Without this, a script's output would reach its log only when it exits.
                 "PYTHONUNBUFFERED": "1",
                 **launch.variables,
                 **self._gpus.variables(container, launch.variables),

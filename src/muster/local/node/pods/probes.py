@@ -21,7 +21,7 @@ class Prober:
     variables: Mapping[str, str]
 
     async def results(self, probe: Probe) -> AsyncIterator[bool]:
-        """Each result that has come often enough in a row to count."""
+        """Run a probe repeatedly, and yield each result that has reached its threshold."""
         await asyncio.sleep(probe.initial_delay_seconds)
         last, streak = None, 0
         while True:
@@ -36,7 +36,10 @@ class Prober:
             await asyncio.sleep(probe.period_seconds)
 
     async def perform(self, action: Action) -> bool:
-        """Whether it succeeded. Of a gRPC probe, we check only that the port is open."""
+        """Run a probe or hook once, and return whether it succeeded.
+
+        For gRPC, we only open the port.
+        """
         try:
             if action.exec:
                 return await self.process.execute(self._argv(action, action.exec.command)) == 0
@@ -76,7 +79,7 @@ class Prober:
 
 
 def _unverified_tls() -> ssl.SSLContext:
-    """As in the kubelet: a probe asks whether the server is up, not who it is."""
+    """A TLS context that verifies nothing, like the one that the kubelet uses for probes."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE

@@ -43,7 +43,7 @@ class Process:
         self._send({"id": command, "signal": number})
 
     def kill(self) -> None:
-        """The shim takes a closed socket for the order to end everything."""
+        """Close the control socket, which makes the shim kill everything in the container."""
         self._orders.close()
 
     async def execute(self, argv: list[str]) -> int:
@@ -72,7 +72,10 @@ class Process:
 
 @asynccontextmanager
 async def running(launch: Launch, log: Log) -> AsyncIterator[Process]:
-    """Raises StartError. After the block nothing of it runs, and all its output is in `log`."""
+    """Start a container, or raise `StartError`.
+
+    After the block, none of its processes is left, and all of its output is in `log`.
+    """
     async with _output_into(log) as output:
         ours, theirs = socket.socketpair()
         replies, orders = await asyncio.open_connection(sock=ours, limit=1 << 22)
@@ -116,7 +119,10 @@ async def _confirm_start(replies: asyncio.StreamReader) -> None:
 
 @asynccontextmanager
 async def _output_into(log: Log) -> AsyncIterator[int]:
-    """A pipe, because programs open /dev/stdout, and Linux cannot open a socket that way."""
+    """Yield a pipe that feeds `log`.
+
+    Programs open /dev/stdout, which Linux refuses for a socket.
+    """
     source, sink = os.pipe()
     reader = asyncio.StreamReader(BLOCK)
     pipe, _ = await asyncio.get_running_loop().connect_read_pipe(

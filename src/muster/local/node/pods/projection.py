@@ -20,7 +20,7 @@ class Item(Fields, frozen=True):
 
 
 class Source(Fields, frozen=True):
-    """Each of the four types uses a few of these fields."""
+    """The source of any of the four types of volume, each of which uses a few of these fields."""
 
     name: str = ""
     secret_name: str = ""

@@ -43,7 +43,7 @@ class Progress:
     began: datetime
     address: str = ""
     over: bool = False
-    """Nothing of the pod runs, or ever will again."""
+    """True once none of the pod's containers runs, or will run again."""
     failure: Failure | None = None
 
 
@@ -57,7 +57,10 @@ def first_status(pod: Pod, container: Container) -> ContainerStatus:
 def pod_status(
     pod: Pod, statuses: Statuses, progress: Progress, before: PodStatus, now: datetime
 ) -> PodStatus:
-    """`before` is the status that we last wrote, from which conditions keep their times."""
+    """Compute the pod's status.
+
+    Unchanged conditions keep their times from `before`, the last status.
+    """
     statuses = {**statuses, **_readiness_of_init_steps(pod, statuses)}
     if progress.over:
         statuses |= {each.name: _ended(each, now) for each in _reached(pod, statuses)}
@@ -105,7 +108,10 @@ def _uninitialized(pod: Pod, statuses: Statuses) -> list[str]:
 
 
 def _reached(pod: Pod, statuses: Statuses) -> list[ContainerStatus]:
-    """Containers whose turn never came are left waiting, even in a pod that has ended."""
+    """The containers to mark as terminated when the pod ends.
+
+    If it never finished initializing, those that have not run stay waiting.
+    """
     if not _uninitialized(pod, statuses):
         return list(statuses.values())
     return [status for status in statuses.values() if _has_run(status)]

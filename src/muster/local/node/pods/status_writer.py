@@ -1,4 +1,4 @@
-"""The node's writes to a pod. Each is repeated until it lands, or the pod is gone."""
+"""The node's writes to a pod. Each is retried until it succeeds or the pod is gone."""
 
 import asyncio
 import itertools

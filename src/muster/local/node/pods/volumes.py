@@ -33,7 +33,7 @@ class _Volume:
 
 
 class Volumes:
-    """Each is made when a container first needs it."""
+    """The volumes of one pod. Each is created when a container first needs it."""
 
     def __init__(
         self,
@@ -151,7 +151,10 @@ class Volumes:
 
 
 def _require_on_host(path: Path, purpose: str, mounts: list[Mount], workdir: Path) -> None:
-    """A made-up mount point would hide new files beside it from others until the container ends."""
+    """Require that a mount point inside one of the user's folders exists.
+
+    If we made one up, other processes would not see new files beside it until the container ended.
+    """
     if workdir != Path("/"):
         mounts = [*mounts, Mount(str(workdir), str(workdir), ours=False)]
     around = [mount for mount in mounts if Path(mount.target) in path.parents]

@@ -1,4 +1,4 @@
-"""The life of a pod on this node."""
+"""The worker that runs one pod on this node, and reports its status."""
 
 import asyncio
 import math
@@ -47,20 +47,23 @@ class PodWorker:
         self._progress = Progress(pod.status.start_time or now(), pod.status.pod_ip)
         self._changed = asyncio.Event()
         self._ending = asyncio.Event()
-        """Nothing more may start."""
+        """Set once the pod is stopping, after which no container may start."""
         self._deleted = asyncio.Event()
-        """The API server holds the pod only until we confirm its end."""
+        """Set once the pod is being deleted.
+
+        The API server keeps it until we confirm that it has ended.
+        """
         self._vanished = False
         self._left = asyncio.Event()
-        """The node has stopped looking after the pod."""
+        """Set once the node has stopped managing the pod."""
         self._deadline_seconds: int | None = None
         self._sidecars: dict[ContainerWorker, asyncio.Task[None]] = {}
         self._timers: list[asyncio.TimerHandle] = []
         self._kill_time = math.inf
         self.ended = asyncio.Event()
-        """Nothing of the pod runs, or ever will again."""
+        """Set once none of the pod's containers runs, or will run again."""
         self.settled = asyncio.Event()
-        """The pod's last status has been written."""
+        """Set once the pod's final status has been written."""
         logs, events = self._folder / "logs", KillingEvents(client, pod)
         self.containers = {
             spec.name: ContainerWorker(
@@ -70,7 +73,7 @@ class PodWorker:
         }
 
     async def run(self) -> None:
-        """Return when the pod is gone, or when the node leaves it."""
+        """Run the pod. This returns when the pod has been deleted, or when `leave` is called."""
         if not self._pod.status.finished:
             await asyncio.gather(self._run_pod(), unless(self._left, self._report()))
         self.ended.set()
@@ -91,13 +94,16 @@ class PodWorker:
             self._after(left, self._end, pod.spec.termination_grace_period_seconds, DEADLINE)
 
     def release(self) -> None:
-        """The API server no longer has the pod."""
+        """Kill the pod and forget it, because the API server no longer has it."""
         self._vanished = True
         self._end(grace=0)
         self.leave()
 
     def shut_down(self) -> None:
-        """A pod that is already being stopped keeps the grace period that it was given."""
+        """Stop the pod for a node shutdown.
+
+        A pod that is already stopping keeps its grace period.
+        """
         if not self._ending.is_set():
             self._end(self._pod.spec.termination_grace_period_seconds, SHUTDOWN)
 
@@ -105,12 +111,12 @@ class PodWorker:
         self._end(0, SHUTDOWN)
 
     def as_stopping(self) -> StoppingPod:
-        """Call it after `shut_down`, on a pod that has not ended."""
+        """Describe a pod that has not ended yet. Call `shut_down` first."""
         pod = self._pod.metadata
         return StoppingPod(pod.namespace, pod.name, tuple(self.containers), self._kill_time)
 
     def leave(self) -> None:
-        """Write no more."""
+        """Stop writing to the API server about this pod."""
         self._left.set()
 
     async def _run_pod(self) -> None:
@@ -144,7 +150,10 @@ class PodWorker:
             self._note(over=True)  # Nobody need wait for the sandbox to close.
 
     async def _run_containers(self, launcher: Launcher) -> None:
-        """Init containers in turn, then the others together. Sidecars end last, in reverse."""
+        """Run init containers in turn, then the others together.
+
+        Sidecars stop last, in reverse order.
+        """
         spec = self._pod.spec
         async with asyncio.TaskGroup() as tasks:
 
@@ -163,7 +172,7 @@ class PodWorker:
     async def _initialize(
         self, start: Callable[[ContainerWorker, str], asyncio.Task[None]]
     ) -> bool:
-        """Whether the pod's own containers may now start."""
+        """Run the init containers, and return whether the main containers may start."""
         spec = self._pod.spec
         for container in (self.containers[each.name] for each in spec.init_containers):
             if self._ending.is_set():
@@ -178,7 +187,10 @@ class PodWorker:
         return not self._ending.is_set()
 
     def _end(self, grace: float, failure: Failure | None = None) -> None:
-        """The first cause stands, but a later one can shorten the grace."""
+        """Begin to stop the pod.
+
+        The first call sets the cause, but a later one can shorten the grace.
+        """
         if self._progress.over:
             return
         if not self._ending.is_set():

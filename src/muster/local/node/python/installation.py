@@ -27,12 +27,12 @@ class Installation(msgspec.Struct, frozen=True):
     base_prefix: str
     user_base: str
     site_packages: list[str]
-    """In the order in which Python searches them. Some may not exist."""
+    """The package folders, in the order in which Python searches them. Some may not exist."""
     base_site_packages: list[str]
     scripts: list[str]
-    """The folders of its programs."""
+    """The folders of the installation's programs."""
     site_packages_in_venv: str
-    """Relative to a virtual environment that is made from it."""
+    """The path of site-packages within a virtual environment that is made from this Python."""
     pip_wheel: str
     """A wheel to run pip from, if pip is not installed."""
 
@@ -53,7 +53,7 @@ class Installation(msgspec.Struct, frozen=True):
 
 
 class Installations:
-    """Each is examined once, and again after a program has been added to it or removed."""
+    """A cache of installations. One is examined again when a program is added to it or removed."""
 
     def __init__(self) -> None:
         self._known: dict[Path, tuple[list[int], Installation, dict[str, Path]]] = {}

@@ -43,10 +43,10 @@ exec {uv} "$@"
 class Layer:
     installation: Installation
     prefix: Path
-    """Where the pod sees it."""
+    """The path at which the pod sees the environment."""
 
     def create(self, folder: Path, scripts: Mapping[str, Path]) -> None:
-        """Write it into a folder of the node's. `scripts` are the user's console scripts."""
+        """Write the environment into `folder`. `scripts` are the user's console scripts."""
         user = self.installation
         (programs := folder / "bin").mkdir(parents=True)
         (packages := folder / user.site_packages_in_venv).mkdir(parents=True)
@@ -81,7 +81,7 @@ class Layer:
         return kept | conda | ours
 
     def search_paths(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """These hold even if the pod sets them, because it was written for an image's folders."""
+        """Extend PATH and PYTHONPATH, even if the pod sets them for its real image."""
         python_path = [variables.get("PYTHONPATH", ""), str(self.prefix / "startup")]
         return {
             "PATH": os.pathsep.join([str(self.prefix / "bin"), self._users_path(variables)]),
@@ -96,7 +96,7 @@ class Layer:
         return os.pathsep.join([str(Path(self.installation.executable).parent), *folders])
 
     def _search_path(self) -> str:
-        """`site` adds the folders that `getsitepackages` returns, and runs their .pth files."""
+        """The text of a .pth file that makes `site` add the user's packages after the pod's."""
         user = self.installation
         folders = [str(self.prefix / user.site_packages_in_venv), *user.site_packages]
         replace = f"setattr(site, 'getsitepackages', lambda prefixes=None: {folders!a})"

@@ -20,7 +20,7 @@ class _Slot:
 
 
 class Addresses:
-    """An address belongs to a pod's name, so peers that resolved it once find a replacement too."""
+    """Assigns addresses by pod name, so that a cached address also reaches a replacement pod."""
 
     def __init__(self, subnet: IPv4Network = SUBNET) -> None:
         self._unused: Iterator[IPv4Address] = islice(subnet.hosts(), 1, None)
@@ -31,7 +31,7 @@ class Addresses:
 
     @asynccontextmanager
     async def held_by(self, pod: Pod) -> AsyncIterator[IPv4Address]:
-        """Waits for any force-deleted namesake that is still being killed."""
+        """Hold the pod's address, once any force-deleted pod of the same name has died."""
         slot = self._slot(pod)
         async with slot.taken:
             yield slot.address

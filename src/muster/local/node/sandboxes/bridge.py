@@ -1,4 +1,4 @@
-"""The pods' network: a bridge in a namespace of its own, and a cable from it to each pod.
+"""The pods' network: a bridge in a namespace of its own, and a veth pair from it to each pod.
 
 The node stays in the host's network, with the API server. But namespaces belong to threads, so one
 thread lives with the bridge; and a socket that it makes stays there, whichever thread then uses it.
@@ -50,15 +50,19 @@ class Bridge:
 
     @asynccontextmanager
     async def plugged_in(self, hostname: str, address: IPv4Address) -> AsyncIterator[list[int]]:
-        """A pod's new namespaces, as open files."""
-        cable = f"pod{address.packed.hex()}"
+        """Create a pod's namespaces and connect them to the bridge.
+
+        Yields them as file descriptors.
+        """
+        veth = f"pod{address.packed.hex()}"
         namespaces: list[int] = []
         try:
-            await self.inside(lambda: _plug_in(hostname, address, cable, namespaces))
+            await self.inside(lambda: _plug_in(hostname, address, veth, namespaces))
             yield namespaces
         finally:
-            # The cable would go with the namespace, but too late for the next pod at this address.
-            await self.inside(lambda: _unplug(cable, namespaces))
+            # The kernel would delete the veth pair with the namespace, but too late for the next
+            # pod at this address.
+            await self.inside(lambda: _unplug(veth, namespaces))
 
 
 def _build() -> None:
@@ -68,14 +72,14 @@ def _build() -> None:
         _bring_up(links, BRIDGE, GATEWAY)
 
 
-def _plug_in(hostname: str, address: IPv4Address, cable: str, namespaces: list[int]) -> None:
+def _plug_in(hostname: str, address: IPv4Address, veth: str, namespaces: list[int]) -> None:
     home = _open_namespace("net")
     try:
         linux.unshare(linux.NEW_NET | linux.NEW_UTS | linux.NEW_IPC)
         namespaces += map(_open_namespace, POD_NAMESPACES)
         socket.sethostname(hostname)
         with IPRoute() as links:
-            far_end = {"ifname": cable, "net_ns_fd": home}
+            far_end = {"ifname": veth, "net_ns_fd": home}
             links.link(
                 "add", ifname="eth0", kind="veth", address=_hardware_address(address), peer=far_end
             )
@@ -86,7 +90,7 @@ def _plug_in(hostname: str, address: IPv4Address, cable: str, namespaces: list[i
         os.close(home)
     with IPRoute() as links:
         bridge = socket.if_nametoindex(BRIDGE)
-        links.link("set", index=socket.if_nametoindex(cable), master=bridge, state="up")
+        links.link("set", index=socket.if_nametoindex(veth), master=bridge, state="up")
 
 
 def _socket_in(network: int) -> socket.socket:
@@ -99,9 +103,9 @@ def _socket_in(network: int) -> socket.socket:
         os.close(home)
 
 
-def _unplug(cable: str, namespaces: list[int]) -> None:
+def _unplug(veth: str, namespaces: list[int]) -> None:
     with IPRoute() as links, suppress(OSError, NetlinkError):
-        links.link("del", index=socket.if_nametoindex(cable))
+        links.link("del", index=socket.if_nametoindex(veth))
     for namespace in namespaces:
         os.close(namespace)
 
@@ -117,7 +121,7 @@ def _bring_up(links: IPRoute, name: str, address: IPv4Address) -> None:
 
 
 def _hardware_address(address: IPv4Address) -> str:
-    """The same for a pod's replacement, so that what its peers remember stays true."""
+    """Derive the MAC address from the IP, so that peers' ARP caches hold for a replacement pod."""
     return (b"\x02\x00" + address.packed).hex(":")
 
 

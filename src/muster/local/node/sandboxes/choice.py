@@ -1,4 +1,4 @@
-"""Isolated pods where the machine allows them, and otherwise shared ones."""
+"""Choosing between isolated sandboxes, where the machine allows them, and shared ones."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ipaddress import IPv4Address
 
 Lookup = Callable[[str], Awaitable[list[IPv4Address]]]
-"""Returns nothing for a name that does not exist, and raises OSError if it cannot tell."""
+"""Resolves a name. The list is empty if the name does not exist, and a failure raises OSError."""
 
 HEADER = struct.Struct("!2sHHHHH")
 QUESTION_END = struct.Struct("!HH")
@@ -35,7 +35,7 @@ async def serve(server: socket.socket, lookup: Lookup) -> None:
 
 
 async def respond(query: bytes, lookup: Lookup) -> bytes | None:
-    """None for a packet that is no query."""
+    """Build the response to a DNS query. None if the packet is not a query."""
     try:
         name, kind, end = _question(query)
     except (IndexError, ValueError, struct.error):

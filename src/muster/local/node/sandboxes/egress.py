@@ -1,4 +1,4 @@
-"""The pods' way out: the node makes each of their TCP connections again, as the user.
+"""Egress for pods: the node proxies each of their outgoing TCP connections, as the user.
 
 slirp4netns and pasta do the same through /dev/net/tun, which many machines keep from their users.
 Here a firewall rule in the bridge's namespace diverts the connections to one socket of the node's.
@@ -29,7 +29,10 @@ Destination = Callable[[socket.socket], tuple[str, int]]
 
 
 async def divert(bridge: Bridge) -> socket.socket:
-    """The socket where the connections arrive. An OSError if the kernel cannot divert them."""
+    """Redirect outgoing connections to a new socket.
+
+    Raises OSError if the kernel cannot do that.
+    """
     listener = await bridge.socket()
     listener.bind((str(GATEWAY), 0))
     listener.listen(socket.SOMAXCONN)
@@ -42,7 +45,7 @@ async def serve(listener: socket.socket, destination: Destination) -> None:
         while True:
             try:
                 inner, _ = await asyncio.get_running_loop().sock_accept(listener)
-            except OSError:  # A pod has used up our files, for now.
+            except OSError:  # We have run out of file descriptors for now.
                 await asyncio.sleep(0.1)
             else:
                 relays.create_task(_relay(inner, destination))
@@ -89,6 +92,6 @@ async def _copy(source: socket.socket, sink: socket.socket) -> None:
     sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while chunk := await loop.sock_recv(source, CHUNK):
         await loop.sock_sendall(sink, chunk)
-        await asyncio.sleep(0)  # Neither call gives way while both ends keep up.
+        await asyncio.sleep(0)  # Neither call yields to the event loop while both ends keep up.
     with suppress(OSError):
         sink.shutdown(socket.SHUT_WR)

@@ -86,7 +86,7 @@ class IsolatedSandboxes:
 
 @asynccontextmanager
 async def isolated_sandboxes(names: Names) -> AsyncIterator[IsolatedSandboxes]:
-    """Build the pods' network, and serve it names and a way out."""
+    """Build the pods' network, and serve DNS and egress for it."""
     bridge, addresses, notices = Bridge(), Addresses(), {}
     await bridge.build()
     short_names = proxies.proxy_hosts(os.environ) | resolver.names_in_hosts_file()
@@ -110,7 +110,7 @@ async def isolated_sandboxes(names: Names) -> AsyncIterator[IsolatedSandboxes]:
 
 
 def _outermost_first(mount: Mount) -> tuple[str, ...]:
-    """A mount must come after any that it lies in, and /var/run is a link to /run."""
+    """A sort key that puts each mount after any that contains it. /var/run is a link to /run."""
     parts = Path(mount.target).parts
     return ("/", *parts[2:]) if parts[1:3] == ("var", "run") else parts
 
@@ -120,6 +120,6 @@ def _write_system_files(files: Mapping[str, str], folder: Path) -> list[Mount]:
     for name, text in files.items():
         (folder / name).write_text(text)
     mounts = [Mount(str(folder / name), f"/etc/{name}") for name in files]
-    if NAME_CACHE.exists():  # The host's would answer for the pod's resolver.
+    if NAME_CACHE.exists():  # The host's nscd would answer in place of the pod's resolver.
         mounts.append(Mount(str(folder / "empty"), str(NAME_CACHE)))
     return mounts

@@ -22,7 +22,7 @@ class Names:
         self._services = services
 
     def pods_behind(self, name: str) -> list[Pod]:
-        """For `[<hostname>.]<service>.<namespace>.svc.cluster.local`.
+        """The pods that `[<hostname>.]<service>.<namespace>.svc.cluster.local` resolves to.
 
         Cluster DNS lists only ready pods. We list a pod from its creation, for programs that look
         their peers up only once, and after its end, unless the name has live pods.

@@ -11,7 +11,11 @@ APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
 def gain_privilege() -> str:
-    """Return "", or why it cannot be done. Linux refuses a process that has started threads."""
+    """Enter a user namespace.
+
+    Returns an empty string, or why that is impossible. Linux refuses this to a process that has
+    started threads.
+    """
     if os.environ.get(SWITCH):
         return f"{SWITCH} is set"
     if not _try_in_child():

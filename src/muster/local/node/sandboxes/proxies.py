@@ -13,7 +13,7 @@ def proxy_hosts(variables: Mapping[str, str]) -> set[str]:
 
 
 def moved_off_loopback(variables: Mapping[str, str], gateway: str) -> dict[str, str]:
-    """A pod has a loopback of its own, and finds the host's at `gateway`."""
+    """Point proxies on the loopback at `gateway`, where a pod reaches the host's loopback."""
     moved = {
         name: host.string[: host.start("host")] + gateway + host.string[host.end("host") :]
         for name, host in _hosts(variables).items()
@@ -23,7 +23,10 @@ def moved_off_loopback(variables: Mapping[str, str], gateway: str) -> dict[str, 
 
 
 def bypassing(variables: Mapping[str, str], direct: Iterable[str]) -> dict[str, str]:
-    """gRPC, for one, would otherwise ask the proxy for a pod's peers."""
+    """Add `direct` to NO_PROXY.
+
+    Otherwise clients such as gRPC would ask the proxy for a pod's peers.
+    """
     before = variables.get("no_proxy") or variables.get("NO_PROXY")
     if not _hosts(variables) or before == "*":
         return dict(variables)

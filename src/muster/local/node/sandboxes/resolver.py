@@ -19,7 +19,7 @@ _lookups = ThreadPoolExecutor(16, "lookup")
 
 
 class Resolver:
-    """Names of the cluster are answered at once, known or not. Only the others go outside."""
+    """Answers for the cluster's own names itself, and forwards all other names to the host."""
 
     def __init__(
         self, names: Names, addresses: Addresses, outside: Lookup, short_names: Collection[str]
@@ -42,7 +42,7 @@ class Resolver:
 
 
 async def ask_the_host(name: str) -> list[IPv4Address]:
-    """Its own resolver knows about its hosts file, its search list and any VPN."""
+    """Ask the host's resolver, which knows its hosts file, its search list and any VPN."""
     try:
         found = await asyncio.get_running_loop().run_in_executor(
             _lookups, socket.gethostbyname_ex, name
@@ -60,7 +60,7 @@ def names_in_hosts_file() -> set[str]:
 
 
 def files_for(pod: Pod, address: IPv4Address) -> dict[str, str]:
-    """What a pod finds in /etc."""
+    """The contents of a pod's own files in /etc, by name."""
     namespace, names = pod.metadata.namespace, [pod.hostname]
     if pod.spec.subdomain:
         names.insert(0, f"{pod.hostname}.{pod.spec.subdomain}.{namespace}.svc.{DOMAIN}")
@@ -70,7 +70,7 @@ def files_for(pod: Pod, address: IPv4Address) -> dict[str, str]:
         [str(address), *names],
         *([alias.ip, *alias.hostnames] for alias in pod.spec.host_aliases),
     ]
-    # The host's own switch may send lookups to a daemon, which knows nothing of the cluster.
+    # The host's nsswitch.conf may send lookups to a daemon, which knows nothing of the cluster.
     switch = _host_file("nsswitch.conf").splitlines()
     other_databases = [line for line in switch if not line.startswith("hosts:")]
     files = {

@@ -24,10 +24,13 @@ class Rewriter:
     is_peer: Callable[[str], bool]
     """Whether a short name belongs to the cluster."""
     port_for: Callable[[Peer, int], int]
-    """Gives the same answer to every pod that asks, and a different one for each question."""
+    """Maps a peer's port to a port on the loopback.
+
+    The mapping is one-to-one, and shared by all pods.
+    """
 
     def variables(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """Besides `host:port` in any value, `X_ADDR` is known to go with `X_PORT`."""
+        """Rewrite `host:port` in every value, and pairs such as `X_ADDR` and `X_PORT`."""
         result = {name: self.text(value) for name, value in variables.items()}
         for name, value in variables.items():
             if naming := _HOST_VARIABLE.fullmatch(name):
@@ -43,7 +46,10 @@ class Rewriter:
         return {host for value in values for host in value.split(",") if self._peer(host)}
 
     def text(self, text: str, bare: Collection[str] = ()) -> str:
-        """A short name with no port could be any word, so it changes only if it is in `bare`."""
+        """Rewrite the addresses in a text.
+
+        A short name without a port could be any word, so it is rewritten only if it is in `bare`.
+        """
 
         def rewrite(address: re.Match[str]) -> str:
             host, port = address["host"], address["port"]

@@ -1,4 +1,4 @@
-"""What a pod needs from the place where it runs."""
+"""The interface of a pod's sandbox, and the description of a process to launch in it."""
 
 import asyncio
 import socket
@@ -22,13 +22,13 @@ class Mount:
     if_present: bool = False
     """Mount it only to cover something that the container would otherwise see at `target`."""
     copy_on_write: bool = False
-    """What the container changes in it goes with the container."""
+    """True if the container's changes to the mount are discarded when it ends."""
 
 
 @dataclass(frozen=True)
 class Confinement:
     namespaces: list[int]
-    """Open files: the pod's namespaces, for the container to join."""
+    """File descriptors of the pod's namespaces, for the container to join."""
     scratch: str
     """An empty folder, for whatever the container adds to the host's file system."""
 
@@ -43,27 +43,27 @@ class Launch:
 
 
 class Sandbox(Protocol):
-    """One pod's place."""
+    """The network and file system in which one pod runs."""
 
     @property
     def address(self) -> str: ...
 
     @property
     def address_in_variables(self) -> str:
-        """What stands for `status.podIP` until `fit` has seen it."""
+        """The value of `status.podIP` in the downward API, which `fit` may rewrite."""
 
     @property
     def inherited(self) -> Mapping[str, str]:
-        """The user's own variables, as they must read in here."""
+        """The user's environment variables, adapted to this sandbox."""
 
     @property
     def can_mount(self) -> bool: ...
 
     async def share_loopback_port(self, port: int) -> None:
-        """Make this port of the host's 127.0.0.1 answer at the same address in here."""
+        """Make this port of the host's 127.0.0.1 answer at the same address inside the sandbox."""
 
     def fit(self, container: Container, launch: Launch) -> Launch:
-        """Make a launch work here, or raise a `BlockedError`."""
+        """Adapt a launch to this sandbox, or raise a `BlockedError`."""
 
     def keep_in_memory(self, folder: Path) -> None: ...
 
@@ -74,7 +74,7 @@ class Sandbox(Protocol):
 class Sandboxes(Protocol):
     @property
     def notices(self) -> Mapping[str, str]:
-        """What the user should know, one line under each name."""
+        """One-line notices for the user, by name."""
 
     def open(self, pod: Pod, folder: Path) -> AbstractAsyncContextManager[Sandbox]: ...
 

@@ -25,11 +25,11 @@ STAY_ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "PET_LOCAL_ADDR": LOOPBACK}
 
 
 class Ports:
-    """A port is given out at the first mention of an address, be its pod there yet or not."""
+    """Assigns a loopback port to an address at its first mention, even before its pod exists."""
 
     def __init__(self) -> None:
         self.given: dict[tuple[Peer, int], int] = {}
-        # Each cluster starts somewhere else, so that two on one machine rarely meet.
+        # Each cluster starts at a random port, so that two on one machine rarely collide.
         self._last = random.randrange(len(PORTS))
 
     def port_for(self, peer: Peer, port: int) -> int:

@@ -1,4 +1,4 @@
-"""The system calls that Python 3.11 does not offer. Only calling them needs Linux."""
+"""The Linux system calls that Python 3.11 does not offer."""
 
 import ctypes
 import os

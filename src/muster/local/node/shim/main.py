@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 from . import linux
 from .view import View, hold
 
-NODE = 0  # The file descriptor of its socket.
+NODE = 0  # The file descriptor of the socket to the node.
 MAIN = 0  # The id of the container's own command.
 FORWARDED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -81,7 +81,7 @@ class Inbox:
         self._unfinished = b""
 
     def read(self) -> list[Message]:
-        """The socket closes however the node ends, even by SIGKILL."""
+        """Read the node's messages. Exit if the socket closes, as it does however the node dies."""
         with suppress(ConnectionError):
             if chunk := os.read(NODE, 1 << 16):
                 *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
@@ -95,7 +95,8 @@ class Commands:
     def __init__(self, variables: dict[str, str]) -> None:
         self._variables = variables
         self._pids: dict[int, int] = {}
-        os.environ["PATH"] = variables["PATH"]  # It is our own that posix_spawnp searches.
+        # posix_spawnp searches this process's PATH, not the child's.
+        os.environ["PATH"] = variables["PATH"]
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake)

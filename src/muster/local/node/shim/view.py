@@ -37,7 +37,7 @@ class View:
         self._make_terminals()
 
     def mount(self, source: Path, target: Path, real: Path | None, ours: bool) -> None:
-        """`source` comes from `hold`, and `real` is its path on the host, or None for read-only.
+        """Bind `source`, a path from `hold`. `real` is its path on the host, or None for read-only.
 
         It is `ours` unless it lies outside the cluster's folder.
         """
@@ -50,7 +50,7 @@ class View:
         self._note_mount(target, real, ours=ours and real is not None)
 
     def mount_copy_on_write(self, source: Path, target: Path) -> None:
-        """Where the kernel or the file system has no overlay for us, it is read-only instead."""
+        """Mount an overlay, or a read-only bind where overlays are not allowed."""
         target = self.ensure(target, folder=True)
         changes, work = self._new_folder(), self._new_folder()
         options = f"lowerdir={source},upperdir={changes},workdir={work},userxattr"
@@ -137,7 +137,7 @@ class View:
                     _bind(original, copy)
 
     def _make_terminals(self) -> None:
-        """A /dev/ptmx that is mounted by itself cannot find its terminals."""
+        """Mount a new devpts, because a bind-mounted /dev/ptmx cannot find its terminals."""
         self._shadow(Path("/dev"))
         multiplexer = Path("/dev/ptmx")
         if multiplexer.exists() and not multiplexer.is_symlink():
