@@ -1,4 +1,4 @@
-"""The benchmark's jobs, and what each contender is given for them."""
+"""The manifests of the benchmark's jobs."""
 
 import uuid
 
@@ -35,7 +35,7 @@ def training(kind_name: str, name: str, roles: dict[str, int], **policy: str) ->
 
 
 def indexed(contender: str, name: str, completions: int, parallelism: int) -> Json:
-    """A Job for the Job controller, and a BatchJob for anyone else."""
+    """Return an Indexed Job for the Job controller, or a BatchJob for any other contender."""
     api_version, kind = ("batch/v1", "Job") if contender == "job" else ("muster.dev/v1", "BatchJob")
     pod = template("work")
     pod["spec"]["restartPolicy"] = "Never"
@@ -44,8 +44,8 @@ def indexed(contender: str, name: str, completions: int, parallelism: int) -> Js
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
-def bare(job: Json) -> list[Json]:
-    """The objects that Muster would make for it, with no finalizer to wait for."""
+def rendered(job: Json) -> list[Json]:
+    """Return the objects that Muster would create for the job, without their finalizers."""
     placed = job | {"metadata": job["metadata"] | {"uid": str(uuid.uuid4())}}
     objects = render(read_manifest(KINDS[job["kind"]], placed, Settings()))
     for each in objects:

@@ -1,16 +1,16 @@
-"""The figures as a Markdown table, and as a chart."""
+"""The figures as Markdown tables, and the targets that they miss."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from html import escape
+from math import inf
 from statistics import median
 
 from bench.speed.targets import ROWS, Row
 
 Samples = dict[tuple[str, str, str], list[float]]
-"""By work, figure and contender."""
+"""One value for each round, keyed by work, figure and contender."""
 
-_UNITS = {"seconds": " s", "small": " s", "cpu": " s", "memory": " MB", "writes": "", "calls": ""}
+_UNITS = {"seconds": " s", "small": " s", "cpu": " s", "memory": " MiB", "writes": "", "calls": ""}
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,10 @@ class Line:
 
     @property
     def ratios(self) -> list[float]:
-        """Round by round."""
+        """One ratio for each round, or the plain figures if the row has nothing to divide by."""
         if not self.theirs:
             return self.ours
-        return [ours / theirs for ours, theirs in zip(self.ours, self.theirs, strict=False)]
+        return _ratios(self.ours, self.theirs)
 
     @property
     def ratio(self) -> float:
@@ -47,20 +47,27 @@ def lines(samples: Samples, contender: str) -> Iterator[Line]:
 
 
 def failures(samples: Samples, work: Collection[str]) -> list[str]:
-    """Each target of this work that Muster missed. One that was not measured has not been met."""
-    measured = {line.row: line for line in lines(samples, "muster")}
-    found = []
-    for row in ROWS:
-        if row.most is None or row.figure.split(": ")[0] not in work:
-            continue
-        if (line := measured.get(row)) is None:
-            needed = " and ".join(filter(None, [row.figure, row.against]))
-            found.append(f"Not measured: {row.title}. It needs the figures {needed}.")
-        elif not line.is_met:
-            found.append(
-                f"Missed: {row.title}. It is {line.ratio:.3g}; the target is {row.most:g}."
-            )
-    return found
+    """Describe each target of this work that Muster missed, or that was not measured."""
+    missed = [
+        f"Missed: {line.row.title}. It is {line.ratio:.3g}; the target is {line.row.most:g}."
+        for line in lines(samples, "muster")
+        if _is_target_of(line.row, work) and not line.is_met
+    ]
+    return missed + unmeasured(samples, work)
+
+
+def unmeasured(samples: Samples, work: Collection[str]) -> list[str]:
+    measured = {line.row for line in lines(samples, "muster")}
+    return [
+        f"Not measured: {row.title}. It needs the figures "
+        f"{' and '.join(filter(None, [row.figure, row.against]))}."
+        for row in ROWS
+        if _is_target_of(row, work) and row not in measured
+    ]
+
+
+def _is_target_of(row: Row, work: Collection[str]) -> bool:
+    return row.most is not None and row.figure.split(": ")[0] in work
 
 
 def table(samples: Samples, contender: str) -> str:
@@ -75,6 +82,16 @@ def table(samples: Samples, contender: str) -> str:
     return _markdown(["Work", "Median (range)", "Against", "Ratio", "Target", ""], rows)
 
 
+def against_baseline(samples: Samples) -> str:
+    rows = []
+    for (work, figure, who), theirs in samples.items():
+        if who == "baseline" and figure in _UNITS:
+            ours, unit = samples[work, figure, "muster"], _UNITS[figure]
+            ratio = _spread(_ratios(ours, theirs), "", ".2f")
+            rows.append([work, figure, _spread(ours, unit), _spread(theirs, unit), ratio])
+    return _markdown(["Work", "Figure", "This checkout", "Baseline", "Ratio"], rows)
+
+
 def costs(samples: Samples) -> str:
     rows = []
     for work, figure, who in samples:
@@ -82,6 +99,11 @@ def costs(samples: Samples) -> str:
             medians = (median(samples[work, each, who]) for each in (figure, "clients' cpu"))
             rows.append([work, who, *(f"{seconds:.3g}" for seconds in medians)])
     return _markdown(["Work", "Contender", "API server and etcd", "Clients"], rows)
+
+
+def _ratios(ours: list[float], theirs: list[float]) -> list[float]:
+    """A count can be 0, and so can a CPU time, which Linux measures in hundredths of a second."""
+    return [a / b if b else inf if a else 1 for a, b in zip(ours, theirs, strict=False)]
 
 
 def _markdown(head: list[str], rows: list[list[str]]) -> str:
@@ -101,26 +123,3 @@ def _spread(values: list[float], unit: str, form: str = ".3g") -> str:
         return ""
     least, middle, most = (format(each(values), form) for each in (min, median, max))
     return f"{middle}{unit}" + (f" ({least}-{most})" if least != most else "")
-
-
-def chart(samples: Samples) -> str:
-    """Each bar is a result as a share of its target, so the line is every target."""
-    shown = [line for line in lines(samples, "muster") if line.row.most]
-    left, scale, step = 330, 220, 22
-    height = step * len(shown) + 34
-    parts = ['<rect width="100%" height="100%" fill="white"/>']
-    for number, line in enumerate(shown):
-        top, width = 26 + step * number, min(line.ratio / line.row.most, 1.6) * scale
-        colour = "#2f7d5b" if line.is_met else "#c2492f"
-        title, figure = escape(line.row.title), f"{line.ratio:.3g} of {line.row.most:g}"
-        parts += [
-            f'<text x="{left - 8}" y="{top + 12}" text-anchor="end">{title}</text>',
-            f'<rect x="{left}" y="{top}" width="{width:.0f}" height="16" fill="{colour}"/>',
-            f'<text x="{left + max(width, scale) + 6:.0f}" y="{top + 12}">{figure}</text>',
-        ]
-    parts += [
-        f'<path d="M{left + scale} 20V{height - 6}" stroke="black" stroke-dasharray="3"/>',
-        f'<text x="{left + scale}" y="15" text-anchor="middle">target</text>',
-    ]
-    head = f'xmlns="http://www.w3.org/2000/svg" width="780" height="{height}"'
-    return "\n".join([f'<svg {head} font-family="sans-serif" font-size="12">', *parts, "</svg>\n"])

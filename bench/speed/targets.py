@@ -1,37 +1,37 @@
-"""What is run, by whom, and what is asked of the figures."""
+"""The pieces of work, who does each, and the targets for the results."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
 from bench.speed import work
-from bench.speed.work import Figures, Turn
+from bench.speed.work import Figures, Trial
 
 
 @dataclass(frozen=True)
 class Work:
-    do: Callable[[Turn], Awaitable[Figures]]
+    do: Callable[[Trial, int], Awaitable[Figures]]
+    size: int
+    """The number of jobs, replicas, pods or completions, which is passed to `do`."""
+    small_size: int
     contenders: tuple[str, ...] = ("muster",)
     is_long: bool = False
-    suits_a_peer: bool = True
+    is_portable: bool = True
+    """False if the work uses fields or kinds that only Muster has, so that peers skip it."""
 
 
 WORK = {
     "shared": Work(
-        partial(work.many, count=200, serviceScope="Group"),
-        ("mimic", "muster"),
-        suits_a_peer=False,
+        partial(work.many, serviceScope="Group"), 200, 10, ("mimic", "muster"), is_portable=False
     ),
-    "many": Work(partial(work.many, count=200), ("muster", "floor", "mimic", "job")),
-    "tenfold": Work(partial(work.many, count=2000), ("muster", "job"), is_long=True),
-    "tensorflow": Work(partial(work.wide, kind="TFJob", replicas=1000), ("muster", "floor")),
-    "pytorch": Work(partial(work.wide, kind="PyTorchJob", replicas=1000), ("muster", "floor")),
-    "restart": Work(partial(work.group_restart, replicas=256), ("muster", "floor"), False, False),
-    "strangers": Work(partial(work.among_strangers, pods=10_000), is_long=True),
-    "finished": Work(partial(work.among_finished, count=10_000), is_long=True),
-    "batch": Work(
-        partial(work.batch, completions=10_000, parallelism=500), ("muster", "job"), True, False
-    ),
+    "many": Work(work.many, 200, 10, ("muster", "floor", "mimic", "job")),
+    "tenfold": Work(work.many, 2000, 20, ("muster", "job"), is_long=True),
+    "tensorflow": Work(partial(work.wide, kind="TFJob"), 1000, 100, ("muster", "floor")),
+    "pytorch": Work(partial(work.wide, kind="PyTorchJob"), 1000, 20, ("muster", "floor")),
+    "restart": Work(work.group_restart, 256, 16, ("muster", "floor"), is_portable=False),
+    "other-pods": Work(work.among_other_pods, 10_000, 50, is_long=True),
+    "finished": Work(work.among_finished, 10_000, 50, is_long=True),
+    "batch": Work(work.batch, 10_000, 100, ("muster", "job"), is_long=True, is_portable=False),
 }
 
 
@@ -39,11 +39,11 @@ WORK = {
 class Row:
     title: str
     figure: str
-    """`work: name`, of the operator that is being judged."""
+    """A figure of the operator that is being judged, written as `work: name`."""
     against: str
-    """The same, or `work: name: contender`. Empty if the target is a plain number."""
+    """The figure to divide by, as `work: name[: contender]`. It is empty for an absolute target."""
     most: float | None
-    """None for a row that only explains another."""
+    """The target, as an upper limit. It is None for a row that only explains another."""
 
 
 ROWS = [
@@ -94,8 +94,8 @@ ROWS = [
     Row("... a one-pod job behind it, to that time", "pytorch: small", "pytorch: seconds", 0.1),
     Row(
         "Memory among 10,000 pods of others, to none",
-        "strangers: memory",
-        "strangers: memory alone",
+        "other-pods: memory",
+        "other-pods: memory alone",
         1.1,
     ),
     Row(

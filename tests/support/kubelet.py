@@ -4,6 +4,12 @@ The story tests, the simulator, the soak and the benchmark each decide what happ
 when. This module alone decides how that shows in the pod's status.
 """
 
+from datetime import UTC, datetime
+
+
+def _now():
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
 
 class Kubelet:
     """Each method takes a pod as it is stored, and makes one write.
@@ -13,7 +19,7 @@ class Kubelet:
     `timestamp()` gives the current time in the API's format.
     """
 
-    def __init__(self, write, timestamp):
+    def __init__(self, write, timestamp=_now):
         self._write, self._timestamp = write, timestamp
 
     def start(self, pod, **status):

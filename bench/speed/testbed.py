@@ -1,4 +1,4 @@
-"""A fresh control plane, one contender on it, and all that is measured from outside."""
+"""A fresh control plane with one contender on it, and the means to measure both from outside."""
 
 import asyncio
 import os
@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -26,9 +25,10 @@ from muster.kube.client import Client
 from muster.kube.resources import CONFIG_MAPS, CRDS, JOBS, PODS, SERVICES, Resource
 from muster.local.control_plane import ControlPlane, control_plane
 from muster.local.control_plane.commands import ControlPlaneCommands
+from muster.local.processes.process import TETHER
+from tests.support import waiting
 
 NAMESPACE = "default"
-PATIENCE_SECONDS = 1800
 RESOURCES = {each.kind: each for each in (PODS, SERVICES, CONFIG_MAPS, JOBS)} | {
     kind.name: job_resource(kind) for kind in SERVED.values()
 }
@@ -42,32 +42,37 @@ _REQUESTS = re.compile(
 
 
 @dataclass
-class Stage:
+class Testbed:
     plane: ControlPlane
     client: Client
+    patience_seconds: float
+    baseline: Path | None
+    """The checkout of Muster that the contender `baseline` runs."""
     process: subprocess.Popen[bytes] | None = None
     own_writes: Counter[str] = field(default_factory=Counter)
 
     async def start(self, contender: str) -> None:
-        """`muster`, `job`, or another operator's command line. Returns once it is idle."""
+        """Start `muster`, `baseline`, `job` or a peer's command line, and wait until it is idle."""
         self.stop()
         self._spawn(contender)
         await self.until_idle()
 
     def _spawn(self, contender: str) -> None:
-        folder = self.plane.kubeconfig.parent
-        command = MUSTER if contender == "muster" else shlex.split(contender)
+        folder, place = self.plane.kubeconfig.parent, None
+        variables = os.environ | {"KUBECONFIG": str(self.plane.kubeconfig)}
+        command = MUSTER if contender in ("muster", "baseline") else shlex.split(contender)
+        if contender == "baseline":
+            variables["PYTHONPATH"] = f"{self.baseline}/src"
         if contender == "job":
-            command = list(
-                ControlPlaneCommands(self.plane.programs, folder)
-                .controller_manager(["job"])
-                .command
-            )
+            commands = ControlPlaneCommands(self.plane.programs, folder)
+            command, place = list(commands.controller_manager(["job"]).command), folder
         with (folder / "contender.log").open("ab") as log:
-            variables = os.environ | {"KUBECONFIG": str(self.plane.kubeconfig)}
-            place = folder if contender == "job" else None
             self.process = subprocess.Popen(
-                command, cwd=place, env=variables, stdout=log, stderr=log
+                [*TETHER, str(os.getpid()), *command],
+                cwd=place,
+                env=variables,
+                stdout=log,
+                stderr=log,
             )
 
     def stop(self) -> None:
@@ -82,7 +87,7 @@ class Stage:
             await asyncio.sleep(1.2)
 
     async def until_plane_is_quiet(self) -> None:
-        """A server that is still starting would slow down whoever went first."""
+        """Wait for the API server to finish starting, which would slow the contender down."""
         before = -1.0
         while (now := self.plane_cpu_seconds()) - before > 0.08:
             before = now
@@ -106,11 +111,11 @@ class Stage:
         return Path(f"/proc/{self.process.pid}/{name}").read_text()
 
     async def writes(self) -> Counter[str]:
-        """By resource, as the API server counts them, less the benchmark's own."""
+        """Count the contender's writes by resource, from the API server's metrics."""
         return await self._requests("POST", "PUT", "PATCH", "DELETE", "APPLY") - self.own_writes
 
     async def calls(self) -> int:
-        """Writes, and reads of single jobs, pods and Services."""
+        """Count the contender's writes, and all reads of single jobs, pods and Services."""
         reads = await self._requests("GET")
         return (await self.writes()).total() + sum(reads[r.plural] for r in RESOURCES.values())
 
@@ -123,7 +128,7 @@ class Stage:
         return counts
 
     def posts(self, bodies: Iterable[Json]) -> list[Callable[[], Awaitable[None]]]:
-        """Encoded beforehand, so that sending them is all that is timed."""
+        """Return a call that creates each object. Encoding is done here, so it is not timed."""
 
         async def post(resource: Resource, data: bytes) -> None:
             await self.client.transport.request("POST", resource.path(NAMESPACE), None, data)
@@ -134,25 +139,33 @@ class Stage:
         ]
 
     async def count(self, resource: Resource) -> int:
-        """A watch would cost the server as much as the contender's does."""
+        """Count by a list of one item, since a watch would double the server's cost of watches."""
         body = await self.client.transport.request("GET", resource.path(NAMESPACE), {"limit": 1})
         page = msgspec.json.decode(body)
         return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
 
+    async def until(self, look: Callable[[], Awaitable[object]], pause: float = 0.005) -> None:
+        await waiting.until(look, seconds=self.patience_seconds, pause=pause)
+
     async def until_there_is(self, body: Json) -> None:
-        """Far cheaper for the server than counting, which the floor is spared."""
+        """Wait for one object. Reading it costs the server far less than counting them all."""
         place = RESOURCES[body["kind"]], NAMESPACE, body["metadata"]["name"]
-        await until(partial(self.client.get, *place), at_most_every=0.04)
+        await self.until(partial(self.client.get, *place), pause=0.04)
+
+    async def write_pod_status(self, pod: Json, status: Json) -> None:
+        self.own_writes["pods/status"] += 1
+        name = pod["metadata"]["name"]
+        await self.client.patch(PODS, NAMESPACE, name, {"status": status}, "status")
 
     async def until_there_are(self, pods: int, services: int = 0) -> None:
         async def all_there() -> bool:
             return await self.count(PODS) >= pods and await self.count(SERVICES) >= services
 
-        await until(all_there, at_most_every=0.04)
+        await self.until(all_there, pause=0.04)
 
 
 def machine_cpu_seconds() -> float:
-    """With the time that a hypervisor gave to others."""
+    """Return the CPU time that the whole machine has used, including what a hypervisor stole."""
     ticks = [int(each) for each in Path("/proc/stat").read_text().split()[1:9]]
     idle = ticks[3] + ticks[4]
     return (sum(ticks) - idle) / os.sysconf("SC_CLK_TCK")
@@ -163,27 +176,18 @@ def _cpu_seconds(stat: str) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-async def until(condition: Callable[[], Awaitable[object]], at_most_every: float = 0.005) -> None:
-    """The longer it has taken, the less often it asks, so that the error stays under 2%."""
-    began = time.monotonic()
-    while not await condition():
-        if (waited := time.monotonic() - began) > PATIENCE_SECONDS:
-            raise SystemExit("a contender did not finish")
-        await asyncio.sleep(min(max(at_most_every, waited / 50), 0.5))
-
-
 async def at_once(calls: Iterable[Callable[[], Awaitable[object]]], width: int) -> None:
-    waiting = iter(calls)
+    remaining = iter(calls)
 
     async def work() -> None:
-        for call in waiting:
+        for call in remaining:
             await call()
 
     await asyncio.gather(*(work() for _ in range(width)))
 
 
 @asynccontextmanager
-async def fresh_stage() -> AsyncIterator[Stage]:
+async def fresh_testbed(patience_seconds: float, baseline: Path | None) -> AsyncIterator[Testbed]:
     definitions = [(CRDS, body) for body in crds()]
     with tempfile.TemporaryDirectory() as folder:
         async with (
@@ -192,10 +196,10 @@ async def fresh_stage() -> AsyncIterator[Stage]:
             ) as plane,
             Client(kubeconfig.load(plane.kubeconfig), in_flight=128) as client,
         ):
-            stage = Stage(plane, client)
+            testbed = Testbed(plane, client, patience_seconds, baseline)
             for resource in RESOURCES.values():
-                await stage.count(resource)  # The server sets a kind up at its first request.
+                await testbed.count(resource)  # The server sets a kind up at its first request.
             try:
-                yield stage
+                yield testbed
             finally:
-                stage.stop()
+                testbed.stop()
