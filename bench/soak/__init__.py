@@ -1,1 +1,1 @@
-"""Many jobs on a real control plane, under two operators of which one is killed again and again."""
+"""Many jobs and schedules on a real control plane, under operators that are killed repeatedly."""

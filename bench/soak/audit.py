@@ -1,11 +1,11 @@
-"""Holding the record to the scripts."""
+"""Check each job's record against its script, and that the soak's faults really happened."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from math import inf
 
-from bench.soak.record import Record, ending_of
+from bench.soak.record import Record, final_condition
 from bench.soak.scripts import Script
 
 # A leader works for up to 4 s, and its successor needs the lease and a few seconds to start.
@@ -13,7 +13,7 @@ MOST_SECONDS_A_KILL = 20
 
 
 def missing_faults(faults: Counter[str], seconds: float) -> Iterator[str]:
-    """A soak that was spared its faults shows nothing. These are counted while jobs still ran."""
+    """Describe each kind of fault that was too rare while jobs ran for the soak to show much."""
     fewest = dict.fromkeys(["standbys killed", "pods crashed", "pods evicted"], 1)
     fewest["leaders killed"] = max(1, int(seconds / MOST_SECONDS_A_KILL))
     for name, needed in fewest.items():
@@ -21,38 +21,43 @@ def missing_faults(faults: Counter[str], seconds: float) -> Iterator[str]:
             yield f"too few {name} in {seconds:.0f} s of work: {faults[name]}, not {needed} or more"
 
 
-def breaches(script: Script, record: Record) -> Iterator[str]:
+def violations(script: Script, record: Record) -> Iterator[str]:
     for check in (_ranks, _timing, _outcome):
-        yield from (f"{script.name}: {breach}" for breach in check(script, record))
+        yield from (f"{script.name}: {violation}" for violation in check(script, record))
+    yield from leftovers(script, record)
+
+
+def leftovers(script: Script, record: Record) -> Iterator[str]:
+    for pod in record.pods_of(script.name):
+        if pod.has_finalizer:
+            yield f"{script.name}: {pod.name} still holds the finalizer"
+        if not pod.ended:
+            yield f"{script.name}: {pod.name} is still alive"
 
 
 def _ranks(script: Script, record: Record) -> Iterator[str]:
     pods = record.pods[script.name]
-    for rank in sorted(pods.keys() | script.fates.keys()):
-        had, due = pods[rank], len(script.fates.get(rank, []))
+    for rank in sorted(pods.keys() | script.endings.keys()):
+        had, due = pods[rank], len(script.endings.get(rank, []))
         if len(had) != due:
             yield f"{rank} had {len(had)} pods, not {due}"
         for earlier, later in pairwise(had):
-            if later.born < (earlier.died or inf):
+            if later.created < (earlier.ended or inf):
                 yield f"{later.name} was created while {earlier.name} was alive"
 
 
 def _timing(script: Script, record: Record) -> Iterator[str]:
-    for pod in (each for rank in record.pods[script.name].values() for each in rank):
-        if pod.born > record.ended.get(script.name, inf):
+    for pod in record.pods_of(script.name):
+        if pod.created > record.ended.get(script.name, inf):
             yield f"{pod.name} was created after the job had ended"
         for dependency in script.after:
-            if pod.born < record.ended.get(dependency, inf):
+            if pod.created < record.ended.get(dependency, inf):
                 yield f"{pod.name} was created before {dependency} had ended"
-        if pod.held:
-            yield f"{pod.name} still holds the finalizer"
-        if not pod.died:
-            yield f"{pod.name} is still alive"
 
 
 def _outcome(script: Script, record: Record) -> Iterator[str]:
     status = record.statuses.get(script.name, {})
-    found = status | {"ending": ending_of(status)}
+    found = status | {"condition": final_condition(status)}
     for name, due in script.outcome.items():
         if found.get(name) != due:
             yield f"{name} is {found.get(name)!r}, not {due!r} ({status.get('message')})"

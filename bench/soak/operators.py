@@ -1,4 +1,4 @@
-"""Two operators that share a lease, and the hand that kills them."""
+"""Two operator processes that share a lease, and are killed and restarted over and over."""
 
 import asyncio
 import os
@@ -22,63 +22,63 @@ FLAGS = [
     "--leader-elect-retry-period=250ms",
     "--metrics-bind-address=0",
     "--health-probe-bind-address=0",
-    "--no-capture-logs",  # There is no node to ask for them.
+    "--no-capture-logs",  # There is no node to read logs from.
     "--log-format=json",
 ]
-LONGEST_REIGN_SECONDS = 4
+LONGEST_LEADERSHIP_SECONDS = 4
 
 
 class Operators:
-    def __init__(self, kubeconfig: Path, faults: Counter[str]) -> None:
-        self._faults = faults
-        self.errors: list[str] = []
+    def __init__(self, kubeconfig: Path, faults: Counter[str], errors: list[str]) -> None:
+        self._faults, self._errors = faults, errors
         operator = [sys.executable, "-m", "muster", "operator", f"--kubeconfig={kubeconfig}"]
         self._command = [*TETHER, str(os.getpid()), *operator]
         self._processes: set[Process] = set()
         self._leaders: asyncio.Queue[Process] = asyncio.Queue()
 
     async def keep_one_running(self) -> None:
-        """As a Deployment would, until cancelled."""
+        """Restart an operator whenever it exits, as a Deployment would, until cancelled."""
         while True:
             process = await asyncio.create_subprocess_exec(*self._command, *FLAGS, stderr=PIPE)
             self._processes.add(process)
             try:
-                last_words = await self._listen(process)
+                last_line = await self._read_log(process)
                 code = await process.wait()
             finally:
                 self._processes.remove(process)
                 _kill(process)
                 await process.wait()
-            if code == 1 and "lease" in last_words:  # A starved leader is right to give up.
+            if code == 1 and "lease" in last_line:  # A starved leader is right to give up.
                 self._faults["leases lost"] += 1
             elif code != -signal.SIGKILL:
-                self.errors.append(f"an operator exited with {code}: {last_words}")
+                self._errors.append(f"an operator exited with {code}: {last_line}")
 
     async def keep_killing(self, random: Random) -> None:
-        """Each leader gets a moment to work. Every fifth one's standby goes first."""
+        """Kill each leader after a moment of work, and every fifth time kill the standby first."""
         while leader := await self._leaders.get():
-            await asyncio.sleep(random.uniform(0.5, LONGEST_REIGN_SECONDS))
+            await asyncio.sleep(random.uniform(0.5, LONGEST_LEADERSHIP_SECONDS))
             if self._faults["standbys killed"] * 5 <= self._faults["leaders killed"]:
                 self._faults["standbys killed"] += sum(map(_kill, self._processes - {leader}))
             self._faults["leaders killed"] += _kill(leader)
 
-    async def _listen(self, process: Process) -> str:
-        """Returns its last line."""
+    async def _read_log(self, process: Process) -> str:
+        """Note errors and leadership from the operator's log, and return its last line."""
         assert process.stderr
         line, awaited = b"", {"leading", *(f"running {kind}s" for kind in SERVED)}
         async for line in process.stderr:
             with suppress(msgspec.DecodeError):
                 entry = msgspec.json.decode(line)
-                if awaited == {entry["event"]}:  # A leader with empty caches has nothing to lose.
+                # Killing a leader tests nothing until it has started on every kind.
+                if awaited == {entry["event"]}:
                     self._leaders.put_nowait(process)
                 awaited.discard(entry["event"])
                 if entry["level"] == "error":
-                    self.errors.append(f"an operator logged an error: {entry}")
+                    self._errors.append(f"an operator logged an error: {entry}")
         return line.decode().strip()
 
 
 def _kill(process: Process) -> bool:
-    """Returns whether it was alive."""
+    """Kill the process, and return whether it was still alive."""
     try:
         process.kill()
     except ProcessLookupError:

@@ -1,4 +1,4 @@
-"""The API server's own account of every job and pod, from watches that have no gap.
+"""The history of every schedule, job and pod, recorded from watches that have no gap.
 
 All resources are in one etcd here, so resource versions put all their changes in one order.
 """
@@ -6,7 +6,8 @@ All resources are in one etcd here, so resource versions put all their changes i
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
@@ -20,13 +21,14 @@ NAMESPACE = "default"
 
 
 @dataclass
-class PodLife:
+class PodRecord:
     latest: Json
-    born: int
+    created: int
+    """The resource version at which the pod was created."""
     ordinal: int
-    """How many pods its rank had before it."""
-    died: int | None = None
-    """The version at which it first showed as ended, or as gone."""
+    """How many pods the same rank had before this one."""
+    ended: int | None = None
+    """The resource version at which the pod first showed as ended, or as deleted."""
     gone: bool = False
 
     @property
@@ -38,59 +40,127 @@ class PodLife:
         return str(self.latest["metadata"]["uid"])
 
     @property
-    def held(self) -> bool:
+    def has_finalizer(self) -> bool:
         return not self.gone and labels.FINALIZER in self.latest["metadata"].get("finalizers", [])
+
+
+@dataclass
+class ScheduleRecord:
+    """What a schedule did with its ticks. A tick is a number of minutes since 1970."""
+
+    first_tick: int = 0
+    last_tick: int = -1
+    """The last tick that came before the soak began to suspend its schedules."""
+    jobs: dict[int, set[str]] = field(default_factory=dict)
+    """The names of the jobs that were created for each tick."""
+    started: set[int] = field(default_factory=set)
+    skipped: set[int] = field(default_factory=set)
+    cancelled: set[int] = field(default_factory=set)
+    missed_until: int = -1
+    active_runs: int = 0
+    suspended: bool = False
+    """True if the operator has acted on `suspend`, and so will start no more runs."""
+
+    @property
+    def due(self) -> range:
+        return range(self.first_tick, self.last_tick + 1)
+
+    def accounts_for(self, tick: int) -> bool:
+        return tick in self.started or tick in self.skipped or tick <= self.missed_until
 
 
 class Record:
     def __init__(self) -> None:
-        self.pods: dict[str, dict[Rank, list[PodLife]]] = defaultdict(lambda: defaultdict(list))
-        """By job."""
+        self.pods: dict[str, dict[Rank, list[PodRecord]]] = defaultdict(lambda: defaultdict(list))
+        """The pods of each job and rank, in the order of their creation."""
         self.statuses: dict[str, Json] = {}
         self.ended: dict[str, int] = {}
-        """By job: the version at which it first had a final condition."""
+        """The resource version at which each job first had a final condition."""
         self.verdicts: dict[str, set[tuple[str, str]]] = defaultdict(set)
-        """By job: each ending and reason that it has shown from then on."""
-        self._lives: dict[str, PodLife] = {}
+        """Every final condition and reason that each job has shown since it ended."""
+        self.creations: dict[str, list[int]] = defaultdict(list)
+        """The resource versions at which a job of each name was created."""
+        self.deleted: dict[str, int] = {}
+        """The resource version at which each job's deletion began."""
+        self.schedules: dict[str, ScheduleRecord] = defaultdict(ScheduleRecord)
+        self._by_uid: dict[str, PodRecord] = {}
 
-    def lives(self) -> Iterator[PodLife]:
-        return iter(self._lives.values())
+    def all_pods(self) -> Iterator[PodRecord]:
+        return iter(self._by_uid.values())
 
-    def note_pod(self, change: str, pod: Json) -> PodLife:
+    def pods_of(self, job: str) -> Iterator[PodRecord]:
+        return (pod for pods in self.pods[job].values() for pod in pods)
+
+    def note_pod(self, change: str, pod: Json) -> PodRecord:
         metadata = pod["metadata"]
         version = int(metadata["resourceVersion"])
         if change == "ADDED":
-            job, rank = place_of(pod)
+            job, rank = job_and_rank(pod)
             earlier = self.pods[job][rank]
-            earlier.append(PodLife(pod, version, len(earlier)))
-            self._lives[metadata["uid"]] = earlier[-1]
-        life = self._lives[metadata["uid"]]
-        life.latest, life.gone = pod, change == "DELETED"
-        if life.gone or pod["status"]["phase"] in ("Succeeded", "Failed"):
-            life.died = life.died or version
-        return life
+            earlier.append(PodRecord(pod, version, len(earlier)))
+            self._by_uid[metadata["uid"]] = earlier[-1]
+        noted = self._by_uid[metadata["uid"]]
+        noted.latest, noted.gone = pod, change == "DELETED"
+        if noted.gone or pod["status"]["phase"] in ("Succeeded", "Failed"):
+            noted.ended = noted.ended or version
+        return noted
 
-    def note_job(self, _: str, job: Json) -> None:
-        name, status = job["metadata"]["name"], job.get("status", {})
+    def note_job(self, change: str, job: Json) -> None:
+        metadata, status = job["metadata"], job.get("status", {})
+        name, version = metadata["name"], int(metadata["resourceVersion"])
         self.statuses[name] = status
-        if ending_of(status):
-            self.ended.setdefault(name, int(job["metadata"]["resourceVersion"]))
+        if change == "ADDED":
+            self.creations[name].append(version)
+        if change == "DELETED" or "deletionTimestamp" in metadata:
+            self.deleted.setdefault(name, version)
+        if run := run_of(job):
+            schedule, tick = run
+            self.schedules[schedule].jobs.setdefault(tick, set()).add(name)
+        if final_condition(status):
+            self.ended.setdefault(name, version)
         if name in self.ended:
-            self.verdicts[name].add((ending_of(status), status.get("reason", "")))
+            self.verdicts[name].add((final_condition(status), status.get("reason", "")))
+
+    def note_schedule(self, _: str, schedule: Json) -> None:
+        noted, status = self.schedules[schedule["metadata"]["name"]], schedule.get("status", {})
+        tracking = status.get("tracking", {})
+        runs = tracking.get("runs", [])
+        # A time before the first tick is the soak's own backdating.
+        if (last := status.get("lastScheduleTime")) and _tick(last) >= noted.first_tick:
+            noted.started.add(_tick(last))
+        if "skipped" in tracking:
+            noted.skipped.add(_tick(tracking["skipped"]))
+        if "passedOver" in tracking:
+            noted.missed_until = _tick(tracking["passedOver"])
+        noted.cancelled |= {_tick(run["time"]) for run in runs if run.get("cancelled")}
+        noted.active_runs = len(runs)
+        noted.suspended = schedule["spec"]["suspend"] and "nextScheduleTime" not in status
 
 
-def place_of(pod: Json) -> tuple[str, Rank]:
+def run_of(found: Json) -> tuple[str, int] | None:
+    """Return the schedule and the tick that a job or a pod belongs to, if it belongs to one."""
+    marks = found["metadata"].get("labels", {})
+    if labels.RUN not in marks:
+        return None
+    return marks[labels.SCHEDULED_JOB], int(marks[labels.RUN].rpartition("-")[2])
+
+
+def _tick(timestamp: str) -> int:
+    return int(datetime.fromisoformat(timestamp).timestamp()) // 60
+
+
+def job_and_rank(pod: Json) -> tuple[str, Rank]:
     marks = pod["metadata"]["labels"]
     rank = marks[labels.REPLICA_TYPE], int(marks.get(labels.REPLICA_INDEX, 0))
     return marks[labels.JOB_NAME], rank
 
 
-def ending_of(status: Json) -> str:
+def final_condition(status: Json) -> str:
     true = [each["type"] for each in status.get("conditions", []) if each["status"] == "True"]
     return " and ".join(each for each in true if each in ("Succeeded", "Failed"))
 
 
-async def position(client: Client, resource: Resource) -> str:
+async def current_version(client: Client, resource: Resource) -> str:
     pages = [page async for page in client.pages(resource, NAMESPACE)]
     return pages[-1].metadata.resource_version
 
@@ -98,7 +168,7 @@ async def position(client: Client, resource: Resource) -> str:
 async def follow(
     client: Client, resource: Resource, since: str, note: Callable[[str, Json], None]
 ) -> None:
-    """Unlike an informer, this never lists again: an expired watch ends the soak."""
+    """Pass every change to `note`. An expired watch ends the soak, as it leaves a gap."""
     while True:
         async with aclosing(client.watch(resource, NAMESPACE, since=since, seconds=600)) as events:
             async for event in events:

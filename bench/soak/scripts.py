@@ -1,4 +1,4 @@
-"""Jobs whose every pod has its fate laid down, and so whose outcome is known beforehand."""
+"""Random jobs with a script for how each pod ends, so that the outcome is known beforehand."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,29 +9,29 @@ from muster.api.fields import Json
 from muster.kinds.registry import KINDS
 
 Rank = tuple[str, int]
-"""A role in lower case, and an index."""
+"""A rank is a role in lower case and an index."""
 
 
-class Fate(Enum):
+class Ending(Enum):
     SUCCEED = auto()
     CRASH = auto()
     EVICT = auto()
-    FOLLOW = auto()
-    """It saves its work and exits 0, once a peer has been evicted."""
-    LINGER = auto()
-    """It runs until it is told to end."""
+    SAVE_AND_EXIT = auto()
+    """The pod saves its work and exits 0, once a peer has been evicted."""
+    KEEP_RUNNING = auto()
+    """The pod runs until it is told to end."""
 
 
 @dataclass(frozen=True)
 class Script:
-    story: str
+    category: str
     manifest: Json
-    fates: dict[Rank, list[Fate]]
-    """One for each pod that the rank is to have, in order."""
+    endings: dict[Rank, list[Ending]]
+    """How each of a rank's pods ends, in order. The rank must get exactly this many pods."""
     outcome: dict[str, object]
-    """The ending, and fields of the status."""
+    """The job's final condition, and fields that its status must end with."""
     lockstep: bool = False
-    """A pod meets its fate only once its peers run, so that no race decides the outcome."""
+    """If true, a pod ends only once its peers run, so that no race decides the outcome."""
     after: list[str] = field(default_factory=list)
 
     @property
@@ -39,7 +39,7 @@ class Script:
         return str(self.manifest["metadata"]["name"])
 
 
-# The first role's success is the job's.
+# Each of these jobs succeeds when its first role does.
 _ROLES = {
     "TFJob": {"Chief": 1, "PS": 1, "Worker": 2},
     "PyTorchJob": {"Master": 1, "Worker": 2},
@@ -49,24 +49,24 @@ _ROLES = {
     "MPIJob": {"Launcher": 1, "Worker": 2},
     "MXJob": {"Scheduler": 1, "Worker": 2},
 }
-_MISHAPS = [Fate.CRASH, Fate.CRASH, Fate.EVICT]
-_DOOMED = 0.2
+_FAULTS = [Ending.CRASH, Ending.CRASH, Ending.EVICT]
+_SHARE_THAT_FAILS = 0.2
 
 
 def scripts(count: int, random: Random) -> Iterator[Script]:
-    """In the order in which to submit them."""
+    """Yield `count` scripts, in the order in which to submit their jobs."""
     made = 0
     while made < count:
         name, fits_a_chain = f"job-{made}", count - made >= 4
         if fits_a_chain and random.random() < 0.1:
-            batch = _chain(name, random)
+            batch = chain(name, random)
         else:
-            batch = [_any_job(name, random)]
+            batch = [any_job(name, random)]
         made += len(batch)
         yield from batch
 
 
-def _any_job(name: str, random: Random) -> Script:
+def any_job(name: str, random: Random) -> Script:
     if random.random() < 0.3:
         return _batch(name, random)
     return _training(name, random, group=random.random() < 0.5)
@@ -74,89 +74,91 @@ def _any_job(name: str, random: Random) -> Script:
 
 def _training(name: str, random: Random, group: bool) -> Script:
     kind = KINDS[random.choice(list(_ROLES))]
-    roles, doomed = _ROLES[kind.name], random.random() < _DOOMED
+    roles, must_fail = _ROLES[kind.name], random.random() < _SHARE_THAT_FAILS
     lead = next(iter(roles)).lower()
     ranks = [(role.lower(), index) for role, count in roles.items() for index in range(count)]
-    mishaps = random.choices(_MISHAPS, k=random.randint(0, 2))
-    crashes = mishaps.count(Fate.CRASH)
-    if doomed and not crashes:
-        mishaps.clear()  # A backoffLimit of 0 does not retry an eviction either.
+    faults = random.choices(_FAULTS, k=random.randint(0, 2))
+    crashes = faults.count(Ending.CRASH)
+    if must_fail and not crashes:
+        faults.clear()  # A backoffLimit of 0 does not retry an eviction either.
 
-    fates: dict[Rank, list[Fate]] = {rank: [] for rank in ranks}
+    endings: dict[Rank, list[Ending]] = {rank: [] for rank in ranks}
     victim = random.choice(ranks)
     # Evictions come first, so that all ranks have had as many pods when one strikes.
-    for mishap in sorted(mishaps, key=lambda each: each is not Fate.EVICT):
-        followed = mishap is Fate.EVICT and "PS" not in roles
+    for fault in sorted(faults, key=lambda each: each is not Ending.EVICT):
+        followed = fault is Ending.EVICT and "PS" not in roles
         for rank in ranks if group or followed else [victim]:
-            of_peers = Fate.FOLLOW if followed else Fate.LINGER
-            fates[rank].append(mishap if rank == victim else of_peers)
+            of_peers = Ending.SAVE_AND_EXIT if followed else Ending.KEEP_RUNNING
+            endings[rank].append(fault if rank == victim else of_peers)
     for rank in ranks:
-        if doomed:
-            fates[rank].append(Fate.CRASH if rank == victim else Fate.LINGER)
+        if must_fail:
+            endings[rank].append(Ending.CRASH if rank == victim else Ending.KEEP_RUNNING)
         else:
-            fates[rank].append(Fate.SUCCEED if rank[0] == lead else Fate.LINGER)
+            endings[rank].append(Ending.SUCCEED if rank[0] == lead else Ending.KEEP_RUNNING)
 
     role = {"restartPolicy": "ExitCode", "template": _template(kind.container)}
     policy = {
         "restartScope": "Group" if group else "Replica",
-        "backoffLimit": crashes if doomed else max(crashes, 1),
+        "backoffLimit": crashes if must_fail else max(crashes, 1),
         "cleanPodPolicy": random.choice(["Running", "All"]),
     }
     spec = {kind.roles_field: {each: role | {"replicas": n} for each, n in roles.items()}}
     spec |= {"jobMode": "MXTrain"} if kind.name == "MXJob" else {}
     manifest = _manifest(kind.name, name, spec | {"runPolicy": policy})
-    outcome = _verdict(doomed) | {"retries": crashes, "disruptions": len(mishaps) - crashes}
-    return Script("group" if group else "training", manifest, fates, outcome, lockstep=True)
+    outcome = _verdict(must_fail) | {"retries": crashes, "disruptions": len(faults) - crashes}
+    return Script("group" if group else "training", manifest, endings, outcome, lockstep=True)
 
 
 def _batch(name: str, random: Random) -> Script:
-    doomed = random.random() < _DOOMED
-    completions = 1 if doomed else random.randint(1, 6)
-    fates: dict[Rank, list[Fate]] = {("worker", index): [] for index in range(completions)}
-    mishaps = random.choices(_MISHAPS, k=random.randint(0, 2))
-    for mishap in mishaps:
-        random.choice(list(fates.values())).append(mishap)
-    for each in fates.values():
-        each.append(Fate.CRASH if doomed else Fate.SUCCEED)
+    must_fail = random.random() < _SHARE_THAT_FAILS
+    completions = 1 if must_fail else random.randint(1, 6)
+    endings: dict[Rank, list[Ending]] = {("worker", index): [] for index in range(completions)}
+    faults = random.choices(_FAULTS, k=random.randint(0, 2))
+    for fault in faults:
+        random.choice(list(endings.values())).append(fault)
+    for each in endings.values():
+        each.append(Ending.CRASH if must_fail else Ending.SUCCEED)
 
     spec = {
         "completionMode": random.choice(["Indexed", "NonIndexed"]),
         "completions": completions,
         "parallelism": random.randint(1, 3),
-        "backoffLimit": len(mishaps),  # A failure that was counted twice would fail the job.
+        "backoffLimit": len(faults),  # A failure that was counted twice would fail the job.
         "podReplacementPolicy": "Failed",  # By default, as in a Job, an index may have two pods.
         "template": _template("work", restartPolicy="Never"),
         "runPolicy": {},
     }
-    counts = {"succeeded": 0 if doomed else completions, "failed": len(mishaps) + doomed}
-    outcome = _verdict(doomed) | counts | {"retries": len(mishaps), "disruptions": 0}
-    return Script("batch", _manifest("BatchJob", name, spec), fates, outcome)
+    counts = {"succeeded": 0 if must_fail else completions, "failed": len(faults) + must_fail}
+    outcome = _verdict(must_fail) | counts | {"retries": len(faults), "disruptions": 0}
+    return Script("batch", _manifest("BatchJob", name, spec), endings, outcome)
 
 
-def _chain(name: str, random: Random) -> list[Script]:
-    """Three steps, and a handler for a failure in any of them."""
-    steps = [replace(_any_job(f"{name}-a", random), story="chain")]
+def chain(name: str, random: Random) -> list[Script]:
+    """Return three steps and a handler for a failure in any of them, in a random order."""
+    steps = [replace(any_job(f"{name}-a", random), category="chain")]
     for letter, when in [("b", "Succeeded"), ("c", "Succeeded"), ("handler", "Failed")]:
-        steps.append(_following(steps[-1], when, _any_job(f"{name}-{letter}", random)))
+        steps.append(_following(steps[-1], when, any_job(f"{name}-{letter}", random)))
     random.shuffle(steps)
     return steps
 
 
 def _following(earlier: Script, when: str, script: Script) -> Script:
     script.manifest["spec"]["runPolicy"]["runAfter"] = [{"name": earlier.name, "when": when}]
-    script = replace(script, story="chain", after=[earlier.name])
-    if earlier.outcome["ending"] == when:
+    script = replace(script, category="chain", after=[earlier.name])
+    if earlier.outcome["condition"] == when:
         return script
-    ending, reason = (
+    condition, reason = (
         ("Succeeded", "Skipped") if when == "Failed" else ("Failed", "DependencyFailed")
     )
-    return replace(script, fates={}, outcome={"ending": ending, "reason": reason, "retries": 0})
+    return replace(
+        script, endings={}, outcome={"condition": condition, "reason": reason, "retries": 0}
+    )
 
 
-def _verdict(doomed: bool) -> dict[str, object]:
-    if doomed:
-        return {"ending": "Failed", "reason": "BackoffLimitExceeded"}
-    return {"ending": "Succeeded", "reason": "Completed"}
+def _verdict(must_fail: bool) -> dict[str, object]:
+    if must_fail:
+        return {"condition": "Failed", "reason": "BackoffLimitExceeded"}
+    return {"condition": "Succeeded", "reason": "Completed"}
 
 
 def _template(container: str, **spec: str) -> Json:
