@@ -1,1 +1,1 @@
-"""What the tests stand on. `world.py` is the place to start."""
+"""Code that several test folders share. Start reading at `world.py`."""

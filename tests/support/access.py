@@ -1,4 +1,4 @@
-"""Kubeconfigs, and service accounts with real tokens and chosen rights."""
+"""Kubeconfigs, and service accounts with real tokens and chosen RBAC permissions."""
 
 import msgspec
 import yaml
@@ -11,7 +11,7 @@ REVIEWS = Resource("authorization.k8s.io/v1", "SubjectAccessReview", "subjectacc
 
 
 def write_kubeconfig(path, config, *, cluster=None, user=None, namespace=None):
-    """`cluster` changes some of the config's fields, and `user` replaces them all."""
+    """`cluster` overrides some fields of the cluster entry. `user` replaces the user entry."""
 
     def fields(entry):
         return {name: value for name, value in msgspec.to_builtins(entry).items() if value}
@@ -28,16 +28,16 @@ def write_kubeconfig(path, config, *, cluster=None, user=None, namespace=None):
 
 
 def new_token(api, account):
-    """Creates the service account. Returns a token of its, and the user that this stands for."""
+    """Create a service account, and return a token for it and its user name."""
     api.create({"kind": "ServiceAccount", "metadata": {"name": account}})
     issued = api.request("POST", "ServiceAccount", account, {"spec": {}}, "token")
     return issued["status"]["token"], f"system:serviceaccount:{api.namespace}:{account}"
 
 
-def grant(api, user, rights):
-    """`rights` maps `plural[/subresource][.group]` to verbs, in the test's namespace."""
+def grant(api, user, permissions):
+    """`permissions` maps `plural[/subresource][.group]` to verbs, in the test's namespace."""
     rules = []
-    for name, verbs in rights.items():
+    for name, verbs in permissions.items():
         resource, _, group = name.partition(".")
         rules.append({"apiGroups": [group], "resources": [resource], "verbs": verbs.split()})
     metadata = {"generateName": "granted-"}
@@ -47,6 +47,6 @@ def grant(api, user, rights):
     api.create(
         {"kind": "RoleBinding", "metadata": metadata, "roleRef": reference, "subjects": subjects}
     )
-    attempt = {"namespace": api.namespace, "group": group, "resource": resource}
-    review = {"spec": {"user": user, "resourceAttributes": attempt | {"verb": verbs.split()[0]}}}
+    request = {"namespace": api.namespace, "group": group, "resource": resource}
+    review = {"spec": {"user": user, "resourceAttributes": request | {"verb": verbs.split()[0]}}}
     eventually(lambda: api.call(api.client.create(REVIEWS, None, review))["status"]["allowed"])

@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 240
 
 
 def script(text, replicas=1, restart="Never", **container):
-    """A role whose pods run a shell script."""
+    """Return a role whose pods run a shell script."""
     return role(replicas, restart, command=["sh", "-c", text], **container)
 
 
@@ -28,7 +28,7 @@ def write(path, *objects):
 
 
 class Command:
-    """Its standard output and error are read together. It is killed when its `with` block ends."""
+    """A process with its standard output and error merged. Leaving the `with` block kills it."""
 
     def __init__(self, *arguments, cwd=ROOT, program=(sys.executable, "-m", "muster"), **variables):
         self.process = subprocess.Popen(
@@ -50,7 +50,7 @@ class Command:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-        print(self.output)  # For pytest's report, should the test have failed.
+        print(self.output)  # pytest shows this if the test has failed.
 
     def until(self, pattern):
         """Wait until the output matches."""

@@ -1,4 +1,4 @@
-"""The real Helm, pinned."""
+"""Downloads a pinned release of the real Helm."""
 
 import asyncio
 from functools import cache

@@ -12,7 +12,7 @@ from muster.cli.main import main
 
 
 @dataclass
-class Said:
+class Result:
     status: int
     text: str
     """Standard output and standard error together."""
@@ -27,4 +27,4 @@ def cli(*arguments):
         pytest.raises(SystemExit) as stop,
     ):
         main()
-    return Said(stop.value.code, output.getvalue())
+    return Result(stop.value.code, output.getvalue())

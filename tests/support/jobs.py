@@ -53,7 +53,7 @@ mx_job = partial(manifest, "MXJob", jobMode="MXTrain")
 
 
 def batch_job(name="j", restart="Never", *, metadata=None, runPolicy=None, worker=None, **spec):  # noqa: N803
-    """`worker` is a `role`, of which only the template counts."""
+    """`worker` is the result of `role()`, and only its template is used."""
     template = msgspec.to_builtins(worker or role())["template"]
     template["spec"]["restartPolicy"] = restart
     template["spec"]["containers"][0].setdefault("name", "work")
@@ -69,7 +69,7 @@ indexed_job = partial(batch_job, completionMode="Indexed")
 
 
 def after(name, *dependencies, **spec):
-    """A one-pod job that never retries. A dependency is a name or a mapping."""
+    """Return a one-pod job that never retries. Each dependency is a name or a mapping."""
     waits = [each if isinstance(each, dict) else {"name": each} for each in dependencies]
     policy = spec.pop("runPolicy", {}) | ({"runAfter": waits} if waits else {})
     return batch_job(name, backoffLimit=0, runPolicy=policy, **spec)
@@ -80,7 +80,7 @@ def kubernetes_job(name, **spec):
 
 
 def scheduled_job(*jobs, name="s", schedule="* * * * *", **spec):
-    """With one job or none, that is its `jobTemplate`."""
+    """Several jobs become `jobTemplates`. One job, or a default one, becomes `jobTemplate`."""
     templates = {"jobTemplates": list(jobs)}
     if len(jobs) < 2:
         templates = {"jobTemplate": jobs[0] if jobs else {"spec": after("j")["spec"]}}
@@ -108,7 +108,7 @@ def read(body, **settings):
 
 
 def rendered(body, kind="Pod", **settings):
-    """The job's objects of one kind, by name."""
+    """Return the objects of one kind that the job would be given, by name."""
     objects = render(read(body, **settings))
     return {each["metadata"]["name"]: each for each in objects if each["kind"] == kind}
 

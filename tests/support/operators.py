@@ -20,12 +20,12 @@ VARIABLES = ("KUBEFLOW_NAMESPACE", "CUSTOM_CLUSTER_DOMAIN", "MY_POD_NAMESPACE")
 
 
 def far_from_a_tick():
-    """A daily schedule whose last tick was hours ago, and whose next is hours away."""
+    """Return a daily schedule whose last tick was hours ago, and whose next is hours away."""
     return f"0 {(datetime.now(UTC).hour + 12) % 24} * * *"
 
 
 def make_a_tick_due(api, name="s", days=1):
-    """For a daily schedule. Of several days' ticks, all but the last have been missed."""
+    """Backdate a daily schedule by `days`. The last tick is then due, and any others missed."""
     last = datetime.now(UTC) - timedelta(days=days)
     status = {"lastScheduleTime": f"{last:%Y-%m-%dT%H:%M:%SZ}"}
     api.patch("ScheduledJob", name, {"status": status}, "status")
@@ -55,7 +55,7 @@ class Operator:
         return eventually(holds)
 
     def logged(self, text):
-        """Waits for a line with this text in it."""
+        """Wait for a log line that contains this text, and return it decoded."""
         return json.loads(self.until(lambda: [line for line in self.lines if text in line])[0])
 
     def get(self, path):
@@ -71,7 +71,7 @@ class Operator:
         self.until(lambda: self.get("/readyz")[0] == 200)
 
     def metric(self, name, /, **labels):
-        """The sum of the series that have these labels. None if there is none."""
+        """Return the sum of the series that have these labels, or None if there are none."""
         values = [
             sample.value
             for family in text_string_to_metric_families(self.get("/metrics")[1])
@@ -90,7 +90,7 @@ class Operator:
 
 @contextmanager
 def operator_process(kubeconfig, namespace, *flags, variables=None, start=("-m", "muster")):
-    """Its endpoints share one free port, unless the flags say otherwise."""
+    """Run the operator. Its metrics and probes share one free port, unless `flags` set others."""
     command = [sys.executable, *start, "operator", f"--kubeconfig={kubeconfig}"]
     command += [f"--namespace={namespace}", f"--metrics-bind-address={ANY_PORT}"]
     command += [f"--health-probe-bind-address={ANY_PORT}", *flags]

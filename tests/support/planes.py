@@ -1,4 +1,4 @@
-"""Control planes for tests. Most share one; some may not do what they do to it."""
+"""Control planes for tests. Most tests share one, and those that would damage it get their own."""
 
 from muster.install.objects import Installation, cluster_rbac
 from muster.kube.resources import CRDS, Resource
@@ -6,7 +6,7 @@ from muster.local.control_plane import control_plane
 
 
 def own_plane(folder, definitions, controllers=()):
-    """With these CRDs, and the operator's role."""
+    """Start a control plane that has these CRDs, and the operator's ClusterRole and binding."""
     objects = [(CRDS, each) for each in definitions]
     for body in cluster_rbac(Installation())[:2]:
         kind = body["kind"]

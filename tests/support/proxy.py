@@ -1,6 +1,6 @@
 """A proxy on loopback, in front of the real API server, that goes wrong when a test tells it to.
 
-`proxy.inject("watch", refuse(429))` spoils the next watch. A fault is an async function that takes
+`proxy.inject("watch", refuse(429))` fails the next watch. A fault is an async function that takes
 an `Exchange` and returns the response.
 """
 
@@ -29,7 +29,7 @@ class Exchange:
         reading = "watch" if "watch" in self.query else "list" if "limit" in self.query else "get"
         self.verb = reading if request.method == "GET" else request.method.lower()
         self.code = None
-        """What the API server answered, whether or not the client heard."""
+        """The status code from the API server, whether or not the client received it."""
 
     @asynccontextmanager
     async def send(self):
@@ -77,11 +77,11 @@ class _Rule:
 
 
 class Proxy:
-    """Lets in only the cluster's own certificates, and passes requests on as its administrator."""
+    """The proxy accepts only the cluster's certificates, and forwards requests as its admin."""
 
     def __init__(self, session, server, prefix):
         self.config = None
-        """For a client that is to go through the proxy."""
+        """The configuration for a client that connects through the proxy."""
         self.exchanges = []
         self._session, self._server, self._prefix = session, server, prefix
         self._rules = []
@@ -108,7 +108,7 @@ class Proxy:
         self.exchanges.append(exchange)
         try:
             return await self._fault_for(exchange)(exchange)
-        except aiohttp.ClientError:  # The server has gone, and the client should find it so.
+        except aiohttp.ClientError:  # The server is down, so the client gets a reset too.
             return await reset(exchange)
 
     def _fault_for(self, exchange):
@@ -152,7 +152,7 @@ def status(code, cause=None):
 
 
 def refuse(code, retry_after=None):
-    """The request does not reach the server."""
+    """Answer with an error, without passing the request on to the server."""
     headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
     return reply(json.dumps(status(code)), code, headers)
 

@@ -1,7 +1,7 @@
 """A world in which a test tells a job's story, and plays the kubelet.
 
-Each verb returns only once the operator has done all that follows from it, so the next line can
-assert, also that something did *not* happen. The same story runs in two worlds: `RealWorld` has the
+Each action returns only once the operator has finished reacting to it, so the next line can assert
+what happened, or what did not. The same story runs in two worlds: `RealWorld` has the
 real API server and the real operator, and `PaperWorld` applies `plan`'s output to dictionaries,
 with a clock that jumps.
 """
@@ -21,7 +21,7 @@ def name_of(found):
 
 
 class JobHandle:
-    """A job as it is now, whenever it is asked."""
+    """A view of a job. Each property reads the current state again."""
 
     def __init__(self, world, kind, name, uid):
         self.world, self.kind, self.name, self.uid = world, kind, name, uid
@@ -36,7 +36,7 @@ class JobHandle:
 
     @property
     def state(self):
-        """What `kubectl get` shows."""
+        """The state and the reason that `kubectl get` shows."""
         status = self.status
         return status.conditions[-1].type, status.reason
 
@@ -53,7 +53,7 @@ class JobHandle:
         }
 
     def owned(self, kind):
-        """By name, less the job's own name in front."""
+        """Return the job's objects of one kind, keyed by name without the job's name as prefix."""
         return {
             name_of(each).removeprefix(f"{self.name}-"): each
             for each in self.world.list(kind)
@@ -92,12 +92,12 @@ class JobHandle:
         self.suspend(False)
 
     def event(self, reason):
-        """Events are written in the background, so this waits for one."""
+        """Events are written in the background, so this waits for one with the given reason."""
         return self.world.until(lambda: self.world.events(self).get(reason))
 
 
 class World:
-    """The verbs. A subclass brings storage, an operator and a clock."""
+    """The actions of users, kubelets and nodes. Subclasses add storage, an operator and a clock."""
 
     def __init__(self):
         self.kubelet = Kubelet(self._write_status, self.timestamp)
@@ -123,7 +123,7 @@ class World:
 
     @contextmanager
     def operator_down(self):
-        """What happens in here is all seen at once, by an operator that remembers nothing."""
+        """Stop the operator during the block. A new one then sees all the changes at once."""
         self.stop_operator()
         yield
         self.start_operator()
@@ -134,7 +134,7 @@ class World:
             pass
 
     def tracked_pods(self):
-        """Those that hold our finalizer."""
+        """Return the names of the pods that have Muster's finalizer."""
         pods = self.list("Pod")
         return [name_of(p) for p in pods if labels.FINALIZER in p["metadata"].get("finalizers", [])]
 
@@ -177,7 +177,7 @@ class World:
         self.settle()
 
     def fail_pod(self, pod, reason, message="", code=137, by_kubelet=False):
-        """The kubelet ends a whole pod by itself."""
+        """Fail a pod that nobody has deleted, as a kubelet does under memory pressure."""
         if by_kubelet:
             self.kubelet.mark_disrupted(pod, "TerminationByKubelet")
         pod, failed = self._fresh(pod), {"phase": "Failed", "reason": reason, "message": message}
@@ -191,7 +191,7 @@ class World:
         self.fail_pod(pod, "Terminated", "the node shut down", code, by_kubelet=True)
 
     def hold_termination(self, pod):
-        """This pod will take its time over stopping, or its node will never answer."""
+        """Keep the pod from stopping when it is told to, until `finish_termination`."""
         self._held.add(pod["metadata"]["uid"])
 
     def finish_termination(self, pod):
@@ -218,7 +218,7 @@ class World:
 
     @contextmanager
     def one_step(self):
-        """The verbs in here do not wait for the operator."""
+        """Wait for the operator once, at the end of the block, instead of after each action."""
         self._batching = True
         yield
         self._batching = False
