@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # pip would compile on one core. A few of PyTorch's files are for a later Python, and fail.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 $(VENV)/lib >/dev/null 2>&1 || true
 
-.PHONY: demo test test-extended test-all test-cluster bench lint install pins
+.PHONY: demo test test-extended test-all test-cluster test-bench bench lint install pins
 
 demo: $(VENV)/.demo
 	$(BIN)/muster run examples/tensorflow/job.yaml
@@ -22,6 +22,11 @@ test test-extended test-all: lint
 
 test-cluster: install
 	@$(BIN)/python -m tests.cluster pytest tests/cluster -p no:cacheprovider --durations=10
+
+# Short runs that only check that the benchmark and the soak still work. Neither judges a time.
+test-bench: install
+	$(BIN)/python -m bench.speed --small --chart $(VENV)/small.svg
+	$(BIN)/python -m bench.soak --jobs 40 --schedules 4 --busy-machine
 
 bench: install
 	$(BIN)/python -m bench.speed --chart $(VENV)/performance.svg $(BENCH)
