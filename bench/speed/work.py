@@ -185,9 +185,9 @@ async def group_restart(trial: Trial, replicas: int) -> Figures:
 
 
 async def batch(trial: Trial, completions: int) -> Figures:
-    """Run a twentieth of the completions at a time. Each pod succeeds as soon as it is seen."""
+    """Run up to 500 pods at a time. Each pod succeeds as soon as it is seen."""
     testbed, figures, new = trial.testbed, Figures(), asyncio.Queue[str]()
-    manifest = jobs.indexed(trial.contender, "shards", completions, completions // 20)
+    manifest = jobs.indexed(trial.contender, "shards", completions, min(completions // 2, 500))
     resource = RESOURCES[manifest["kind"]]
 
     def notice(old: Object | None, pod: Object | None) -> None:
