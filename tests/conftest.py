@@ -105,7 +105,9 @@ def real(background, config, namespace):
 
 @pytest.fixture
 def paper():
-    return PaperWorld()
+    world = PaperWorld()
+    yield world
+    world.close()
 
 
 @pytest.fixture(params=["paper", "real"])

@@ -6,20 +6,12 @@ from dataclasses import dataclass, field
 from muster.api import labels
 from muster.kinds.registry import KINDS
 from tests.simulation.kubelet import UNFINISHED
-from tests.simulation.store import (
-    finalizers,
-    has_ended,
-    is_deleting,
-    label,
-    name_of,
-    owner_of,
-    uid_of,
-)
 from tests.support.kubelet import is_told_to_end
+from tests.support.store import finalizers, has_ended, is_deleting, label, name_of, owner_of, uid_of
 
 
 class BrokenInvariantError(AssertionError):
-    """Its text begins with the invariant's name."""
+    """The message begins with the invariant's name."""
 
 
 def require(holds, invariant, detail):
@@ -32,15 +24,15 @@ class PodRecord:
     latest: dict
     rank: tuple
     books: tuple
-    """What its job's status had on its role when it was made."""
+    """The record of the pod's role in its job's status, when the pod was created."""
     live: bool = True
-    """Its program may be running, and nobody has chosen to take that risk."""
+    """True if the pod's program may be running, and no user has accepted that risk."""
     struck: bool = False
-    """Something other than the operator has ended it, or set out to."""
+    """True if something other than the operator has stopped the pod, or begun to."""
     crashes: int = 0
-    """Those after which it was to be restarted in place."""
+    """The failures after which the kubelet was to restart the container in place."""
     completed: bool = False
-    """It exited 0 before anyone told it to end."""
+    """True if the pod exited 0 before anyone told it to stop."""
 
 
 @dataclass
@@ -73,7 +65,7 @@ class JobRecord:
 
     @property
     def result(self):
-        """As a job that waits for this one would have it."""
+        """The job's result, as a job that waits for it would see it."""
         if self.ending:
             return "Skipped" if self.status["reason"] == "Skipped" else self.ending
         return "Failed" if self.gone or is_deleting(self.latest) else None
@@ -98,7 +90,7 @@ class Auditor:
         self._node_is_ready = {}
 
     def go_through(self, history):
-        """Take up where the last call left off."""
+        """Check the changes that have happened since the previous call."""
         news, self._audited = history[self._audited :], len(history)
         for change in news:
             if change.kind == "Pod":
@@ -159,7 +151,11 @@ class Auditor:
         record.latest = pod
         if finalizers(old) and not (change.new and finalizers(change.new)) and not job.result:
             noted = job.books(record.rank[0]) != record.books
-            require(noted, "result lost", f"{name_of(pod)} was let go with no note in the status")
+            require(
+                noted,
+                "result lost",
+                f"{name_of(pod)} lost its finalizer with no note in the status",
+            )
 
     def _service_deleted(self, service):
         job = self.jobs[owner_of(service)]

@@ -4,8 +4,8 @@ from collections import Counter
 
 import msgspec
 
-from tests.simulation.store import has_ended, is_deleting, name_of, owner_of, uid_of
 from tests.support.kubelet import Kubelet, container_statuses, is_told_to_end, killing_events
+from tests.support.store import has_ended, is_deleting, name_of, owner_of, uid_of
 
 PROGRAM = "simulation/program"
 MISHAPS = ("exit 1", "exit 137", "evict", "delete", "shut down")

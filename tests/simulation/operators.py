@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from muster.controller.operator import Operator
 from muster.controller.options import Options
-from muster.kube.client import Client, Verbs
 from tests.simulation.wire import Wire
+from tests.support.memory_api import client_on
 
 TAKEOVER_SECONDS = 0.5
 # A wake-up that is missed must show as a job that is stuck.
@@ -17,9 +17,9 @@ NO_RESYNC = 10**9
 class OperatorProcess:
     def __init__(self, wire, kinds, clock):
         self.wire = wire
-        client = Client.__new__(Client)  # Its constructor would open an HTTP session.
-        Verbs.__init__(client, wire, dict)
-        self._operator = Operator(client, Options(kinds=kinds, resync_seconds=NO_RESYNC), clock)
+        self._operator = Operator(
+            client_on(wire), Options(kinds=kinds, resync_seconds=NO_RESYNC), clock
+        )
         self._tasks = [asyncio.create_task(self._operator.watch())]
 
     def lead(self):
@@ -37,11 +37,11 @@ class Operators:
     def __init__(self, timeline, store, kinds, faults, delays):
         self.tally = Counter()
         self.last_write = 0, None
-        """When, and what. One that changed nothing counts too."""
+        """The time and request of the latest write, even if it changed nothing."""
         self.skew = 0
         """How many seconds their clocks are ahead of the cluster's."""
         self.faults = deque(each for gap, fault in faults for each in [*[None] * gap, fault])
-        """What becomes of each of the next writes."""
+        """The fault, or None, for each of the next writes."""
         self.failing_reads = 0
         self._timeline = timeline
         self._store = store
@@ -51,7 +51,7 @@ class Operators:
         self.leader.lead()
 
     def crash(self, seconds=TAKEOVER_SECONDS, cold=False):
-        """After that long the standby leads, with whatever it has heard, or else a new one does."""
+        """Kill the leader. After a delay the standby leads, or a new operator does if `cold`."""
         self.tally["crashes"] += 1
         self.leader.kill()
         if cold:

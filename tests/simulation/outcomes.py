@@ -5,8 +5,8 @@ import re
 from tests.simulation.invariants import BrokenInvariantError
 from tests.simulation.kubelet import program_of
 from tests.simulation.simulation import simulate
-from tests.simulation.store import name_of, owner_of
 from tests.simulation.transcript import transcript
+from tests.support.store import name_of, owner_of
 
 # Failures that are seen together are judged together, so which limit they hit first may differ.
 _OWN_FAULT = ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded")

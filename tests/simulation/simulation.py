@@ -13,13 +13,13 @@ from tests.simulation import steps
 from tests.simulation.invariants import Auditor, BrokenInvariantError, require
 from tests.simulation.kubelet import Nodes
 from tests.simulation.operators import Operators
-from tests.simulation.store import Store, name_of
-from tests.simulation.timeline import Timeline
 from tests.simulation.transcript import transcript
+from tests.support.store import Store, name_of, owner_of
+from tests.support.timeline import Timeline
 
 # The faults go on for this long after the last step, which is also the longest that a watch lags.
 AFTERMATH_SECONDS = 40
-# Longer than any delay before a retry.
+# This is longer than any delay before a retry.
 QUIET_SECONDS = 400
 AUDIT_SECONDS = 5
 MOST_REQUESTS = 10_000
@@ -47,7 +47,8 @@ class Simulation:
         self.story = story
         self.timeline = Timeline(story.seed)
         self.timeline.set_exception_handler(lambda _, context: self.exceptions.append(context))
-        self.store = Store(self.timeline)
+        self.store = Store("sim", self.timeline.now, self.timeline.time)
+        self.store.listeners.append(self._collect_garbage_soon)
         self.nodes = Nodes(self.timeline, self.store)
         jumps = sum(each[2] for each in story.steps if each[1] == "jump_clocks")
         self.auditor = Auditor(events_expire=jumps >= EVENT_LIFETIME.total_seconds())
@@ -55,7 +56,11 @@ class Simulation:
         self.kinds = tuple(sorted({each["kind"] for each in [*story.manifests, *templates]}))
         self.operators = None
 
-    async def tell(self):
+    def _collect_garbage_soon(self, change):
+        if not change.new or (not change.old and owner_of(change.new)):
+            self.timeline.call_later(self.timeline.about(1, "collect"), self.store.collect_garbage)
+
+    async def run(self):
         story = self.story
         self.operators = Operators(
             self.timeline, self.store, self.kinds, story.faults, story.delays
@@ -88,7 +93,7 @@ class Simulation:
             await self._pass_time(AUDIT_SECONDS)
 
     async def _ask_a_new_operator(self):
-        """It must find nothing to do, but may reword why a job waits while it looks around."""
+        """A new operator must find nothing to do, except to reword why a job waits."""
         before = len(self.store.history)
         self.operators.crash(cold=True)
         await self._pass_time(5)
@@ -116,7 +121,7 @@ def simulate(story):
             asyncio.Runner(loop_factory=lambda: sim.timeline) as runner,
         ):
             try:
-                runner.run(sim.tell())
+                runner.run(sim.run())
             except BrokenInvariantError as error:
                 error.add_note(transcript(sim.store.history))
                 raise

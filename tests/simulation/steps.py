@@ -2,7 +2,7 @@
 
 from muster.api import labels
 from muster.kinds.registry import KINDS, SERVED
-from tests.simulation.store import has_ended, is_deleting, name_of
+from tests.support.store import has_ended, is_deleting, name_of
 
 # To the operator. None of these may change how a job ends.
 

@@ -20,7 +20,7 @@ from tests.simulation.kubelet import Program
 from tests.simulation.simulation import Story, simulate
 from tests.simulation.stories import running, stories
 from tests.support.jobs import pytorch_job, role, scheduled_job
-from tests.support.paper import merge
+from tests.support.store import merge
 
 UNHELD = {"metadata": {"finalizers": None}}
 

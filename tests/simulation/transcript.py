@@ -1,8 +1,8 @@
 """The store's history, for someone who has to find out what went wrong."""
 
 from muster.kinds.registry import SERVED
-from tests.simulation.store import finalizers, is_deleting, name_of, uid_of
 from tests.support.kubelet import is_told_to_end
+from tests.support.store import finalizers, is_deleting, name_of, uid_of
 
 MOST_LINES = 400
 

@@ -1,31 +1,17 @@
-"""What lies between one operator's client and the store, and all that goes wrong there."""
+"""The network between one operator's client and the store, with its latency and its faults."""
 
 import asyncio
-import re
 from collections import defaultdict
 from contextlib import suppress
 
 import msgspec
 
-from muster.api.settings import Settings
-from muster.controller.resources import owned_resources
-from muster.install.resources import job_resource
-from muster.kinds.registry import SERVED
 from muster.kube.errors import ApiError, UnreachableError
-from muster.kube.resources import EVENTS, NODES
-from tests.simulation.store import at_version, label
+from tests.support.memory_api import kind_at, respond, watch_event, watch_line
 
 LATENCY_SECONDS = 0.005
 SLOW_SECONDS = 4
 FAULTS = ("crash", "refused", "unsent", "unanswered", "slow to land", "slow to answer")
-
-_RESOURCES = {
-    each.plural: each
-    for kind in SERVED.values()
-    for each in (EVENTS, NODES, job_resource(kind), *owned_resources(kind, Settings()))
-}
-_PATH = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/?([^/]*)/?([^/]*)/?([^/]*)")
-_SELECTOR = re.compile(r"([^ =]+)(?:=(.*)| (in|notin) \((.*)\))?")
 
 
 class Wire:
@@ -67,7 +53,7 @@ class Wire:
         if fault == "slow to land":
             await self._travel(SLOW_SECONDS, what)
         try:
-            return msgspec.json.encode(self._serve(method, path, query or {}, sent, content_type))
+            return respond(self._store, method, path, query or {}, sent, content_type)
         finally:
             if fault == "crash":
                 self._on_crash()
@@ -79,14 +65,14 @@ class Wire:
         if path.endswith("/log"):
             yield b"the last words\n"
             return
-        kind, position = _RESOURCES[_PATH.fullmatch(path)[1]].kind, int(query["resourceVersion"])
+        kind, position = kind_at(path), int(query["resourceVersion"])
         end = self._timeline.time() + query["timeoutSeconds"]
         while self._timeline.time() < end:
             await self._travel(LATENCY_SECONDS, path)
             while (silence := self._held_until[kind] - self._timeline.time()) > 0:
                 await self._travel(LATENCY_SECONDS, path, after=silence)
             if position < self._expired_before[kind]:
-                yield _line("ERROR", {"code": 410, "reason": "Expired"})
+                yield watch_line("ERROR", {"code": 410, "reason": "Expired"})
             self._news[kind].clear()
             changes = (each for each in self._store.history[position - 1 :] if each.kind == kind)
             if change := next(changes, None):
@@ -94,67 +80,15 @@ class Wire:
                 due = change.time + self.delays.get(kind, 0)
                 if due > self._timeline.time():
                     await self._travel(LATENCY_SECONDS, path, after=due - self._timeline.time())
-                yield _event(change, query)
+                yield watch_line(*event) if (event := watch_event(change, query)) else b""
             else:
                 position = self._store.version
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(end + LATENCY_SECONDS):
                         await self._news[kind].wait()
-        yield _line("BOOKMARK", {"metadata": {"resourceVersion": str(position)}})
+        yield watch_line("BOOKMARK", {"metadata": {"resourceVersion": str(position)}})
 
     async def _travel(self, seconds, what, after=0):
         await asyncio.sleep(after + self._timeline.about(seconds, self._name, what))
         if self.dead:
             raise asyncio.CancelledError
-
-    def _serve(self, method, path, query, body, content_type):
-        plural, name, subresource = _PATH.fullmatch(path).groups()
-        if not plural:
-            return _discovery(path)
-        if plural not in _RESOURCES:
-            raise ApiError(403, "Forbidden")
-        kind, store = _RESOURCES[plural].kind, self._store
-        match method:
-            case "GET" if not name:
-                items = [each for each in store.list(kind) if _is_selected(each, query)]
-                return {"metadata": {"resourceVersion": str(store.version)}, "items": items}
-            case "GET" if found := store.get(kind, name):
-                return found
-            case "POST":
-                return store.create("operator", body, dry_run="dryRun" in query)
-            case "PUT":
-                return store.replace("operator", kind, name, body, subresource)
-            case "PATCH":
-                return store.patch("operator", kind, name, body, "strategic" in content_type)
-            case "DELETE":
-                conditions, grace = body["preconditions"], body["gracePeriodSeconds"]
-                return store.delete("operator", kind, name, conditions, grace)
-        raise ApiError(404, "NotFound")
-
-
-def _discovery(path):
-    there = [each for each in _RESOURCES.values() if path.endswith(f"/{each.api_version}")]
-    return {"resources": [{"name": r.plural, "kind": r.kind, "namespaced": True} for r in there]}
-
-
-def _event(change, query):
-    before, after = (each and _is_selected(each, query) for each in (change.old, change.new))
-    if after:
-        return _line("MODIFIED" if before else "ADDED", change.new)
-    return _line("DELETED", at_version(change.old, change.version)) if before else b""
-
-
-def _line(type_, found):
-    return msgspec.json.encode({"type": type_, "object": found}) + b"\n"
-
-
-def _is_selected(found, query):
-    for term in filter(None, query.get("fieldSelector", "").split(",")):
-        if found.get("status", {}).get("phase") == term.removeprefix("status.phase!="):
-            return False
-    if "labelSelector" not in query:
-        return True
-    key, value, operator, values = _SELECTOR.fullmatch(query["labelSelector"]).groups()
-    if operator:
-        return (label(found, key) in values.split(",")) == (operator == "in")
-    return label(found, key) == value if value else label(found, key) is not None

@@ -1,25 +1,36 @@
-"""A world with no I/O: `plan`'s output is applied to dictionaries, and the clock jumps."""
+"""A world with no I/O: the production operator works on a store in memory, and the clock jumps."""
 
-import itertools
-from dataclasses import replace
+import asyncio
+import atexit
+from copy import deepcopy
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import msgspec
 
-from muster.api.labels import FINALIZER
-from muster.api.objects import Object, OwnedObject, StoredJob
-from muster.api.pods import Pod
+from muster.api.objects import StoredJob
 from muster.api.settings import Settings
-from muster.controller.cache.nodes import SHUTTING_DOWN
-from muster.controller.keys import key_of
-from muster.controller.reconciler import ObjectKey
-from muster.controller.reconcilers.killing_events import Event, summarise
-from muster.kinds.registry import KINDS
-from muster.model.reading import read_job
-from muster.plan import actions as do
-from muster.plan.observed import CreateError, LogActivity, Observed
-from muster.plan.reconcile import plan
+from muster.kube.errors import ApiError
+from muster.plan.actions import Event
+from tests.support.memory_api import kind_at, respond, watch_event, watch_line
+from tests.support.paper_operator import PaperOperator
+from tests.support.store import Store, has_ended
+from tests.support.timeline import Timeline
 from tests.support.world import World, name_of
+
+# All worlds share one event loop, so a test that makes thousands of them need not close each.
+_loop = Timeline()
+atexit.register(_loop.close)
+
+
+class SavedLog(NamedTuple):
+    pod: str
+    keep: set
+    """The keys that the job's ConfigMap of logs had after this one was saved."""
+
+
+class OperatorCrashError(Exception):
+    pass
 
 
 class PaperWorld(World):
@@ -27,61 +38,53 @@ class PaperWorld(World):
 
     def __init__(self):
         super().__init__()
+        self.frozen_time = datetime(2030, 1, 1, tzinfo=UTC)
         self.settings = Settings()
+        self.store = Store(self.namespace, self.now)
+        self.quota = None
+        self.admit_pod = None
+        """Changes each pod on its way to the store, as a webhook would."""
         self.saved_logs = []
         self.last_line = None
         """When a pod last logged, or "unreadable"."""
         self.crash_after = None
-        """The operator dies after this many more writes, and a new one starts."""
-        self._now = datetime(2030, 1, 1, tzinfo=UTC)
-        self._objects, self._events, self._unready = {}, {}, {}
-        self._shutting_down = set()
-        self._quota = None
-        self._uids = itertools.count()
+        """The operator dies after this many more writes, status writes aside, and restarts."""
+        self.operator = None
+        self._events = {}
         self.start_operator()
+
+    def close(self):
+        self.stop_operator()
+
+    def __deepcopy__(self, memo):
+        """The copy has the same cluster and a new operator: a running one cannot be copied."""
+        twin = memo[id(self)] = PaperWorld.__new__(PaperWorld)
+        state = {name: v for name, v in vars(self).items() if name not in ("store", "operator")}
+        vars(twin).update(deepcopy(state, memo), store=self.store.fork(twin.now), operator=None)
+        twin.start_operator()
+        return twin
 
     # Storage
 
     def create(self, body):
-        stored = _copy(body)
-        stored["metadata"] |= {"namespace": self.namespace, "uid": f"uid-{next(self._uids)}"}
-        if body["kind"] == "Pod":
-            stored["status"] = {"phase": "Pending"}
-        assert (body["kind"], name_of(body)) not in self._objects, "the name is taken"
-        self._objects[body["kind"], name_of(body)] = stored
-        return _copy(stored)
+        return _copy(self.store.create("user", _copy(body)))
 
     def get(self, kind, name):
-        return _copy(self._objects.get((kind, name)))
+        return _copy(self.store.get(kind, name))
 
     def list(self, kind):
-        return [_copy(each) for each in self._objects.values() if each["kind"] == kind]
+        return _copy(self.store.list(kind))
 
     def patch(self, kind, name, changes, subresource=""):
-        stored = self._objects[kind, name] = merge(self._objects[kind, name], _copy(changes))
-        metadata = stored["metadata"]
-        if metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):
-            del self._objects[kind, name]
-            for each in list(self._objects.values()):
-                if any(
-                    o["uid"] == metadata["uid"] for o in each["metadata"].get("ownerReferences", [])
-                ):
-                    self.delete(each["kind"], name_of(each))
+        self.store.patch("user", kind, name, _copy(changes))
 
     def delete(self, kind, name, grace=None):
-        stored = self._objects[kind, name]
-        phase, node = stored.get("status", {}).get("phase"), stored.get("spec", {}).get("nodeName")
-        grace = 30 if grace is None and node and phase in ("Pending", "Running") else 0
-        if grace < stored["metadata"].get("deletionGracePeriodSeconds", 31):
-            marks = {
-                "deletionTimestamp": self.timestamp(-grace),
-                "deletionGracePeriodSeconds": grace,
-            }
-            self.patch(kind, name, {"metadata": marks})
+        self.store.delete("user", kind, name, grace=grace)
+        self.store.collect_garbage()
 
     def show_again(self, earlier):
-        """A cache that lags shows the operator this version of an object."""
-        self._objects[earlier["kind"], name_of(earlier)] = _copy(earlier)
+        """Show the operator this earlier version of an object, as a cache that lags would."""
+        self.store.restore("user", _copy(earlier))
         self.settle()
 
     def schedule(self, pod, node):
@@ -91,13 +94,13 @@ class PaperWorld(World):
         return node
 
     def set_node_ready(self, node, ready, since, message=""):
-        self._shutting_down = {node} if message == SHUTTING_DOWN else set()
-        self._unready.pop(node, None)
-        if not ready:
-            self._unready[node] = datetime.fromisoformat(since)
+        self.get("Node", node) or self.create({"kind": "Node", "metadata": {"name": node}})
+        condition = {"type": "Ready", "status": "True" if ready else "Unknown"}
+        status = {"conditions": [condition | {"lastTransitionTime": since, "message": message}]}
+        self.patch("Node", node, {"status": status})
 
     def set_quota(self, pods):
-        self._quota = pods
+        self.quota = pods
 
     def events(self, job):
         return self._events.get(job.uid, {})
@@ -105,156 +108,131 @@ class PaperWorld(World):
     # Time
 
     def now(self):
-        return self._now
+        return self.frozen_time
 
     def pass_time(self, seconds):
-        """The operator looks again only at the times that it asked for."""
-        end = self._now + timedelta(seconds=seconds)
-        while self._wake_time and self._wake_time <= end:
-            self._now = self._wake_time
-            self.settle()
-        self._now = end
+        """The operator reconciles only at the times that it asked for."""
+        end = self.frozen_time + timedelta(seconds=seconds)
+        while (wake_time := self._wake_time()) and wake_time <= end:
+            self._advance_to(wake_time)
+        self.frozen_time = end
+
+    def jump_clock(self, seconds):
+        """Unlike `pass_time`, this does not stop at each timer, so they all fire late."""
+        self._advance_to(self.frozen_time + timedelta(seconds=seconds))
 
     def until(self, condition):
         for _ in range(1000):
             if result := condition():
                 return result
-            assert self._wake_time, "the operator has set no timer, so this will never happen"
-            self._now = self._wake_time
-            self.settle()
+            assert self._wake_time(), "the operator has set no timer, so this will never happen"
+            self._advance_to(self._wake_time())
         raise AssertionError("it did not happen")
+
+    def _wake_time(self):
+        return min(self.operator.wake_times.values(), default=None) if self.operator else None
+
+    def _advance_to(self, time):
+        self.frozen_time = max(time, self.frozen_time)
+        self.settle()
 
     # The operator
 
     def configure(self, **settings):
         self.settings = Settings(**settings)
-
-    def stop_operator(self):
-        self._up, self._wake_time = False, None
+        self.restart_operator()
 
     def start_operator(self):
-        self._up, self._wake_time = True, None
-        self._refusals, self._hearings = {}, {}
+        self.stop_operator()
+        transport = _Transport(self)
+        self.operator = PaperOperator(transport, self.store, self.settings, self.now, self._record)
+        _loop.run_until_complete(self.operator.start())
+
+    def stop_operator(self):
+        if self.operator:
+            _loop.run_until_complete(self.operator.stop())
+        self.operator = None
 
     def let_operator_finish(self):
-        for _ in range(200 if self._up else 0):
-            plans = [self._pass(key) for key in self._keys()]
-            if not any(each.status or each.actions for each in plans):
-                self._wake_time = min(filter(None, (p.wake_time for p in plans)), default=None)
-                return
-        assert not self._up, f"the writes never stop: {plans}"
-
-    def _keys(self):
-        jobs = {
-            ObjectKey(kind, self.namespace, name) for kind, name in self._objects if kind in KINDS
-        }
-        return sorted(jobs | {key_of(_view(pod)) for pod in self.list("Pod")} - {None})
+        version = None
+        while self.operator and version != self.store.version:
+            try:
+                _loop.run_until_complete(self.operator.work_until_idle())
+                version = self.store.version
+            except OperatorCrashError:
+                self.start_operator()
+            self.store.collect_garbage()
 
     def plan_for(self, stored):
-        """What would be decided about this version of a job, beside today's pods."""
-        return self._plan(ObjectKey(stored["kind"], self.namespace, name_of(stored)), stored)
+        """Return what would be decided about this version of a job, given the current pods."""
+        job = msgspec.json.decode(msgspec.json.encode(stored), type=StoredJob)
+        return _loop.run_until_complete(self.operator.plan_for(stored["kind"], job))
 
-    def _plan(self, key, stored):
-        pods, objects = [], {}
-        job = stored and read_job(KINDS[key.kind], _decode(stored, StoredJob), self.settings)
-        for ref, each in self._objects.items():
-            if isinstance(view := _view(each), Pod) and key_of(view) == key:
-                pods.append(view)
-            elif ref[0] not in KINDS and (key_of(view) == key or ref[1].startswith(key.name)):
-                objects[ref] = view
-        seen = Observed(
-            [pod for pod in pods if not pod.finalized],
-            objects,
-            unready_nodes=self._unready,
-            nodes_shutting_down=self._shutting_down,
-            create_error=self._refusals.get(key),
-            log_activity=self._hearings.get(key),
-            finalized={pod.metadata.name: pod for pod in pods if pod.finalized},
-        )
-        decided = plan(job, seen, self._now)
-        if decided.needs_killing_events:
-            events = summarise(_decode(self.list("Event"), list[Event]))
-            decided = plan(job, replace(seen, killing_events=events), self._now)
-        return decided
-
-    def _pass(self, key):
-        stored = self._objects.get((key.kind, key.name))
-        decided = self._plan(key, stored)
-        if decided.status:
-            stored["status"] = _copy(decided.status.to_json())
-        for event in decided.events:
-            self._events.setdefault(stored["metadata"]["uid"], {}).setdefault(
-                event.reason, []
-            ).append(event)
-        for action in sorted(
-            decided.actions, key=lambda each: isinstance(each, do.RemoveFinalizer)
-        ):
-            if self.crash_after == 0:
-                self.crash_after = None
-                self.start_operator()
-                break
-            self.crash_after = self.crash_after and self.crash_after - 1
-            if self._carry_out(key, action) == "refused":
-                break
-        return decided
-
-    def _carry_out(self, key, action):
-        match action:
-            case do.Create(body):
-                return self._admit(key, action) or self.create(body)
-            case do.Update(kind, target, fields):
-                self.patch(kind, target.name, fields)
-            case do.AddMetadata(kind, target, additions):
-                self.patch(kind, target.name, {"metadata": additions})
-            case do.RemoveFinalizer(target):
-                others = [name for name in target.finalizers if name != FINALIZER]
-                self.patch("Pod", target.name, {"metadata": {"finalizers": others or None}})
-            case do.Stop(target):
-                self.patch("Pod", target.name, {"spec": {"activeDeadlineSeconds": 1}})
-            case do.Delete(kind, target, force) if (kind, target.name) in self._objects:
-                self.delete(kind, target.name, 0 if force else None)
-            case do.DeleteJob():
-                self.delete(key.kind, key.name)
-            case do.SaveLog():
-                self.saved_logs.append(action)
-            case do.CheckLogs():
-                readable = self.last_line != "unreadable"
-                self._hearings[key] = LogActivity(
-                    self._now, self.last_line if readable else None, readable
-                )
-        return None
-
-    def _admit(self, key, action):
-        before = self._refusals.get(key)
-        live = [pod for pod in self.list("Pod") if not _view(pod).ended]
-        if action.ref[0] == "Pod" and self._quota is not None and len(live) >= self._quota:
-            message = "exceeded quota: team, requested: pods=1"
-            self._refusals[key] = CreateError(
-                action.ref, message, self._now, before.times + 1 if before else 1
-            )
-            return "refused"
-        if before and before.ref == action.ref:
-            del self._refusals[key]
-        return None
+    def _record(self, subject, reason, message, warning=False):
+        events = self._events.setdefault(subject.uid, {})
+        events.setdefault(reason, []).append(Event(reason, message, warning))
 
 
-def _view(stored):
-    shapes = {"Pod": Pod, "Service": Object}
-    return _decode(stored, shapes.get(stored["kind"], OwnedObject))
+class _Transport:
+    """Stands in for one operator's HTTP transport. It also plays admission and the pods' logs."""
 
+    def __init__(self, world):
+        self._world, self._store = world, world.store
+        self._crashed = False
+        self._log_read_from = None
 
-def _decode(value, shape):
-    return msgspec.json.decode(msgspec.json.encode(value), type=shape)
+    async def request(self, method, path, query=None, body=None, content_type="", accept=""):
+        sent = msgspec.json.decode(body) if body else {}
+        self._crash_if_due(is_action=method != "GET" and not path.endswith("/status"))
+        if method == "POST" and sent["kind"] == "Pod":
+            self._admit(sent)
+        response = respond(self._store, method, path, query or {}, sent, content_type)
+        if self._log_read_from and sent.get("kind") == "ConfigMap":
+            self._world.saved_logs.append(SavedLog(self._log_read_from, set(sent["data"])))
+            self._log_read_from = None
+        return response
+
+    def stream(self, path, query, seconds):
+        return self._log(path, query) if path.endswith("/log") else self._watch(path, query)
+
+    def _crash_if_due(self, is_action):
+        world = self._world
+        if is_action and not self._crashed and world.crash_after is not None:
+            self._crashed = world.crash_after == 0
+            world.crash_after = None if self._crashed else world.crash_after - 1
+        if self._crashed:
+            raise OperatorCrashError
+
+    def _admit(self, pod):
+        if self._world.admit_pod:
+            self._world.admit_pod(pod)
+        quota = self._world.quota
+        if quota is not None and sum(not has_ended(p) for p in self._store.list("Pod")) >= quota:
+            raise ApiError(403, "Forbidden", "exceeded quota: team, requested: pods=1")
+
+    async def _log(self, path, query):
+        last_line = self._world.last_line
+        if last_line == "unreadable":
+            raise ApiError(500, "InternalError")
+        if "timestamps" not in query:
+            self._log_read_from = path.split("/")[-2]
+            yield b"the end of the log\n"
+        elif last_line:
+            yield f"{last_line.isoformat()} a line\n".encode()
+
+    async def _watch(self, path, query):
+        kind, changes = kind_at(path), asyncio.Queue()
+        for change in self._store.history[int(query["resourceVersion"]) - 1 :]:
+            changes.put_nowait(change)
+        self._store.listeners.append(changes.put_nowait)
+        try:
+            while True:
+                change = await changes.get()
+                if change.kind == kind and (event := watch_event(change, query)):
+                    yield watch_line(*event)
+        finally:
+            self._store.listeners.remove(changes.put_nowait)
 
 
 def _copy(value):
-    return _decode(value, object)
-
-
-def merge(stored, changes):
-    if not isinstance(changes, dict):
-        return changes
-    merged = dict(stored) if isinstance(stored, dict) else {}
-    for key, value in changes.items():
-        merged[key] = merge(merged.get(key), value)
-    return {key: value for key, value in merged.items() if value is not None}
+    return msgspec.json.decode(msgspec.json.encode(value))

@@ -219,7 +219,7 @@ class RealWorld(Api, World):
         jobs = {kind for kind in cache.served if any(cache.informers[kind])}
         for kind in ({"Pod", "Service", "PodGroup"} | jobs | self.created) & self._watched():
             informer = cache.informers[kind]
-            selector = informer._scope[2]
+            selector = informer.labels
             live = await self.client.list_all(informer.resource, self.namespace, selector)
             versions = {name_of(each): each["metadata"]["resourceVersion"] for each in live}
             if versions != {o.metadata.name: o.metadata.resource_version for o in informer}:

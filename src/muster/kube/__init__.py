@@ -1,1 +1,1 @@
-"""Talking to Kubernetes. Knows nothing about jobs."""
+"""A Kubernetes client with informers, a work queue and leases. It knows nothing about jobs."""

@@ -23,7 +23,7 @@ PatchStyle = Literal["merge", "strategic-merge"]
 Answer = TypeVar("Answer")
 
 PAGE_SIZE = 500
-# Memory that a page has needed stays with the process, and metadata alone can be many KiB.
+# The process keeps the memory that a page once needed, and metadata alone can be many KiB.
 SKIM_PAGE_SIZE = 100
 WATCH_SLACK_SECONDS = 5
 
@@ -38,7 +38,7 @@ class ListMeta(msgspec.Struct, rename="camel"):
 class Page(msgspec.Struct):
     metadata: ListMeta
     listed: list[msgspec.Raw] | None = msgspec.field(default=None, name="items")
-    """Null in an empty list of metadata."""
+    """The server sends null for an empty list of metadata."""
 
     @property
     def items(self) -> list[msgspec.Raw]:
@@ -51,14 +51,14 @@ class WatchEvent(msgspec.Struct):
 
 
 class Verbs(Generic[Answer]):
-    """Requests about one object."""
+    """The requests that concern a single object."""
 
     def __init__(self, transport: Transport, shape: type[Answer]) -> None:
         self.transport = transport
         self._shape = shape
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Answer | None:
-        """Read one object, as it is now. None if there is none."""
+        """Read one object from the server, or return None if it does not exist."""
         try:
             return await self._call("GET", resource.path(namespace, name))
         except ApiError as error:
@@ -117,7 +117,7 @@ class Verbs(Generic[Answer]):
         version: str | None = None,
         grace_seconds: int | None = None,
     ) -> Answer | None:
-        """Delete exactly this object. None if it is gone, or is not the one that we mean."""
+        """Delete an object. Return None if it is gone, or if its UID or version does not match."""
         options = {
             "preconditions": {"uid": uid, "resourceVersion": version},
             "propagationPolicy": "Background",
@@ -172,14 +172,14 @@ class Client(Verbs[Json]):
     def pages(
         self, resource: Resource, namespace: str | None = None, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
-        """One consistent list, in pages. If it expires midway, that is an `expired` error."""
+        """List a consistent snapshot in pages. Raise an `expired` error if it expires midway."""
         query: Query = {"limit": PAGE_SIZE, **_selectors(labels, fields)}
         return self._pages(resource.path(namespace), query, "application/json")
 
     async def skim(
         self, resource: Resource, namespace: str | None, labels: str
     ) -> AsyncIterator[Page]:
-        """Only the metadata, of however many objects. The pages may be of different moments."""
+        """List only metadata, for any number of objects. The pages need not be consistent."""
         query: Query = {"limit": SKIM_PAGE_SIZE, **_selectors(labels, "")}
         while True:
             try:
@@ -194,7 +194,7 @@ class Client(Verbs[Json]):
     async def current_version(
         self, resource: Resource, namespace: str | None = None, fields: str = ""
     ) -> str:
-        """The resource version that the cluster has reached."""
+        """Return the resource version that the cluster has reached."""
         path, query = resource.path(namespace), {"limit": 1, **_selectors("", fields)}
         answer = await self.transport.request("GET", path, query, accept=_ONLY_METADATA)
         return decode(answer, Page).metadata.resource_version
@@ -217,7 +217,7 @@ class Client(Verbs[Json]):
         since: str,
         seconds: int,
     ) -> AsyncGenerator[WatchEvent, None]:
-        """Changes after version `since`, for that many seconds."""
+        """Yield the changes after version `since`, for that many seconds."""
         query: Query = {
             "watch": "true",
             "resourceVersion": since,
@@ -237,7 +237,7 @@ class Client(Verbs[Json]):
                 yield event
 
     def log(self, namespace: str, pod: str, query: Query) -> AsyncGenerator[bytes, None]:
-        """A container's output, in pieces as it comes. The caller sets any time limit."""
+        """Stream a container's log in chunks. The caller sets any time limit."""
         return self.transport.stream(PODS.path(namespace, pod, "log"), query, seconds=None)
 
 

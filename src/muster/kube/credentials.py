@@ -1,4 +1,4 @@
-"""Proving who we are, with tokens and certificates that can expire."""
+"""Authenticating to the API server, with tokens and certificates that can expire."""
 
 import asyncio
 import math
@@ -94,7 +94,7 @@ def _authority(cluster: Cluster) -> bytes:
 def _tls_context(cluster: Cluster, certificate: bytes, key: bytes) -> ssl.SSLContext:
     authority = _authority(cluster)
     try:
-        # Only ASCII is taken, and a bundle's comments are often not.
+        # `ssl` accepts only ASCII, and the comments in a CA bundle often are not ASCII.
         text = authority.decode("ascii", "ignore") + "\n"
         context = ssl.create_default_context(cadata=text if authority else None)
     except ssl.SSLError:
@@ -109,7 +109,7 @@ def _tls_context(cluster: Cluster, certificate: bytes, key: bytes) -> ssl.SSLCon
             pem = Path(private, "client.pem")
             pem.write_bytes(certificate + b"\n" + key)
             try:
-                context.load_cert_chain(pem, password="")  # Or OpenSSL would ask for one.
+                context.load_cert_chain(pem, password="")  # None would make OpenSSL prompt.
             except ssl.SSLError:
                 raise ConfigError(
                     "the client-certificate and client-key are not a pair of unencrypted PEM files"

@@ -21,7 +21,7 @@ _UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
 def decode(body: bytes, shape: type[T]) -> T:
-    """Whatever is nested `DEEPEST` levels down becomes null.
+    """Decode a response. Any value that is nested `DEEPEST` levels down becomes null.
 
     The server stores 10,000 levels. Python cannot read that many, and what it can only just read
     would overflow the stack of whoever looks at it next.
@@ -35,7 +35,7 @@ def decode(body: bytes, shape: type[T]) -> T:
 
 
 def _is_too_deep(body: bytes) -> bool:
-    """Every answer is asked this, so no step of it is a loop in Python."""
+    """This runs on every response, so it avoids any loop in Python."""
     if len(body.translate(None, _NOT_OPENING)) < DEEPEST:
         return False
     marks = _ESCAPE.sub(b"", body).translate(None, _NEITHER_QUOTE_NOR_BRACKET).replace(b'""', b"")

@@ -36,7 +36,7 @@ class UnknownKindError(KubeError):
 
 
 async def preferred_version(client: Client, group: str) -> str:
-    """Such as `batch/v1`."""
+    """Return the API version that the cluster prefers for a group, such as `batch/v1`."""
     try:
         body = await client.transport.request("GET", f"/apis/{quote(group, safe='')}")
     except ApiError as error:

@@ -1,4 +1,4 @@
-"""What can go wrong between us and the API server."""
+"""The errors that a request to the API server can raise."""
 
 import re
 
@@ -20,7 +20,7 @@ class ConfigError(KubeError):
 
 
 class UnreachableError(KubeError):
-    """No answer came. If the request was a write, it may still have landed."""
+    """No response arrived. If the request was a write, it may still have succeeded."""
 
 
 class _Cause(msgspec.Struct):
@@ -40,7 +40,7 @@ class _Status(msgspec.Struct):
 
 
 class ApiError(KubeError):
-    """The API server said no."""
+    """The API server responded with an error status."""
 
     def __init__(
         self, code: int, reason: str = "", message: str = "", causes: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class ApiError(KubeError):
         self.reason = reason
         self.causes = causes
         self.next_page = ""
-        """Where a list that has expired can go on, as things are now."""
+        """The continue token with which an expired list can resume, on a newer snapshot."""
 
     @classmethod
     def from_body(cls, body: bytes, code: int = 0) -> "ApiError":

@@ -1,4 +1,4 @@
-"""Kubernetes events: best effort, combined, and never in the way of real work."""
+"""Recording Kubernetes events in the background. Similar events are combined, and may be lost."""
 
 import asyncio
 import time
@@ -23,6 +23,8 @@ LONGEST_MESSAGE = 1024
 
 
 class Subject(NamedTuple):
+    """An event's `involvedObject`, and the component that reports it."""
+
     resource: Resource
     namespace: str
     name: str
@@ -75,7 +77,7 @@ class Recorder:
         while True:
             await self._waiting.wait()
             await asyncio.sleep(GATHER_SECONDS)
-            # In a rush, pods come first, and more events can be combined.
+            # While the client is busy, other requests go first, and more events get combined.
             for _ in range(round(LONGEST_DELAY_SECONDS / GATHER_SECONDS)):
                 if not self._client.transport.is_busy:
                     break
@@ -94,25 +96,27 @@ class Recorder:
 
     async def _send(self, topic: _Topic, burst: _Burst) -> None:
         now = datetime.now(UTC).replace(microsecond=0)
-        news = {"message": str(burst), "count": burst.count, "lastTimestamp": now}
+        changes = {"message": str(burst), "count": burst.count, "lastTimestamp": now}
         earlier = self._sent.pop(topic, None)
-        sent = await self._add_to(earlier, topic, news) if earlier else None
-        self._sent[topic] = sent or await self._create(topic, news)
+        sent = await self._add_to(earlier, topic, changes) if earlier else None
+        self._sent[topic] = sent or await self._create(topic, changes)
         if len(self._sent) > MOST_PENDING:
             del self._sent[next(iter(self._sent))]
 
-    async def _add_to(self, sent: _Sent, topic: _Topic, news: Json) -> _Sent | None:
-        """None if that event is gone: the server keeps one for an hour, by default."""
-        count = sent.count + news["count"]
+    async def _add_to(self, sent: _Sent, topic: _Topic, changes: Json) -> _Sent | None:
+        """Raise an event's count, or return None if it has expired, as it does after an hour."""
+        count = sent.count + changes["count"]
         try:
-            await self._client.patch(EVENTS, topic[0].namespace, sent.name, news | {"count": count})
+            await self._client.patch(
+                EVENTS, topic[0].namespace, sent.name, changes | {"count": count}
+            )
         except ApiError as error:
             if error.not_found:
                 return None
             raise
         return _Sent(sent.name, count)
 
-    async def _create(self, topic: _Topic, news: Json) -> _Sent:
+    async def _create(self, topic: _Topic, changes: Json) -> _Sent:
         subject, reason, warning = topic
         name = f"{subject.name[:200].rstrip('.-')}.{time.time_ns():x}"
         event = {
@@ -128,7 +132,7 @@ class Recorder:
             "reason": reason,
             "source": {"component": subject.source},
             "reportingComponent": subject.source,
-            "firstTimestamp": news["lastTimestamp"],
+            "firstTimestamp": changes["lastTimestamp"],
         }
-        await self._client.create(EVENTS, subject.namespace, event | news)
-        return _Sent(name, news["count"])
+        await self._client.create(EVENTS, subject.namespace, event | changes)
+        return _Sent(name, changes["count"])

@@ -10,7 +10,7 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 import structlog
 
-from muster.kube.client import Client
+from muster.kube.client import Client, WatchEvent
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.pacing import backoff
 from muster.kube.resources import Resource
@@ -79,8 +79,9 @@ class Informer(Generic[T]):
         watch_seconds: int = 30,
         on_error: Callable[[KubeError | None], None] | None = None,
     ) -> None:
-        """`on_error` is told of each failure in place of the log, and with None of their end."""
+        """`on_error` replaces the log. It gets each error, and None when a watch starts again."""
         self.resource = resource
+        self.labels = labels
         self.on_error = on_error
         self.synced = asyncio.Event()
         self._client = client
@@ -90,9 +91,9 @@ class Informer(Generic[T]):
         self._watch_seconds = watch_seconds
         self._objects: dict[Key, T] = {}
         self._versions: dict[Key, str] = {}
-        """The latest that we know of. One outlasts `forget`, until the watch has caught up."""
+        """Each object's latest known version. It outlasts `forget` until the watch catches up."""
         self._position = "0"
-        """The version up to which the server has told us everything."""
+        """The resource version up to which the server has reported every change."""
 
     def get(self, namespace: str, name: str) -> T | None:
         return self._objects.get((namespace, name))
@@ -101,7 +102,7 @@ class Informer(Generic[T]):
         return iter(self._objects.values())
 
     def assume(self, raw: msgspec.Raw) -> None:
-        """Take in an object that the server has just answered with, ahead of the watch.
+        """Cache an object from the server's response to a request, ahead of the watch.
 
         The caller then reads its own writes. The object must be one that the watch selects.
         """
@@ -131,14 +132,14 @@ class Informer(Generic[T]):
             watched_since = None
             try:
                 if must_list or await self._cluster_went_back():
-                    await self._list()
+                    await self.relist()
                 if self.on_error:
                     self.on_error(None)
                 must_list, watched_since = False, time.monotonic()
                 await self._watch()
             except KubeError as error:
                 expired = isinstance(error, ApiError) and error.expired
-                # One connection that is cut is no outage. One that went silent may have hidden one.
+                # A cut connection is not an outage, but a silent one may have hidden an outage.
                 was_cut = watched_since and time.monotonic() - watched_since < self._watch_seconds
                 must_list = expired or not was_cut
                 if not expired:
@@ -162,7 +163,8 @@ class Informer(Generic[T]):
             log.warning("the cluster has gone back to an earlier version", resource=resource.plural)
         return went_back
 
-    async def _list(self) -> None:
+    async def relist(self) -> None:
+        """Replace the cache's contents with a new list from the server."""
         before = self._versions.copy()
         listed: dict[Key, tuple[str, T]] = {}
         async for page in self._client.pages(*self._scope):
@@ -176,9 +178,9 @@ class Informer(Generic[T]):
         # even be comparable with it: a cluster that is restored from a backup goes back in time.
         self._versions = dict(self._versions.items() - before.items())
         for key in (self._objects.keys() | self._versions.keys()) - listed.keys():
-            self._hear(key, self._position, None)
+            self._update(key, self._position, None)
         for key, (version, found) in listed.items():
-            self._hear(key, version, found)
+            self._update(key, version, found)
         self.synced.set()
 
     async def _watch(self) -> None:
@@ -187,15 +189,19 @@ class Informer(Generic[T]):
         watch = self._client.watch(*self._scope, since=self._position, seconds=seconds)
         async with aclosing(watch):
             async for event in watch:
-                metadata = _header(event.object).metadata
-                self._position = metadata.resource_version
-                if event.type == "DELETED":
-                    self._hear(metadata.key, self._position, None, last=self._read(event.object))
-                elif event.type != "BOOKMARK" and not self._has_heard(metadata.key, self._position):
-                    self._hear(metadata.key, self._position, self._read(event.object))
+                self.handle(event)
 
-    def _hear(self, key: Key, version: str, new: T | None, last: T | None = None) -> None:
-        """Take the word of a list or watch, unless an answer has already told us more."""
+    def handle(self, event: WatchEvent) -> None:
+        """Apply the next event of the watch."""
+        metadata = _header(event.object).metadata
+        self._position = metadata.resource_version
+        if event.type == "DELETED":
+            self._update(metadata.key, self._position, None, last=self._read(event.object))
+        elif event.type != "BOOKMARK" and not self._is_cached(metadata.key, self._position):
+            self._update(metadata.key, self._position, self._read(event.object))
+
+    def _update(self, key: Key, version: str, new: T | None, last: T | None = None) -> None:
+        """Store what a list or watch reports, unless a response has given a newer version."""
         known = self._versions.get(key, "")
         if _is_older(version, known) or (version == known and new is not None):
             return
@@ -204,8 +210,8 @@ class Informer(Generic[T]):
             del self._versions[key]
         self._store(key, new, last)
 
-    def _has_heard(self, key: Key, version: str) -> bool:
-        """Most events only echo an answer to our own write, and need not be decoded."""
+    def _is_cached(self, key: Key, version: str) -> bool:
+        """Most events only repeat the response to our own write, and need not be decoded."""
         return self._versions.get(key) == version and key in self._objects
 
     def _store(self, key: Key, new: T | None, last: T | None = None) -> None:

@@ -81,8 +81,10 @@ class Config:
 def choose(
     path: str | os.PathLike[str] | None, context: str | None, namespace: str | None
 ) -> Config:
-    """Like `load`, for what a user gave. Only None asks for a default: an empty string is most
-    likely an unset variable, and the default may be another cluster or another team's namespace.
+    """Load the kubeconfig, context and namespace that a user gave.
+
+    Only None asks for a default. An empty string is most likely an unset variable, and the default
+    may be another cluster or another team's namespace.
     """
     for what, given in (("kubeconfig", path), ("context", context), ("namespace", namespace)):
         if given == "":
@@ -183,7 +185,7 @@ class _Files:
 
 
 def _is_file(path: Path) -> bool:
-    """One that we may not look at is not passed over: the next may name another cluster."""
+    """An inaccessible file is not skipped, because the next one may name another cluster."""
     try:
         return stat.S_ISREG(path.stat().st_mode)
     except (FileNotFoundError, NotADirectoryError):

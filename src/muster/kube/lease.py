@@ -33,7 +33,7 @@ class Timing:
 
 
 class Lease:
-    """Give it a client of its own, so that a busy process does not lose its lease."""
+    """A lease needs a client of its own, so that a busy process can still renew it."""
 
     def __init__(
         self, client: Client, namespace: str, name: str, identity: str, timing: Timing
@@ -52,19 +52,19 @@ class Lease:
         return self._seconds_left() > 0
 
     async def acquire(self) -> None:
-        """Try whenever the record changes or runs out, and in case the watch is deaf, regularly."""
-        news = asyncio.Event()
+        """Try when the Lease changes or expires, and also regularly in case the watch fails."""
+        changed = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(self._watch(news))
+            watching = tasks.create_task(self._watch(changed))
             while True:
-                news.clear()
+                changed.clear()
                 began, pause = time.monotonic(), self._timing.retry
                 if await self._try(self._timing.renew):
                     break
                 if (expiry := self._rival_expiry()) > began:
                     pause = min(pause, expiry - time.monotonic())
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), pause)
+                    await asyncio.wait_for(changed.wait(), pause)
             watching.cancel()
 
     async def keep(self) -> None:
@@ -89,7 +89,7 @@ class Lease:
     def _seconds_left(self) -> float:
         return self._held_until - time.monotonic()
 
-    async def _watch(self, news: asyncio.Event) -> None:
+    async def _watch(self, changed: asyncio.Event) -> None:
         ours = f"metadata.name={self._name}"
         failures, warned = 0, False
         while True:
@@ -101,8 +101,8 @@ class Lease:
                 async with aclosing(events):
                     async for _ in events:
                         failures = 0
-                        news.set()
-            except KubeError as error:  # Any other trouble shows when the record is read.
+                        changed.set()
+            except KubeError as error:  # Other errors are logged when the Lease is read.
                 if isinstance(error, ApiError) and error.code == 403 and not warned:
                     log.warning("no right to watch the lease, so taking over will be slower")
                     warned = True
@@ -135,7 +135,7 @@ class Lease:
         return self.is_held()
 
     def _rival_expiry(self) -> float:
-        """When the hold of another candidate runs out. Long ago, if none holds the lease."""
+        """Return when another candidate's lease expires, or minus infinity if none holds it."""
         spec = (self._record or {}).get("spec", {})
         if spec.get("holderIdentity") in (None, "", self._identity):
             return -math.inf

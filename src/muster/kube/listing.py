@@ -1,4 +1,4 @@
-"""Going through a kind that the cluster may not have."""
+"""Listing the objects of a kind that the cluster may not serve."""
 
 from collections.abc import AsyncIterator
 from typing import TypeVar
@@ -20,7 +20,7 @@ async def each_of(
     labels: str = "",
     fields: str = "",
 ) -> AsyncIterator[T]:
-    """A page at a time. There are none if its CRD is absent, or serves only other versions."""
+    """Yield each object, or none if the kind's CRD is absent or serves only other versions."""
     try:
         async for page in client.pages(resource, namespace, labels, fields):
             for item in page.items:

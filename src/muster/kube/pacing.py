@@ -1,4 +1,4 @@
-"""How long to wait before asking again."""
+"""Exponential backoff and rate limiting."""
 
 import asyncio
 import random

@@ -1,4 +1,4 @@
-"""A queue of keys that need attention. It holds no events: a key is either due or not."""
+"""A work queue like client-go's. It holds keys, not events, so a key is either due or not."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from muster.kube.pacing import backoff
 
 K = TypeVar("K", bound=Hashable)
 
-# For less, uvloop hands back a plain callback, which cannot say when it is due.
+# For a shorter delay, uvloop returns a plain handle, which has no `when` method.
 SHORTEST_WAIT_SECONDS = 0.001
 
 
@@ -20,9 +20,9 @@ class WorkQueue(Generic[K]):
         self._retry = (first_retry, longest_retry)
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._due: dict[K, float] = {}
-        """Since when, the oldest first."""
+        """When each waiting key became due, with the oldest first."""
         self._working: dict[K, float] = {}
-        """How long each had been due."""
+        """How long each key that a worker has taken had been waiting."""
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._failures: dict[K, int] = {}
 
@@ -39,7 +39,7 @@ class WorkQueue(Generic[K]):
                 self._ready.put_nowait(key)
 
     def add_after(self, key: K, seconds: float) -> None:
-        """Wake the key later. Of two wake-up times the earlier wins."""
+        """Add the key after a delay. If it already has a timer, the earlier time wins."""
         loop = asyncio.get_running_loop()
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + seconds:
@@ -50,7 +50,7 @@ class WorkQueue(Generic[K]):
     async def take(self) -> K:
         """Wait for a key. The caller must hand it back through `done` or `failed`.
 
-        This spends its wake-up, if it has one: the worker sees what that was for, and sets another.
+        This cancels the key's timer, because the worker sets a new one if it still needs it.
         """
         key = await self._ready.get()
         self._working[key] = time.monotonic() - self._due.pop(key)
@@ -59,7 +59,7 @@ class WorkQueue(Generic[K]):
         return key
 
     def waited(self, key: K) -> float:
-        """For how many seconds a key that is being worked on had been due."""
+        """Return how many seconds a key waited before a worker took it."""
         return self._working[key]
 
     def longest_wait(self) -> float:
@@ -67,7 +67,7 @@ class WorkQueue(Generic[K]):
         return now - next(iter(self._due.values()), now)
 
     def keep_only(self, wanted: Container[K]) -> None:
-        """Drop the other keys that wait for a worker."""
+        """Drop every waiting key that is not in `wanted`."""
         for _ in range(self._ready.qsize()):
             if (key := self._ready.get_nowait()) in wanted:
                 self._ready.put_nowait(key)
@@ -79,7 +79,7 @@ class WorkQueue(Generic[K]):
         self._hand_back(key)
 
     def failed(self, key: K) -> None:
-        """Try again later: the more failures in a row, the later."""
+        """Requeue the key with an exponential backoff."""
         self._failures[key] = self._failures.get(key, 0) + 1
         self.add_after(key, backoff(self._failures[key], *self._retry))
         self._hand_back(key)

@@ -28,7 +28,7 @@ Query = Mapping[str, str | int]
 class Transport:
     def __init__(self, config: Config, in_flight: int, rate_limit: RateLimit | None) -> None:
         self.may_write: Callable[[], bool] = lambda: True
-        """Asked at the last moment before each write: a process may have been frozen since."""
+        """This is checked just before each write, since a frozen process can lose its lease."""
         self.on_answer: Callable[[str, int], None] = lambda method, code: None
         self.request_seconds: float = REQUEST_SECONDS
         self.credentials = Credentials(config)
@@ -102,7 +102,7 @@ class Transport:
                 if method != "GET" and not self.may_write():
                     raise KubeError("this process does not hold the lease")
                 headers = dict(media)
-                if identity.token and url.scheme == "https":  # Like kubectl, never in the clear.
+                if identity.token and url.scheme == "https":  # kubectl also requires TLS for this.
                     headers["Authorization"] = f"Bearer {identity.token}"
                 async with self._session.request(
                     method,
@@ -141,7 +141,7 @@ def _timeout(seconds: float | None) -> aiohttp.ClientTimeout:
 
 
 def _cause(error: Exception) -> str:
-    """aiohttp's own texts have the repr of an SSL context, or of another error."""
+    """Describe an error for a user. aiohttp's own messages contain reprs of its objects."""
     match error:
         case aiohttp.ClientSSLError():
             return str(error)
@@ -167,7 +167,7 @@ def _impersonation(user: User) -> list[tuple[str, str]]:
 
 
 def proxy_from_environment(server: URL) -> str | None:
-    """As in kubectl: HTTPS_PROXY, but not for this machine or NO_PROXY's names and networks."""
+    """Use HTTPS_PROXY as kubectl does: not for this machine, nor for what NO_PROXY lists."""
     proxies = urllib.request.getproxies()
     host, proxy = server.host or "", proxies.get(server.scheme)
     if not proxy or host == "localhost" or urllib.request.proxy_bypass(f"{host}:{server.port}"):

@@ -1,5 +1,7 @@
 """stallTimeoutSeconds. Real logs are read in the tests of the local cluster."""
 
+from datetime import timedelta
+
 from tests.support.jobs import pytorch_job, role, tf_job
 
 
@@ -12,11 +14,11 @@ def running(world, **policy):
 def test_a_silent_job_restarts_as_a_group_even_in_replica_scope(paper):
     job = running(paper)
     paper.pass_time(500)
-    paper.last_line = paper.now()
+    paper.last_line = paper.now() - timedelta(milliseconds=1)
 
     paper.pass_time(899)
     assert job.state == ("Running", "Running")
-    paper.pass_time(1)
+    paper.jump_clock(1)  # A real timer also fires a moment after its time.
     assert job.pods(attempt=1) == ["master-0", "worker-0"]
     assert ([f.reason for f in job.status.failures], job.status.retries) == (["Stalled"], 1)
     assert job.event("Stalled")[0].message == "no replica has logged a line for 900 s"

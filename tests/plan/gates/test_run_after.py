@@ -1,4 +1,4 @@
-"""Chains of jobs. They rest on the operator's view of many jobs, so all run on the real server."""
+"""Chains of jobs, which wait for each other through `runAfter`."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -10,7 +10,7 @@ from muster.controller.options import KindName
 from muster.kube.errors import UnreachableError
 from muster.kube.resources import CRDS, Resource
 from tests.support.access import grant
-from tests.support.jobs import after, env, kubernetes_job, tf_job
+from tests.support.jobs import after, env, kubernetes_job, role, tf_job
 from tests.support.real import OPERATOR
 from tests.support.waiting import eventually
 
@@ -22,31 +22,31 @@ def end(world, job, code=0):
     world.exit(*map(job.pod, job.pods()), code=code)
 
 
-def test_a_job_creates_nothing_and_no_clock_runs_until_its_dependency_succeeds(real):
-    train = real.submit(
+def test_a_job_creates_nothing_and_no_clock_runs_until_its_dependency_succeeds(world):
+    train = world.submit(
         tf_job("train", Worker=2, runAfter=[{"name": "a"}], activeDeadlineSeconds=0)
     )
     assert (train.state, train.status.message) == (WAITING, "waiting for a; a does not exist")
 
-    a = real.submit(after("a"))
+    a = world.submit(after("a"))
     assert train.status.message == "waiting for BatchJob/a"
     assert (train.pods(), train.services(), train.status.start_time) == ([], [], None)
 
     train.edit(runPolicy={"activeDeadlineSeconds": None})
-    end(real, a)
+    end(world, a)
     assert train.pods() == ["worker-0", "worker-1"]
     assert train.event("DependenciesMet")
 
 
 @pytest.mark.parametrize("submitted", ["before", "after"])
-def test_a_failure_ends_the_chain_and_each_names_where_it_began(real, submitted):
-    a = real.submit(after("a"))
+def test_a_failure_ends_the_chain_and_each_names_where_it_began(world, submitted):
+    a = world.submit(after("a"))
     if submitted == "after":
-        end(real, a, code=1)
-    c, b = real.submit(after("c", "b")), real.submit(after("b", "a"))
-    handler = real.submit(after("handler", {"name": "c", "when": "Failed"}))
+        end(world, a, code=1)
+    c, b = world.submit(after("c", "b")), world.submit(after("b", "a"))
+    handler = world.submit(after("handler", {"name": "c", "when": "Failed"}))
     if submitted == "before":
-        end(real, a, code=1)
+        end(world, a, code=1)
 
     assert b.state == c.state == ("Failed", "DependencyFailed")
     assert b.status.message == "BatchJob/a failed"
@@ -54,67 +54,67 @@ def test_a_failure_ends_the_chain_and_each_names_where_it_began(real, submitted)
     assert env(handler.pod("0")) == {"MUSTER_FAILED_JOB": "a"}
 
 
-def test_a_handler_that_is_not_needed_is_skipped_with_what_waits_for_its_success(real):
-    page = real.submit(after("page", "handler"))
-    tidy = real.submit(after("tidy", {"name": "handler", "when": "Finished"}))
-    handler = real.submit(after("handler", {"name": "a", "when": "Failed"}))
-    end(real, real.submit(after("a")))
+def test_a_handler_that_is_not_needed_is_skipped_with_what_waits_for_its_success(world):
+    page = world.submit(after("page", "handler"))
+    tidy = world.submit(after("tidy", {"name": "handler", "when": "Finished"}))
+    handler = world.submit(after("handler", {"name": "a", "when": "Failed"}))
+    end(world, world.submit(after("a")))
 
     assert handler.state == page.state == ("Succeeded", "Skipped")
     assert (handler.pods(), page.pods(), env(tidy.pod("0"))) == ([], [], {})
 
 
-def test_a_ttl_of_zero_waits_for_every_copy_even_across_a_restart(real):
-    a = real.submit(after("a", ttlSecondsAfterFinished=0))
-    b = real.submit(tf_job("b", Worker=1, runAfter=[{"name": "a"}, {"name": "late"}]))
-    real.run_all(a)
-    with real.operator_down():
-        real.exit(a.pod("0"))
-        c = real.submit(after("c", "a"))
-    real.until(lambda: a.stored is None)
+def test_a_ttl_of_zero_waits_for_every_copy_even_across_a_restart(world):
+    a = world.submit(after("a", ttlSecondsAfterFinished=0))
+    b = world.submit(tf_job("b", Worker=1, runAfter=[{"name": "a"}, {"name": "late"}]))
+    world.run_all(a)
+    with world.operator_down():
+        world.exit(a.pod("0"))
+        c = world.submit(after("c", "a"))
+    world.until(lambda: a.stored is None)
 
-    end(real, real.submit(after("late")))
+    end(world, world.submit(after("late")))
     assert (b.pods(), c.pods()) == (["worker-0"], ["0"])
 
 
 @pytest.mark.parametrize("watched", [True, False])
-def test_a_dependency_that_is_deleted_unfinished_is_not_its_namesake(real, watched):
-    real.submit(after("a"))
-    b = real.submit(after("b", "a"))
+def test_a_dependency_that_is_deleted_unfinished_is_not_its_namesake(world, watched):
+    world.submit(after("a"))
+    b = world.submit(after("b", "a"))
     if not watched:
-        real.stop_operator()
-    real.delete("BatchJob", "a")
-    real.submit(after("a", completions=0))
-    real.restart_operator()
+        world.stop_operator()
+    world.delete("BatchJob", "a")
+    world.submit(after("a", completions=0))
+    world.restart_operator()
     assert b.state == ("Failed", "DependencyFailed")
     assert "was deleted" in b.status.message
 
 
-def test_an_evicted_worker_that_exits_0_does_not_release_the_dependent(real):
-    a = real.submit(tf_job("a", Worker=1, restartScope="Group"))
-    b = real.submit(after("b", "a"))
-    real.run_all(a)
-    real.hold_termination(pod := a.pod("worker-0"))
-    real.evict(pod)
-    real.exit(pod)
-    real.finish_termination(pod)
+def test_an_evicted_worker_that_exits_0_does_not_release_the_dependent(world):
+    a = world.submit(tf_job("a", Worker=1, restartScope="Group"))
+    b = world.submit(after("b", "a"))
+    world.run_all(a)
+    world.hold_termination(pod := a.pod("worker-0"))
+    world.evict(pod)
+    world.exit(pod)
+    world.finish_termination(pod)
     assert (a.pods(attempt=1), b.state) == (["worker-0"], WAITING)
 
 
-def test_a_cycle_fails_with_its_path(real):
-    a, c = real.submit(after("a", "b")), real.submit(after("c", "a"))
-    b, loop = real.submit(after("b", "a")), real.submit(after("loop", "loop"))
+def test_a_cycle_fails_with_its_path(world):
+    a, c = world.submit(after("a", "b")), world.submit(after("c", "a"))
+    b, loop = world.submit(after("b", "a")), world.submit(after("loop", "loop"))
 
     assert a.state == b.state == loop.state == ("Failed", "DependencyCycle")
     assert a.status.message.endswith("BatchJob/a -> BatchJob/b -> BatchJob/a")
     assert c.state == ("Failed", "DependencyFailed")
 
 
-def test_what_cannot_be_found_is_waited_for_and_can_be_mended(real):
-    real.submit(tf_job("twin", Worker=1))
-    real.submit(after("twin", completions=0))
+def test_what_cannot_be_found_is_waited_for_and_can_be_mended(world):
+    world.submit(tf_job("twin", Worker=1))
+    world.submit(after("twin", completions=0))
     odd = [{"name": "x", "kind": "JobSet"}, {"name": "y", "cluster": "mars"}]
-    job = real.submit(after("j", "twin", *odd))
+    job = world.submit(after("j", "twin", *odd))
     assert job.state == WAITING
     for words in ("a BatchJob and a TFJob", "--dependency-kind", "--remote-cluster named mars"):
         assert words in job.status.message
@@ -177,21 +177,21 @@ def queued(name, gates=None, **policy):
     )
 
 
-def test_kueues_gate_opens_when_the_dependencies_hold(real):
-    ungated = real.submit(queued("ungated"))
-    job = real.submit(queued("gated", "example.org/budget, muster.dev/run-after"))
+def test_kueues_gate_opens_when_the_dependencies_hold(world):
+    ungated = world.submit(queued("ungated"))
+    job = world.submit(queued("gated", "example.org/budget, muster.dev/run-after"))
     assert ungated.state == ("Failed", "InvalidSpec")
     assert job.state == ("Suspended", "WaitingForDependency")
 
-    end(real, real.submit(after("a")))
+    end(world, world.submit(after("a")))
     assert job.stored["metadata"]["annotations"] == {labels.KUEUE_GATES: "example.org/budget"}
     job.resume()
     assert job.pods() == ["worker-0"]
 
 
-def test_a_job_that_ends_while_kueue_holds_it_gets_its_ttl(real):
-    job = real.submit(queued("gated", "muster.dev/run-after", ttlSecondsAfterFinished=0))
-    end(real, real.submit(after("a")), code=1)
+def test_a_job_that_ends_while_kueue_holds_it_gets_its_ttl(world):
+    job = world.submit(queued("gated", "muster.dev/run-after", ttlSecondsAfterFinished=0))
+    end(world, world.submit(after("a")), code=1)
     assert job.stored is None
 
 
@@ -215,4 +215,44 @@ def test_a_job_after_an_ended_cycle_is_not_in_a_cycle(real):
     eventually(lambda: real.now() > a.status.completion_time + timedelta(seconds=1))
     real.delete("BatchJob", "b")
     b = real.submit(after("b", {"name": "a", "when": "Finished"}))
+    assert b.pods() == ["0"]
+
+
+def test_a_dependent_waits_through_every_retry_of_its_dependency(paper):
+    train = paper.submit(tf_job("train", Worker=role(1, "ExitCode")))
+    report = paper.submit(after("report", "train"))
+    for _ in range(8):
+        paper.until(train.pods)
+        end(paper, train, code=137)
+        assert (report.state, report.pods()) == (WAITING, [])
+
+    paper.until(train.pods)
+    end(paper, train)
+    assert (train.status.retries, report.pods()) == (8, ["0"])
+
+
+def test_each_deadline_in_a_chain_counts_from_its_own_jobs_start(paper):
+    hour = {"activeDeadlineSeconds": 3600}
+    a, b = paper.submit(after("a", **hour)), paper.submit(after("b", "a", **hour))
+    alarm = paper.submit(after("alarm", {"name": "b", "when": "Failed"}))
+    paper.pass_time(3599)
+    end(paper, a)
+    paper.run_all(b)
+
+    paper.pass_time(3599)
+    assert (b.state, alarm.state) == (("Running", "Running"), WAITING)
+    paper.pass_time(1)
+    assert b.state == ("Failed", "DeadlineExceeded")
+    assert env(alarm.pod("0")) == {"MUSTER_FAILED_JOB": "b"}
+
+
+def test_a_result_outlives_its_job_for_as_long_as_the_dependent_waits(paper):
+    a = paper.submit(after("a", ttlSecondsAfterFinished=60))
+    b = paper.submit(after("b", "a", "next-week"))
+    end(paper, a)
+    paper.pass_time(timedelta(weeks=1).total_seconds())
+    paper.restart_operator()
+    assert (a.stored, b.state) == (None, WAITING)
+
+    end(paper, paper.submit(after("next-week")))
     assert b.pods() == ["0"]

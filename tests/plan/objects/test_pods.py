@@ -140,15 +140,12 @@ def test_legacy_labels_are_added_to_pods_and_services_but_select_nothing():
 
 @pytest.mark.parametrize("kind", ["TFJob", "PyTorchJob", "XGBoostJob", "MPIJob"])
 def test_a_katib_trial_ends_with_the_collector_that_was_put_into_its_master(paper, kind):
-    create = paper.create
-
     def inject(body):
-        if body["kind"] == "Pod" and body["metadata"]["labels"].get(labels.JOB_ROLE) == "master":
+        if body["metadata"]["labels"].get(labels.JOB_ROLE) == "master":
             assert body["metadata"]["ownerReferences"][0]["kind"] == kind
             body["spec"]["containers"].append({"name": "collector", "image": "collector:1"})
-        return create(body)
 
-    paper.create = inject
+    paper.admit_pod = inject
     job = paper.submit(ONE_OF_EACH[kind]())
     paper.run_all(job)
     [master] = [pod for pod in job.owned("Pod").values() if len(pod["spec"]["containers"]) == 2]

@@ -1,7 +1,7 @@
-"""ScheduledJob on the real API server, with a clock that the test moves."""
+"""ScheduledJob, with a clock that the test moves."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import msgspec
 import pytest
@@ -13,6 +13,7 @@ from muster.kinds.scheduled.schedule import digest, triggered_run
 from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from tests.support.jobs import after, env, kubernetes_job, role, scheduled_job, tf_job
+from tests.support.real import RealWorld
 from tests.support.waiting import eventually
 from tests.support.world import JobHandle, name_of
 
@@ -20,29 +21,30 @@ from tests.support.world import JobHandle, name_of
 class Timetable:
     """One schedule, in a world whose clock stands still."""
 
-    def __init__(self, real):
-        self.real = real
-        real.frozen_time = datetime.now(UTC).replace(second=30) + timedelta(minutes=1)
+    def __init__(self, world):
+        self.world = world
+        world.frozen_time = world.now().replace(second=30) + timedelta(minutes=1)
 
     @property
     def now(self):
-        return self.real.now()
+        return self.world.now()
 
     def start(self, manifest):
-        with self.real.operator_down():
-            self.handle = self.real.submit(manifest)
+        with self.world.operator_down():
+            self.handle = self.world.submit(manifest)
             last = f"{self.now:%Y-%m-%dT%H:%M:00Z}"
-            self.real.patch("ScheduledJob", "s", {"status": {"lastScheduleTime": last}}, "status")
+            self.world.patch("ScheduledJob", "s", {"status": {"lastScheduleTime": last}}, "status")
         return self
 
     def wait(self, **span):
-        self.real.frozen_time += timedelta(**span)
-        if self.real.operator:
-            self.real.call(self._wake())
-        self.real.settle()
+        self.world.frozen_time += timedelta(**span)
+        # The real operator's timers do not follow the frozen clock.
+        if isinstance(self.world, RealWorld) and self.world.operator:
+            self.world.call(self._wake())
+        self.world.settle()
 
     async def _wake(self):
-        self.real.operator.queue.add(ObjectKey("ScheduledJob", self.real.namespace, "s"))
+        self.world.operator.queue.add(ObjectKey("ScheduledJob", self.world.namespace, "s"))
 
     @property
     def status(self):
@@ -54,23 +56,29 @@ class Timetable:
         return f"s-{int(self.now.timestamp()) // 60}"
 
     def names(self, kind="BatchJob"):
-        return sorted(map(name_of, self.real.list(kind)))
+        return sorted(map(name_of, self.world.list(kind)))
 
     def job(self, name, kind="BatchJob"):
-        return JobHandle(self.real, kind, name, self.real.get(kind, name)["metadata"]["uid"])
+        return JobHandle(self.world, kind, name, self.world.get(kind, name)["metadata"]["uid"])
 
     def end(self, name, code=0, kind="BatchJob"):
         job = self.job(name, kind)
-        self.real.until(job.pods)
-        self.real.run_all(job)
-        self.real.exit(*map(job.pod, job.pods()), code=code)
+        self.world.until(job.pods)
+        self.world.run_all(job)
+        self.world.exit(*map(job.pod, job.pods()), code=code)
 
     def said(self, reason):
         return self.handle.event(reason)[-1].message
 
 
 @pytest.fixture
-def timetable(real):
+def timetable(world):
+    return Timetable(world).start
+
+
+@pytest.fixture
+def real_timetable(real):
+    """For stories that intercept requests, or need Kubernetes' own validation or controllers."""
     return Timetable(real).start
 
 
@@ -80,7 +88,7 @@ def test_a_tick_makes_one_run_whose_pods_know_it(timetable):
     tick = s.status.next_schedule_time
 
     s.wait(minutes=1)
-    s.real.restart_operator()
+    s.world.restart_operator()
     assert s.names() == [each.name for each in s.status.active] == [s.run]
     assert s.status.last_schedule_time == tick
     scheduled = f"{tick:%Y-%m-%dT%H:%M:%SZ}"
@@ -95,8 +103,8 @@ def test_a_tick_makes_one_run_whose_pods_know_it(timetable):
 def test_a_run_that_is_deleted_is_not_made_again(timetable):
     s = timetable(scheduled_job())
     s.wait(minutes=1)
-    with s.real.operator_down():
-        s.real.delete("BatchJob", s.run)
+    with s.world.operator_down():
+        s.world.delete("BatchJob", s.run)
     s.wait(seconds=10)
     assert s.names() == []
     assert s.status.message == f"{s.run} failed: BatchJob/{s.run} was deleted"
@@ -104,7 +112,7 @@ def test_a_run_that_is_deleted_is_not_made_again(timetable):
 
 def test_after_three_hours_down_there_is_one_run_and_a_report(timetable):
     s = timetable(scheduled_job())
-    with s.real.operator_down():
+    with s.world.operator_down():
         s.wait(hours=3)
     assert s.names() == [s.run]
     assert s.said("TickMissed").startswith("missed 179 ticks from")
@@ -129,11 +137,11 @@ def test_forbid_never_has_two_runs_at_once(timetable):
     for _ in range(5):
         s.wait(minutes=1)
         assert s.names() == [first]
-    s.real.until(lambda: len(s.handle.event("TickSkipped")) == 5)
+    s.world.until(lambda: len(s.handle.event("TickSkipped")) == 5)
 
     s.end(first)
     assert s.names() == [first, s.run]
-    assert "TickMissed" not in s.real.events(s.handle)
+    assert "TickMissed" not in s.world.events(s.handle)
 
 
 def test_replace_waits_for_the_last_pod_of_the_run_that_it_ends(timetable):
@@ -146,22 +154,22 @@ def test_replace_waits_for_the_last_pod_of_the_run_that_it_ends(timetable):
     )
     s.wait(minutes=1)
     work = s.job(f"{s.run}-work")
-    s.real.run_all(work)
-    s.real.hold_termination(pod := work.pod("0"))
+    s.world.run_all(work)
+    s.world.hold_termination(pod := work.pod("0"))
 
     s.wait(minutes=1)
     assert (s.names(), s.status.reason) == ([], "WaitingForPreviousRun")
     assert s.names("Pod") == [name_of(pod)]
 
-    eventually(lambda: "deletionTimestamp" in s.real.get("Pod", name_of(pod))["metadata"])
-    s.real.finish_termination(pod)
+    eventually(lambda: "deletionTimestamp" in s.world.get("Pod", name_of(pod))["metadata"])
+    s.world.finish_termination(pod)
     s.wait(seconds=1)
     assert s.names() == [f"{s.run}-handler", f"{s.run}-work"]
 
 
-def test_a_run_is_a_chain_of_any_kinds_and_no_ttl_loses_a_result(timetable):
+def test_a_run_is_a_chain_of_any_kinds_and_no_ttl_loses_a_result(real_timetable):
     train = tf_job("train", Worker=1, runAfter=[{"name": "export"}], ttlSecondsAfterFinished=0)
-    s = timetable(scheduled_job(kubernetes_job("export"), train, after("report", "train")))
+    s = real_timetable(scheduled_job(kubernetes_job("export"), train, after("report", "train")))
     s.wait(minutes=1)
     s.end(f"{s.run}-export", kind="Job")
     s.end(f"{s.run}-train", code=1, kind="TFJob")
@@ -171,8 +179,8 @@ def test_a_run_is_a_chain_of_any_kinds_and_no_ttl_loses_a_result(timetable):
     assert (s.names("TFJob"), s.status.last_successful_time) == ([], None)
 
 
-def test_a_run_that_is_cut_short_by_a_lost_answer_is_completed_and_not_repeated(timetable):
-    s = timetable(scheduled_job(after("a"), after("b", "a"), after("c", "b")))
+def test_a_run_that_is_cut_short_by_a_lost_answer_is_completed_and_not_repeated(real_timetable):
+    s = real_timetable(scheduled_job(after("a"), after("b", "a"), after("c", "b")))
     posted = []
 
     async def lose_each_answer(method, path, send):
@@ -182,7 +190,7 @@ def test_a_run_that_is_cut_short_by_a_lost_answer_is_completed_and_not_repeated(
             raise UnreachableError("reset")
         return answer
 
-    s.real.intercept = lose_each_answer
+    s.world.intercept = lose_each_answer
     s.wait(minutes=1)
     assert posted == [f"{s.run}-{name}" for name in "cba"]
     assert s.said("RunCreated")
@@ -195,7 +203,7 @@ def test_history_keeps_the_latest_and_whatever_is_still_awaited(timetable):
         s.wait(minutes=1)
         runs.append(s.run)
         if code:
-            handler = s.real.submit(after("handler", {"name": s.run, "when": "Failed"}))
+            handler = s.world.submit(after("handler", {"name": s.run, "when": "Failed"}))
         s.end(s.run, code)
     assert (s.names(), handler.pods()) == (["handler", runs[1]], ["0"])
 
@@ -215,15 +223,15 @@ def test_deleting_the_schedule_leaves_no_finalizer(timetable):
     s = timetable(scheduled_job())
     s.wait(minutes=1)
     job = s.job(s.run)
-    with s.real.operator_down():
-        s.real.delete("ScheduledJob", "s")
-    s.real.until(lambda: not job.stored or "finalizers" not in job.stored["metadata"])
+    with s.world.operator_down():
+        s.world.delete("ScheduledJob", "s")
+    s.world.until(lambda: not job.stored or "finalizers" not in job.stored["metadata"])
 
 
 def test_a_name_that_is_taken_is_waited_for_until_the_next_tick(timetable):
     s = timetable(scheduled_job())
     taken = f"s-{int(s.now.timestamp()) // 60 + 1}"
-    other = s.real.submit(after(taken))
+    other = s.world.submit(after(taken))
     s.wait(minutes=1)
     assert s.status.reason == "FailedCreate"
 
@@ -232,22 +240,22 @@ def test_a_name_that_is_taken_is_waited_for_until_the_next_tick(timetable):
     assert "could not all be created" in s.said("RunFinished")
 
 
-def test_a_trigger_runs_a_suspended_schedule_once_and_obeys_forbid(timetable):
-    s = timetable(scheduled_job(suspend=True, concurrencyPolicy="Forbid"))
-    s.real.client.namespace, before = s.real.namespace, s.status.last_schedule_time
-    run = s.real.call(trigger(s.real.client, "s"))
-    s.real.restart_operator()
+def test_a_trigger_runs_a_suspended_schedule_once_and_obeys_forbid(real_timetable):
+    s = real_timetable(scheduled_job(suspend=True, concurrencyPolicy="Forbid"))
+    s.world.client.namespace, before = s.world.namespace, s.status.last_schedule_time
+    run = s.world.call(trigger(s.world.client, "s"))
+    s.world.restart_operator()
     assert (s.names(), s.status.last_schedule_time) == ([run], before)
 
     with pytest.raises(KubeError, match="concurrencyPolicy is Forbid"):
-        s.real.call(trigger(s.real.client, "s"))
+        s.world.call(trigger(s.world.client, "s"))
 
 
-def test_a_copy_of_a_schedule_that_was_triggered_does_not_run(real):
+def test_a_copy_of_a_schedule_that_was_triggered_does_not_run(world):
     manifest = scheduled_job(schedule="@yearly")
     manifest["metadata"]["annotations"] = {labels.TRIGGER: "long ago"}
-    real.submit(manifest)
-    assert real.list("BatchJob") == []
+    world.submit(manifest)
+    assert world.list("BatchJob") == []
 
 
 @pytest.mark.parametrize(
@@ -281,39 +289,39 @@ def test_a_template_of_any_other_kind_is_refused(api, head):
         api.create(scheduled_job(after("j") | head))
 
 
-def test_two_refused_runs_wait_their_turn(timetable):
-    s = timetable(scheduled_job(suspend=True))
+def test_two_refused_runs_wait_their_turn(real_timetable):
+    s = real_timetable(scheduled_job(suspend=True))
     for value in "12":
-        s.real.submit(after(triggered_run("s", digest(value))))  # Its name is taken.
-    s.real.writes.clear()
+        s.world.submit(after(triggered_run("s", digest(value))))  # Its name is taken.
+    s.world.writes.clear()
     for value in "12":
-        s.real.patch("ScheduledJob", "s", {"metadata": {"annotations": {labels.TRIGGER: value}}})
-        s.real.settle()
-    assert [method for method, _ in s.real.writes].count("POST") == 1
+        s.world.patch("ScheduledJob", "s", {"metadata": {"annotations": {labels.TRIGGER: value}}})
+        s.world.settle()
+    assert [method for method, _ in s.world.writes].count("POST") == 1
 
 
-def test_a_refused_run_asks_nothing_of_the_server_while_it_pauses(timetable):
-    s = timetable(scheduled_job(suspend=True))
-    s.real.submit(after(triggered_run("s", digest("1"))))  # Its name is taken.
-    s.real.patch("ScheduledJob", "s", {"metadata": {"annotations": {labels.TRIGGER: "1"}}})
-    s.real.settle()
+def test_a_refused_run_asks_nothing_of_the_server_while_it_pauses(real_timetable):
+    s = real_timetable(scheduled_job(suspend=True))
+    s.world.submit(after(triggered_run("s", digest("1"))))  # Its name is taken.
+    s.world.patch("ScheduledJob", "s", {"metadata": {"annotations": {labels.TRIGGER: "1"}}})
+    s.world.settle()
     asked = []
 
     async def note(method, path, send):
         asked.append(path)
         return await send()
 
-    s.real.intercept = note
+    s.world.intercept = note
     s.wait(seconds=0)
     assert s.status.reason == "FailedCreate"
     assert [path for path in asked if "jobs" in path] == []
 
 
-def test_forbid_waits_for_the_workers_of_a_failed_run(timetable):
-    s = timetable(scheduled_job(tf_job(Worker=2), concurrencyPolicy="Forbid"))
+def test_forbid_waits_for_the_workers_of_a_failed_run(real_timetable):
+    s = real_timetable(scheduled_job(tf_job(Worker=2), concurrencyPolicy="Forbid"))
     s.wait(minutes=1)
     first = s.job(s.run, "TFJob")
-    s.real.run_all(first)
+    s.world.run_all(first)
     s.wait(minutes=1)
     bad, other = first.pod("worker-1"), name_of(first.pod("worker-0"))
 
@@ -322,16 +330,16 @@ def test_forbid_waits_for_the_workers_of_a_failed_run(timetable):
             await asyncio.sleep(0.2)
         return await send()
 
-    s.real.intercept = slow_pod_patches
-    s.real.hold_termination(first.pod("worker-0"))
-    s.real.exit(bad, code=1)
-    pod = s.real.get("Pod", other)
+    s.world.intercept = slow_pod_patches
+    s.world.hold_termination(first.pod("worker-0"))
+    s.world.exit(bad, code=1)
+    pod = s.world.get("Pod", other)
     assert (pod["status"]["phase"], pod["spec"].get("activeDeadlineSeconds")) == ("Running", 1)
     assert s.names("TFJob") == [first.name]
 
 
-def test_replace_spares_the_active_run_when_the_spec_is_known_to_be_invalid(timetable):
-    s = timetable(scheduled_job(kubernetes_job("j"), concurrencyPolicy="Replace"))
+def test_replace_spares_the_active_run_when_the_spec_is_known_to_be_invalid(real_timetable):
+    s = real_timetable(scheduled_job(kubernetes_job("j"), concurrencyPolicy="Replace"))
     s.wait(minutes=1)
     first = s.run
     s.handle.edit(jobTemplate={"spec": {"parallelism": -1}})
@@ -340,30 +348,30 @@ def test_replace_spares_the_active_run_when_the_spec_is_known_to_be_invalid(time
     assert s.names("Job") == [first]
 
 
-def test_trigger_of_an_invalid_schedule_is_refused(timetable):
-    s = timetable(scheduled_job(kubernetes_job("j", restart="Always")))
+def test_trigger_of_an_invalid_schedule_is_refused(real_timetable):
+    s = real_timetable(scheduled_job(kubernetes_job("j", restart="Always")))
     assert s.status.reason == "InvalidSpec"
-    s.real.client.namespace = s.real.namespace
+    s.world.client.namespace = s.world.namespace
     with pytest.raises(KubeError, match="restartPolicy"):
-        s.real.call(trigger(s.real.client, "s"))
+        s.world.call(trigger(s.world.client, "s"))
 
 
 def test_replace_does_not_kill_a_run_and_then_miss_its_own_tick(timetable):
     s = timetable(scheduled_job(concurrencyPolicy="Replace", startingDeadlineSeconds=40))
     s.wait(minutes=1)
     work = s.job(s.run)
-    s.real.run_all(work)
-    s.real.hold_termination(pod := work.pod("0"))
+    s.world.run_all(work)
+    s.world.hold_termination(pod := work.pod("0"))
     s.wait(minutes=1)
     s.wait(seconds=15)
-    eventually(lambda: "deletionTimestamp" in s.real.get("Pod", name_of(pod))["metadata"])
-    s.real.finish_termination(pod)
+    eventually(lambda: "deletionTimestamp" in s.world.get("Pod", name_of(pod))["metadata"])
+    s.world.finish_termination(pod)
     s.wait(seconds=1)
     assert s.names() == [s.run]
 
 
-def test_a_recorded_run_does_not_start_hours_past_its_deadline(timetable):
-    s = timetable(scheduled_job())
+def test_a_recorded_run_does_not_start_hours_past_its_deadline(real_timetable):
+    s = real_timetable(scheduled_job())
     s.handle.edit(startingDeadlineSeconds=10)
     s.wait(seconds=25)
 
@@ -372,22 +380,22 @@ def test_a_recorded_run_does_not_start_hours_past_its_deadline(timetable):
             raise UnreachableError("down")
         return await send()
 
-    s.real.intercept = no_creates
-    s.real.frozen_time += timedelta(seconds=6)
-    s.real.call(s._wake())
+    s.world.intercept = no_creates
+    s.world.frozen_time += timedelta(seconds=6)
+    s.world.call(s._wake())
     eventually(lambda: s.status.tracking.runs)
-    s.real.stop_operator()
-    s.real.intercept = None
-    s.real.frozen_time += timedelta(hours=3, seconds=30)
-    s.real.start_operator()
-    s.real.settle()
+    s.world.stop_operator()
+    s.world.intercept = None
+    s.world.frozen_time += timedelta(hours=3, seconds=30)
+    s.world.start_operator()
+    s.world.settle()
     assert s.names() == []
 
 
 def test_a_tick_after_an_edit_is_not_lost_in_silence(timetable):
     s = timetable(scheduled_job(schedule="@yearly"))
     due = s.now + timedelta(hours=1)
-    with s.real.operator_down():
+    with s.world.operator_down():
         s.handle.edit(schedule=f"{due.minute} {due.hour} * * *")
         s.wait(hours=1, minutes=1)
     assert f"{due:%H:%M}" in s.said("ScheduleChanged")
@@ -407,8 +415,8 @@ def test_a_failed_run_does_not_push_the_last_good_one_out_of_history(timetable):
     assert f"{runs[0]}-a" in s.names()
 
 
-def test_an_edit_does_not_run_a_tick_again(timetable):
-    s = timetable(scheduled_job())
+def test_an_edit_does_not_run_a_tick_again(real_timetable):
+    s = real_timetable(scheduled_job())
     created = []
 
     async def die_after_the_create(method, path, send):
@@ -419,12 +427,12 @@ def test_an_edit_does_not_run_a_tick_again(timetable):
             created.append(path)
         return answer
 
-    s.real.intercept = die_after_the_create
-    s.real.frozen_time += timedelta(minutes=1)
-    s.real.call(s._wake())
+    s.world.intercept = die_after_the_create
+    s.world.frozen_time += timedelta(minutes=1)
+    s.world.call(s._wake())
     eventually(lambda: created)
-    with s.real.operator_down():
-        s.real.intercept = None
+    with s.world.operator_down():
+        s.world.intercept = None
         s.handle.edit(jobTemplate={"kind": "Job"})
     s.wait(seconds=1)
     assert s.names() + s.names("Job") == [s.run]

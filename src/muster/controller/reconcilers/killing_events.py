@@ -22,7 +22,7 @@ class _InvolvedObject(View, frozen=True):
     uid: str = ""
 
 
-class Event(View, frozen=True):
+class _Event(View, frozen=True):
     involved_object: _InvolvedObject = _InvolvedObject()
     message: str = ""
     last_timestamp: str | None = None
@@ -31,8 +31,8 @@ class Event(View, frozen=True):
 async def read(client: Client, namespace: str) -> KillingEvents:
     """List the events of all pods at once, since the server scans every event for any selector."""
     try:
-        events = each_of(client, EVENTS, namespace, Event, fields="reason=Killing")
-        return summarise([event async for event in events])
+        events = each_of(client, EVENTS, namespace, _Event, fields="reason=Killing")
+        return _summarise([event async for event in events])
     except KubeError as error:
         # Large clusters keep events in an etcd of their own, which can fail alone.
         if not (isinstance(error, ApiError) and error.code == 403):
@@ -41,7 +41,7 @@ async def read(client: Client, namespace: str) -> KillingEvents:
         return KillingEvents(readable=False)
 
 
-def summarise(events: Sequence[Event]) -> KillingEvents:
+def _summarise(events: Sequence[_Event]) -> KillingEvents:
     stopped = {}
     for event in sorted(events, key=lambda each: each.last_timestamp or ""):
         if match := _CONTAINER.search(event.message):

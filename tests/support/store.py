@@ -1,11 +1,10 @@
-"""What an API server does with objects, in one namespace, and its record of every change."""
+"""An API server's storage for one namespace, in memory, with a history of every change."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from muster.kube.errors import ApiError
-from tests.support.paper import merge
 
-NAMESPACE = "sim"
 GRACE_SECONDS = 30
 
 
@@ -26,11 +25,18 @@ class Change:
 class Store:
     """No stored object is ever changed in place, so the history can share them."""
 
-    def __init__(self, timeline):
+    def __init__(self, namespace, now, time=lambda: 0):
+        """`now` gives the time of day for timestamps, and `time` the seconds for the history."""
         self.history = []
-        self.listeners = [self._collect_garbage]
-        self._timeline = timeline
+        self.listeners = []
+        self._namespace, self._now, self._time = namespace, now, time
         self._objects = {}
+
+    def fork(self, now):
+        """Return an independent store with the same objects and history."""
+        twin = Store(self._namespace, now)
+        twin.history, twin._objects = list(self.history), dict(self._objects)
+        return twin
 
     @property
     def version(self):
@@ -40,17 +46,17 @@ class Store:
         return self._objects.get((kind, name))
 
     def list(self, *kinds):
-        return [each for (kind, _), each in sorted(self._objects.items()) if kind in kinds]
+        return [self._objects[key] for key in sorted(k for k in self._objects if k[0] in kinds)]
 
     def create(self, actor, body, dry_run=False):
         kind = body["kind"]
         if self.get(kind, name_of(body)):
             raise ApiError(409, "AlreadyExists")
         given = {
-            "namespace": NAMESPACE if kind != "Node" else "",
+            "namespace": self._namespace if kind != "Node" else "",
             "uid": f"uid-{self.version + 1}",
             "generation": 1,
-            "creationTimestamp": self._timeline.timestamp(),
+            "creationTimestamp": self._timestamp(),
         }
         new = merge(body, {"metadata": given})
         if kind == "Pod":
@@ -78,13 +84,23 @@ class Store:
         grace = GRACE_SECONDS if on_a_node and grace is None else 0
         if grace < old["metadata"].get("deletionGracePeriodSeconds", GRACE_SECONDS + 1):
             marks = {
-                "deletionTimestamp": self._timeline.timestamp(ahead=grace),
+                "deletionTimestamp": self._timestamp(ahead=grace),
                 "deletionGracePeriodSeconds": grace,
             }
             old = self._commit(actor, old, merge(old, {"metadata": marks}))
         if _is_free_to_go(old):
             self._commit(actor, old, None)
         return old
+
+    def restore(self, actor, earlier):
+        """Store an earlier state of an object as its latest version, without any check."""
+        self._commit(actor, self.get(earlier["kind"], name_of(earlier)), earlier)
+
+    def collect_garbage(self):
+        owners = {None, *map(uid_of, self._objects.values())}
+        for (kind, name), found in list(self._objects.items()):
+            if owner_of(found) not in owners and not is_deleting(found):
+                self.delete("collector", kind, name)
 
     def _expect(self, kind, name, preconditions):
         if not (found := self.get(kind, name)):
@@ -95,6 +111,8 @@ class Store:
         return found
 
     def _update(self, actor, old, new):
+        if new["metadata"].get("finalizers") == []:  # The API server omits an empty list.
+            new = merge(new, {"metadata": {"finalizers": None}})
         if is_deleting(old) and set(finalizers(new)) - set(finalizers(old)):
             raise ApiError(422, "Invalid", "no new finalizers can be added")
         if _is_free_to_go(new):
@@ -110,20 +128,23 @@ class Store:
             new = self._objects[key] = at_version(new, version)
         else:
             del self._objects[key]
-        self.history.append(Change(version, self._timeline.time(), actor, key[0], old, new))
+        self.history.append(Change(version, self._time(), actor, key[0], old, new))
         for listener in self.listeners:
             listener(self.history[-1])
         return new
 
-    def _collect_garbage(self, change):
-        if not change.new or (not change.old and owner_of(change.new)):
-            self._timeline.call_later(self._timeline.about(1, "collect"), self._delete_ownerless)
+    def _timestamp(self, ahead=0):
+        return f"{self._now() + timedelta(seconds=ahead):%Y-%m-%dT%H:%M:%SZ}"
 
-    def _delete_ownerless(self):
-        owners = {None, *map(uid_of, self._objects.values())}
-        for (kind, name), found in list(self._objects.items()):
-            if owner_of(found) not in owners and not is_deleting(found):
-                self.delete("collector", kind, name)
+
+def merge(stored, changes):
+    """Apply a JSON merge patch."""
+    if not isinstance(changes, dict):
+        return changes
+    merged = dict(stored) if isinstance(stored, dict) else {}
+    for key, value in changes.items():
+        merged[key] = merge(merged.get(key), value)
+    return {key: value for key, value in merged.items() if value is not None}
 
 
 def _with_whole_lists(stored, changes):

@@ -26,6 +26,11 @@ class Timeline(asyncio.BaseEventLoop):
     def timestamp(self, ahead=0):
         return f"{self.now() + timedelta(seconds=ahead):%Y-%m-%dT%H:%M:%SZ}"
 
+    async def run_what_is_ready(self):
+        """Let the other tasks run until each one waits for a timer or for an event."""
+        while self._ready:  # noqa: ASYNC110, because asyncio has no event for being idle.
+            await asyncio.sleep(0)
+
     def about(self, seconds, *what):
         """Between that long and twice that.
 

@@ -1,0 +1,93 @@
+"""The Kubernetes REST API on top of a `Store`, for the simulator and for `PaperWorld`."""
+
+import re
+
+import msgspec
+
+from muster.api.settings import Settings
+from muster.controller.resources import owned_resources
+from muster.install.resources import job_resource
+from muster.kinds.registry import SERVED
+from muster.kube.client import Client, Verbs
+from muster.kube.errors import ApiError
+from muster.kube.resources import EVENTS, NODES
+from tests.support.store import at_version, label
+
+_WITH_POD_GROUPS = Settings(gang_scheduler="volcano")
+_RESOURCES = {
+    each.plural: each
+    for kind in SERVED.values()
+    for each in (EVENTS, NODES, job_resource(kind), *owned_resources(kind, _WITH_POD_GROUPS))
+}
+_PATH = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/?([^/]*)/?([^/]*)/?([^/]*)")
+_SELECTOR = re.compile(r"([^ =]+)(?:=(.*)| (in|notin) \((.*)\))?")
+
+
+def client_on(transport):
+    """Return the production client, with this stand-in for its HTTP transport."""
+    client = Client.__new__(Client)  # Its constructor would open an HTTP session.
+    Verbs.__init__(client, transport, dict)
+    return client
+
+
+def kind_at(path):
+    return _RESOURCES[_PATH.fullmatch(path)[1]].kind
+
+
+def respond(store, method, path, query, body, content_type):
+    """Carry out one of the operator's requests, and return the body of the response."""
+    return msgspec.json.encode(_serve(store, method, path, query, body, content_type))
+
+
+def watch_event(change, query):
+    """Return the type and object that a watch with this query reports for a change, if any."""
+    before, after = (each and _is_selected(each, query) for each in (change.old, change.new))
+    if after:
+        return "MODIFIED" if before else "ADDED", change.new
+    return ("DELETED", at_version(change.old, change.version)) if before else None
+
+
+def watch_line(type_, found):
+    return msgspec.json.encode({"type": type_, "object": found}) + b"\n"
+
+
+def _serve(store, method, path, query, body, content_type):
+    plural, name, subresource = _PATH.fullmatch(path).groups()
+    if not plural:
+        return _discovery(path)
+    if plural not in _RESOURCES:
+        raise ApiError(403, "Forbidden")
+    kind = _RESOURCES[plural].kind
+    match method:
+        case "GET" if not name:
+            items = [each for each in store.list(kind) if _is_selected(each, query)]
+            return {"metadata": {"resourceVersion": str(store.version)}, "items": items}
+        case "GET" if found := store.get(kind, name):
+            return found
+        case "POST":
+            return store.create("operator", body, dry_run="dryRun" in query)
+        case "PUT":
+            return store.replace("operator", kind, name, body, subresource)
+        case "PATCH":
+            return store.patch("operator", kind, name, body, "strategic" in content_type)
+        case "DELETE":
+            conditions, grace = body["preconditions"], body["gracePeriodSeconds"]
+            return store.delete("operator", kind, name, conditions, grace)
+    raise ApiError(404, "NotFound")
+
+
+def _discovery(path):
+    there = [each for each in _RESOURCES.values() if path.endswith(f"/{each.api_version}")]
+    return {"resources": [{"name": r.plural, "kind": r.kind, "namespaced": True} for r in there]}
+
+
+def _is_selected(found, query):
+    for term in filter(None, query.get("fieldSelector", "").split(",")):
+        if found.get("status", {}).get("phase") == term.removeprefix("status.phase!="):
+            return False
+    if not query.get("labelSelector"):
+        return True
+    key, value, operator, values = _SELECTOR.fullmatch(query["labelSelector"]).groups()
+    if operator:
+        return (label(found, key) in values.split(",")) == (operator == "in")
+    return label(found, key) == value if value else label(found, key) is not None
