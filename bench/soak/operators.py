@@ -12,7 +12,7 @@ from random import Random
 
 import msgspec
 
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.local.processes.process import TETHER
 
 FLAGS = [
@@ -64,7 +64,7 @@ class Operators:
     async def _read_log(self, process: Process) -> str:
         """Note errors and leadership from the operator's log, and return its last line."""
         assert process.stderr
-        line, awaited = b"", {"leading", *(f"running {kind}s" for kind in SERVED)}
+        line, awaited = b"", {"leading", *(f"running {kind}s" for kind in CUSTOM_RESOURCES)}
         async for line in process.stderr:
             with suppress(msgspec.DecodeError):
                 entry = msgspec.json.decode(line)

@@ -17,13 +17,14 @@ from bench.soak.scripts import Script
 from muster.api.fields import Json
 from muster.install.crds import crds
 from muster.install.resources import job_resource
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CRDS, PODS
 from muster.local.control_plane import control_plane
 
-SCHEDULES = job_resource(SERVED["ScheduledJob"])
+SCHEDULES = job_resource(CUSTOM_RESOURCES["ScheduledJob"])
 PATIENCE_SECONDS = 150
 """How long the soak waits without any progress. A wait for a tick alone can take a minute."""
 FINAL_WATCH_SECONDS = 8

@@ -19,7 +19,7 @@ import msgspec
 from muster.api.fields import Json
 from muster.install.crds import crds
 from muster.install.resources import job_resource
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CONFIG_MAPS, CRDS, JOBS, PODS, SERVICES, Resource
@@ -30,7 +30,7 @@ from tests.support import waiting
 
 NAMESPACE = "default"
 RESOURCES = {each.kind: each for each in (PODS, SERVICES, CONFIG_MAPS, JOBS)} | {
-    kind.name: job_resource(kind) for kind in SERVED.values()
+    kind.name: job_resource(kind) for kind in CUSTOM_RESOURCES.values()
 }
 MUSTER = [sys.executable, "-m", "muster", "operator"]
 MUSTER += ["--metrics-bind-address=0", "--health-probe-bind-address=0"]

@@ -15,7 +15,7 @@ from muster.client.logs.follower import Result, Update
 from muster.client.manifests import Manifest
 from muster.client.run import runner
 from muster.install.crds import crd
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CRDS
@@ -37,11 +37,11 @@ def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
 
     Fewer kinds start faster.
     """
-    names = sorted(kinds or SERVED)
+    names = sorted(kinds or CUSTOM_RESOURCES)
     command = [sys.executable, "-m", "muster", "operator"]
     command += ["--metrics-bind-address=0", "--health-probe-bind-address=0", "--namespace="]
     command += [f"--enable-scheme={name}" for name in names]
-    return Setup([(CRDS, crd(SERVED[name])) for name in names], {"operator": command})
+    return Setup([(CRDS, crd(CUSTOM_RESOURCES[name])) for name in names], {"operator": command})
 
 
 @contextmanager

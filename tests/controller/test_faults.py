@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from muster.install.crds import crd
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube import client, informer, kubeconfig, pacing
 from muster.kube.errors import KubeError
 from muster.local.control_plane.commands import API_SERVER
@@ -209,7 +209,7 @@ def start_parts(plane, world, *names):
 
 
 def test_jobs_end_right_across_a_crash_of_the_api_server(background, enter, tmp_path):
-    own = enter(own_plane(tmp_path, [crd(SERVED[name]) for name in KINDS]))
+    own = enter(own_plane(tmp_path, [crd(CUSTOM_RESOURCES[name]) for name in KINDS]))
     proxy, config = enter(proxy_for(own)), kubeconfig.load(own.kubeconfig)
 
     def crash():
@@ -222,7 +222,7 @@ def test_jobs_end_right_across_a_crash_of_the_api_server(background, enter, tmp_
 
 @pytest.mark.parametrize("catches_up", [False, True], ids=["still behind", "caught up unseen"])
 def test_the_operator_follows_an_etcd_that_is_restored(background, enter, tmp_path, catches_up):
-    own = enter(own_plane(tmp_path, [crd(SERVED[name]) for name in KINDS]))
+    own = enter(own_plane(tmp_path, [crd(CUSTOM_RESOURCES[name]) for name in KINDS]))
     proxy, config = enter(proxy_for(own)), kubeconfig.load(own.kubeconfig)
     data, snapshot = tmp_path / "etcd", tmp_path / "snapshot"
 

@@ -7,7 +7,7 @@ import pytest
 
 from muster.install.deployments import DEPLOYMENTS
 from muster.install.objects import Installation
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube import kubeconfig
 from muster.kube.errors import ApiError
 from muster.local import programs
@@ -58,7 +58,7 @@ def refusal(write, *arguments):
 @pytest.fixture(scope="module")
 def served(old):
     assert old.installed.status == 0, old.installed.text
-    for kind in SERVED:
+    for kind in CUSTOM_RESOURCES:
         eventually(partial(is_served, old, kind))
     return old
 

@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.errors import ApiError
 from muster.kube.resources import CRDS
 from tests.support.command import ROOT
@@ -70,5 +70,5 @@ def test_kubectl_delete_on_the_manifests_leaves_the_crds_and_the_jobs(site, own_
     subprocess.run(delete, input=cli("manifests", IMAGE, "-o", "json").text, text=True)
 
     left = [each for each in our_crds(site) if "deletionTimestamp" not in each["metadata"]]
-    assert {each["spec"]["names"]["kind"] for each in left} == SERVED.keys() - {"MXJob"}
+    assert {each["spec"]["names"]["kind"] for each in left} == CUSTOM_RESOURCES.keys() - {"MXJob"}
     assert site.get("BatchJob", "week-long")

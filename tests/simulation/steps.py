@@ -1,7 +1,8 @@
 """What a story can do to a simulation. A number picks among whatever is there at the time."""
 
 from muster.api import labels
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from tests.support.store import has_ended, is_deleting, name_of
 
 # To the operator. None of these may change how a job ends.
@@ -54,7 +55,7 @@ def set_node_ready(sim, ready):
 
 
 def suspend(sim, which, on):
-    for job in _pick(sim.store.list(*SERVED), which):
+    for job in _pick(sim.store.list(*CUSTOM_RESOURCES), which):
         set_suspended(sim, job, on)
 
 
@@ -72,7 +73,7 @@ def scale(sim, which, count):
 
 
 def delete_job(sim, which):
-    for job in _pick(sim.store.list(*SERVED), which):
+    for job in _pick(sim.store.list(*CUSTOM_RESOURCES), which):
         sim.store.delete("user", job["kind"], name_of(job))
 
 

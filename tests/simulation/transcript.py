@@ -1,6 +1,6 @@
 """The store's history, for someone who has to find out what went wrong."""
 
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from tests.support.kubelet import is_told_to_end
 from tests.support.store import finalizers, is_deleting, name_of, uid_of
 
@@ -8,7 +8,7 @@ MOST_LINES = 400
 
 
 def transcript(history):
-    shown = [change for change in history if change.kind in (*SERVED, "Pod", "Node")]
+    shown = [change for change in history if change.kind in (*CUSTOM_RESOURCES, "Pod", "Node")]
     return "\n".join(map(_line, shown[:MOST_LINES]))
 
 

@@ -7,7 +7,7 @@ import msgspec
 from muster.api.settings import Settings
 from muster.controller.resources import owned_resources
 from muster.install.resources import job_resource
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.client import Client, Verbs
 from muster.kube.errors import ApiError
 from muster.kube.resources import EVENTS, NODES
@@ -16,7 +16,7 @@ from tests.support.store import at_version, label
 _WITH_POD_GROUPS = Settings(gang_scheduler="volcano")
 _RESOURCES = {
     each.plural: each
-    for kind in SERVED.values()
+    for kind in CUSTOM_RESOURCES.values()
     for each in (EVENTS, NODES, job_resource(kind), *owned_resources(kind, _WITH_POD_GROUPS))
 }
 _PATH = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/?([^/]*)/?([^/]*)/?([^/]*)")

@@ -15,7 +15,7 @@ from muster.controller.operator import Operator
 from muster.controller.options import Options
 from muster.controller.resources import owned_resources, pod_groups
 from muster.install.resources import job_resource
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.client import Client
 from muster.kube.resources import EVENTS, NAMESPACES, NODES, Resource
 from muster.plan.actions import Event
@@ -26,7 +26,7 @@ OPERATOR = "system:serviceaccount:muster-system:muster"
 """It has the role that we ship, and no more."""
 RESOURCES = {
     resource.kind: resource
-    for kind in SERVED.values()
+    for kind in CUSTOM_RESOURCES.values()
     for resource in [job_resource(kind), *owned_resources(kind, Settings()), EVENTS, NODES]
 } | {
     "ResourceQuota": Resource("v1", "ResourceQuota", "resourcequotas"),

@@ -3,7 +3,8 @@
 from muster.api import labels
 from muster.api.objects import Object
 from muster.controller.reconciler import ObjectKey
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.spec import SCHEDULED
 
 _BY_OPERATOR_NAME = {kind.operator_name: kind for kind in KINDS.values()}
@@ -11,7 +12,7 @@ _BY_OPERATOR_NAME = {kind.operator_name: kind for kind in KINDS.values()}
 
 def controller_name(key: ObjectKey) -> str:
     """Return the name that events and metrics give to the controller of this key's kind."""
-    return SERVED[key.kind].operator_name
+    return CUSTOM_RESOURCES[key.kind].operator_name
 
 
 def key_of(found: Object) -> ObjectKey | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from muster.api.settings import Settings
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.kubeconfig import Config
 from muster.kube.lease import Timing
 
@@ -42,7 +42,7 @@ class KindName:
 @dataclass(frozen=True)
 class Options:
     settings: Settings = field(default_factory=Settings)
-    kinds: tuple[str, ...] = tuple(SERVED)
+    kinds: tuple[str, ...] = tuple(CUSTOM_RESOURCES)
     namespace: str | None = None
     workers: int = 16
     queries_per_second: float | None = None

@@ -6,7 +6,7 @@ from muster.api.fields import MOST_CONTAINERS, Json
 from muster.api.schema import VALIDATIONS, editable_schema_of, schema_of
 from muster.install import cel_rules, schedule_schema
 from muster.install.protection import KEEP_ANNOTATIONS, PROTECTED
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.model.kind import CustomResource, Kind
 
 _COLUMNS = [
@@ -19,7 +19,7 @@ _COLUMNS = [
 
 
 def crds() -> list[Json]:
-    return [crd(kind) for kind in SERVED.values()]
+    return [crd(kind) for kind in CUSTOM_RESOURCES.values()]
 
 
 def crd(kind: CustomResource) -> Json:

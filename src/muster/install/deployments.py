@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from muster.api.fields import Json
 from muster.install.objects import NAME, OPERATOR
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.client import Client
 from muster.kube.resources import Resource
 
@@ -23,8 +23,10 @@ _BINDINGS = Resource(
 OLD_WEBHOOKS = "validator.training-operator.kubeflow.org"
 
 _OLD_IMAGE = re.compile(r"(^|/)training-operator([:@]|$)")
-_ALL_KINDS = frozenset(name.lower() for name in SERVED)
-_OLD_KINDS = frozenset(k.name.lower() for k in SERVED.values() if "kubeflow.org" in k.api_version)
+_ALL_KINDS = frozenset(name.lower() for name in CUSTOM_RESOURCES)
+_OLD_KINDS = frozenset(
+    k.name.lower() for k in CUSTOM_RESOURCES.values() if "kubeflow.org" in k.api_version
+)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from muster.install.objects import (
     objects,
 )
 from muster.install.steps import Step, applying, deleting, deleting_found, title, until_no_pod_runs
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.client import Client
 from muster.kube.dry_run import DryRun
 from muster.kube.errors import KubeError
@@ -91,7 +91,7 @@ def _left_over(installation: Installation, had_cluster_role: bool) -> list[Json]
 
 async def definitions(client: Client) -> list[Step]:
     steps = []
-    for kind in SERVED.values():
+    for kind in CUSTOM_RESOURCES.values():
         body = crd(kind)
         stored = await client.get(CRDS, None, body["metadata"]["name"])
         if stored and (owner := _foreign_owner(kind, stored)):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from muster.api.dependencies import group_of
 from muster.api.fields import Json
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.spec import SCHEDULED
 from muster.model.kind import CustomResource
 
@@ -36,7 +37,7 @@ def _named(*kinds: CustomResource, part: str = "") -> str:
 
 
 JOBS = f"{_named(*KINDS.values())} jobs.batch"
-_ALL = _named(*SERVED.values())
+_ALL = _named(*CUSTOM_RESOURCES.values())
 
 IN_NAMESPACES = [
     Permission(JOBS, _READ, "Run jobs, and follow those that `runAfter` names"),
@@ -44,9 +45,9 @@ IN_NAMESPACES = [
         JOBS, "create patch delete", "Make a schedule's runs; open Kueue's gate; apply a TTL"
     ),
     Permission(_named(SCHEDULED), _READ, "Run schedules"),
-    Permission(_named(*SERVED.values(), part="/status"), "update", "Record results"),
+    Permission(_named(*CUSTOM_RESOURCES.values(), part="/status"), "update", "Record results"),
     Permission(
-        _named(*SERVED.values(), part="/finalizers"),
+        _named(*CUSTOM_RESOURCES.values(), part="/finalizers"),
         "update",
         "Own objects where the `OwnerReferencesPermissionEnforcement` plugin is on",
     ),
@@ -96,7 +97,7 @@ TO_RELEASE = [Permission(f"pods {JOBS}", "get list patch"), Permission(_named(SC
 
 TO_VIEW = [
     Permission(_ALL, _READ),
-    Permission(_named(*SERVED.values(), part="/status"), "get"),
+    Permission(_named(*CUSTOM_RESOURCES.values(), part="/status"), "get"),
     Permission("localqueues.kueue.x-k8s.io", _READ),
 ]
 TO_EDIT = [

@@ -13,7 +13,8 @@ from muster.install.install_steps import refuse_helm_release
 from muster.install.objects import NAME, OPERATOR, Installation, objects
 from muster.install.resources import job_resource
 from muster.install.steps import Step, deleting, until_no_pod_runs
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.listing import each_of
@@ -21,7 +22,7 @@ from muster.kube.resources import SERVICE_ACCOUNTS, Resource
 from muster.model.reading import read_job
 
 _OLD_POLICY = {*(each.encode_name for each in MOVABLE_FIELDS), "suspend", "managedBy"}
-_OURS = [job_resource(kind) for kind in SERVED.values()]
+_OURS = [job_resource(kind) for kind in CUSTOM_RESOURCES.values()]
 
 
 async def removal(client: Client, namespace: str) -> tuple[list[Step], Scope]:

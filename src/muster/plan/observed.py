@@ -74,7 +74,7 @@ class Observed:
     log_activity: LogActivity | None = None
     finalized: Mapping[str, Pod] = field(default_factory=dict)
     """The job's `finalized` pods, by name. They are not in `pods`."""
-    upstream: Mapping[Dependency, DependencyStatus | str] = field(default_factory=dict)
+    dependencies: Mapping[Dependency, DependencyStatus | str] = field(default_factory=dict)
     """The status of each unresolved dependency, or the reason (maybe empty) why it is unknown."""
     cycle: Sequence[str] = ()
     """The jobs of a dependency cycle through this job, if there is one."""

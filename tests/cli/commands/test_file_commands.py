@@ -10,7 +10,7 @@ from muster.cli.commands import convert, install, render, validate
 from muster.cli.errors import UsageError
 from muster.cli.output.manifests import print_objects
 from muster.client.manifests import ManifestError
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from tests.client.manifests.samples import JOB, OTHER, SCHEDULE
 
 
@@ -131,4 +131,4 @@ def test_convert_prints_a_job_that_needs_no_more_converting(muster):
 
 def test_manifests_prints_a_definition_for_each_kind(muster):
     printed = json.loads(muster("manifests --crds -o json").out)
-    assert [each["spec"]["names"]["kind"] for each in printed["items"]] == list(SERVED)
+    assert [each["spec"]["names"]["kind"] for each in printed["items"]] == list(CUSTOM_RESOURCES)

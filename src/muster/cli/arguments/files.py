@@ -1,14 +1,11 @@
 """The arguments that name manifest files and the format of printed objects."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from muster.cli.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 def _not_an_option(_: object, given: str | Sequence[str]) -> None:

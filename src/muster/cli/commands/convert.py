@@ -1,12 +1,7 @@
 """`muster convert`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.files import File, Output
 from muster.cli.output.manifests import print_objects, warn_about
-
-if TYPE_CHECKING:
-    pass
 
 
 def convert(file: File, /, *, output: Output = "yaml") -> None:

@@ -2,7 +2,7 @@
 
 import sys
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -12,9 +12,6 @@ from muster.cli.arguments.parameters import Switch
 from muster.cli.errors import UsageError
 from muster.cli.output.manifests import print_objects
 from muster.cli.output.terminal import complain
-
-if TYPE_CHECKING:
-    pass
 
 
 def list_jobs(

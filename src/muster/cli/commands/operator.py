@@ -71,14 +71,14 @@ def _warnings(flags: Flags, options: "Options") -> list[str]:
 
 def _options(flags: Flags, settings: "Settings") -> "Options":
     from muster.controller.options import Options
-    from muster.kinds.registry import SERVED
+    from muster.kinds.custom_resources import CUSTOM_RESOURCES
 
-    known = {name.lower(): name for name in SERVED}
+    known = {name.lower(): name for name in CUSTOM_RESOURCES}
     for scheme in flags.enable_scheme:
         if scheme.lower() not in known:
             raise UsageError(f"--enable-scheme: {scheme} is not one of {', '.join(known)}")
-    chosen = {known[scheme.lower()] for scheme in flags.enable_scheme} or SERVED
-    kinds = tuple(name for name in SERVED if name in chosen)
+    chosen = {known[scheme.lower()] for scheme in flags.enable_scheme} or CUSTOM_RESOURCES
+    kinds = tuple(name for name in CUSTOM_RESOURCES if name in chosen)
     return Options(
         settings=settings,
         kinds=kinds,

@@ -1,14 +1,9 @@
 """`muster render`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.files import File, Output
 from muster.cli.arguments.parameters import NamespaceFlag
 from muster.cli.output.manifests import print_objects, warn_about
 from muster.cli.output.terminal import warn
-
-if TYPE_CHECKING:
-    pass
 
 
 def render(

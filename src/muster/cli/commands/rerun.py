@@ -1,12 +1,7 @@
 """`muster rerun`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.connection import DEFAULT, Connection
 from muster.cli.arguments.jobs import Name, Selector, chosen
-
-if TYPE_CHECKING:
-    pass
 
 
 def rerun(*names: Name, selector: Selector = "", connection: Connection = DEFAULT) -> int:

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from muster.cli.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 def schedule(

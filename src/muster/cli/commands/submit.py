@@ -1,14 +1,9 @@
 """`muster submit`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.connection import DEFAULT, Connection
 from muster.cli.arguments.files import File
 from muster.cli.arguments.parameters import Switch
 from muster.cli.output.terminal import complain, warn
-
-if TYPE_CHECKING:
-    pass
 
 
 def submit(*files: File, follow: Switch = False, connection: Connection = DEFAULT) -> int:

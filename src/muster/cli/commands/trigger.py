@@ -1,12 +1,7 @@
 """`muster trigger`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.connection import DEFAULT, Connection
 from muster.cli.arguments.jobs import ScheduleName
-
-if TYPE_CHECKING:
-    pass
 
 
 def trigger(name: ScheduleName, /, *, connection: Connection = DEFAULT) -> None:

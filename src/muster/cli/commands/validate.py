@@ -1,13 +1,8 @@
 """`muster validate`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.files import File
 from muster.cli.output.manifests import warn_about
 from muster.cli.output.terminal import printable
-
-if TYPE_CHECKING:
-    pass
 
 
 def validate(*files: File) -> None:

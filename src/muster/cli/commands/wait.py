@@ -1,14 +1,9 @@
 """`muster wait`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.connection import DEFAULT, Connection
 from muster.cli.arguments.jobs import Name, Selector, chosen
 from muster.cli.arguments.parameters import Duration
 from muster.cli.output.terminal import complain, printable
-
-if TYPE_CHECKING:
-    pass
 
 
 def wait(

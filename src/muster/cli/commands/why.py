@@ -1,13 +1,8 @@
 """`muster why`."""
 
-from typing import TYPE_CHECKING
-
 from muster.cli.arguments.connection import DEFAULT, Connection
 from muster.cli.arguments.jobs import Name
 from muster.cli.output.terminal import printable
-
-if TYPE_CHECKING:
-    pass
 
 
 def why(name: Name, /, *, connection: Connection = DEFAULT) -> None:

@@ -19,7 +19,8 @@ from muster.api.settings import Settings
 from muster.client.errors import NOT_INSTALLED, BadNameError, NotFoundError
 from muster.client.jobs.selectors import check_selector
 from muster.install.resources import job_resource
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
@@ -28,7 +29,7 @@ from muster.model.job import Job
 from muster.model.reading import read_job
 from muster.plan.objects.metadata import selector
 
-RESOURCES = {name: job_resource(kind) for name, kind in SERVED.items()}
+RESOURCES = {name: job_resource(kind) for name, kind in CUSTOM_RESOURCES.items()}
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def parse_name(given: str) -> tuple[list[Resource], str]:
     resources = [r for r in RESOURCES.values() if not slash or written.lower() in _spellings(r)]
     if not resources:
         kind = written or "the text before the /"
-        raise BadNameError(f"{kind} is not a kind of job{did_you_mean(written, SERVED)}")
+        raise BadNameError(f"{kind} is not a kind of job{did_you_mean(written, CUSTOM_RESOURCES)}")
     if not name.strip(". "):
         raise BadNameError("give the name of a job")
     if not re.fullmatch(r"[-\w.]+", name, re.ASCII):

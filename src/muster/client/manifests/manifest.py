@@ -8,7 +8,8 @@ from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.api.problems import Path, Problem
 from muster.client.manifests.documents import Node
-from muster.kinds.registry import API_VERSIONS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled.spec import SCHEDULED
 from muster.model.kind import CustomResource, Kind
 
@@ -48,7 +49,7 @@ class Manifest:
         """The Muster kind that `muster convert` would turn this object into, if any."""
         # Compare only the API group, because many CronJobs are still written as batch/v1beta1.
         written = group_of(str(self.body.get("apiVersion"))), self.body.get("kind")
-        for kind in SERVED.values():
+        for kind in CUSTOM_RESOURCES.values():
             old = kind.versions.replaces
             if old and written == (group_of(old.api_version), old.kind):
                 return kind

@@ -5,7 +5,8 @@ from typing import Any
 from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.api.problems import Problem, did_you_mean
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.spec import SCHEDULED
 from muster.model.kind import Kind
 
@@ -28,7 +29,7 @@ def recognise(body: Json) -> Kind[Any] | Problem | None:
 def _misspelt(body: Json) -> Problem | None:
     name, spec = body["kind"], body.get("spec")
     complaint = f"{name} is not a kind that Muster runs"
-    for served in SERVED.values():
+    for served in CUSTOM_RESOURCES.values():
         half_converted = (old := served.versions.replaces) and old.kind == name
         if half_converted and body["apiVersion"] == served.api_version:
             return Problem(("kind",), f"{complaint}; did you mean {served.name}?")
@@ -37,7 +38,7 @@ def _misspelt(body: Json) -> Problem | None:
             isinstance(spec, dict) and kind.roles_field and kind.roles_field in spec
         ):
             return Problem(("kind",), f"{complaint}; did you mean {kind.name}?")
-    replaced = [old for served in SERVED.values() if (old := served.versions.replaces)]
+    replaced = [old for served in CUSTOM_RESOURCES.values() if (old := served.versions.replaces)]
     neighbours = [old.kind for old in replaced if old.api_version == body["apiVersion"]]
     if neighbours and name not in neighbours:
         hint = did_you_mean(name, neighbours)
@@ -47,5 +48,5 @@ def _misspelt(body: Json) -> Problem | None:
     group = body["apiVersion"].partition("/")[0]
     shared = any(group == group_of(kind.api_version) for kind in KINDS.values())
     if group == group_of(SCHEDULED.api_version) or (shared and "job" in name.lower()):
-        return Problem(("kind",), complaint + did_you_mean(name, SERVED))
+        return Problem(("kind",), complaint + did_you_mean(name, CUSTOM_RESOURCES))
     return None

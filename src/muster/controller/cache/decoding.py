@@ -5,14 +5,14 @@ import msgspec
 from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.controller.keys import key_of
-from muster.kinds.registry import SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.resources import JOBS, PODS, SERVICES, Resource
 
 LABELLED = (PODS, SERVICES)
 """These carry Muster's labels, so a watch can select them. Other kinds are filtered on arrival."""
 
 _VIEWS: dict[str, type[Object]] = {"Pod": Pod, "Service": Object} | dict.fromkeys(
-    [*SERVED, JOBS.kind], StoredJob
+    [*CUSTOM_RESOURCES, JOBS.kind], StoredJob
 )
 
 

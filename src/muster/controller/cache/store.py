@@ -23,7 +23,8 @@ from muster.controller.options import Options
 from muster.controller.reconciler import ObjectKey
 from muster.controller.resources import owned_resources
 from muster.install.resources import job_resource
-from muster.kinds.registry import API_VERSIONS, KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import API_VERSIONS, KINDS
 from muster.kube.client import Client
 from muster.kube.informer import Informer
 from muster.kube.resources import JOBS, Resource
@@ -40,7 +41,9 @@ class Cache:
         self._enqueue = enqueue
         self._job_caches: dict[ObjectKey, JobCache] = {}
         self._waiting_for_sync: set[ObjectKey] = set()
-        self._operator_names = sorted(SERVED[name].operator_name for name in options.kinds)
+        self._operator_names = sorted(
+            CUSTOM_RESOURCES[name].operator_name for name in options.kinds
+        )
         self.informers: dict[str, Informer[Any]] = {}
         """The informers by kind. `Watches` runs them."""
         self.served: dict[str, bool] = {}
@@ -53,7 +56,7 @@ class Cache:
 
         self._watch = partial(Informer[Any], client, namespace=options.namespace)
         self.selector = f"{labels.OPERATOR_NAME} in ({','.join(self._operator_names)})"
-        for kind in (SERVED[name] for name in options.kinds):
+        for kind in (CUSTOM_RESOURCES[name] for name in options.kinds):
             on_change = partial(self._job_changed, kind.name)
             self.informers[kind.name] = self._watch(job_resource(kind), decode_job, on_change)
             for resource in owned_resources(kind, options.settings):

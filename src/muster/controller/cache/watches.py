@@ -14,7 +14,8 @@ from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.store import Cache
 from muster.controller.options import Options, SetupError
 from muster.controller.resources import owned_resources, pod_groups
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, KubeError
 from muster.kube.informer import Informer
@@ -61,7 +62,7 @@ class Watches:
         if await _with_retries(self._nodes.are_readable):
             await self._sync(tasks, self._nodes.informer)
         for name in self._options.kinds:
-            tasks.create_task(self._serve(tasks, SERVED[name]))
+            tasks.create_task(self._serve(tasks, CUSTOM_RESOURCES[name]))
         await _with_retries(self.find_unlabelled_pods)
 
     async def _serve(self, tasks: asyncio.TaskGroup, kind: CustomResource) -> None:

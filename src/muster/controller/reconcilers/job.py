@@ -143,7 +143,7 @@ class JobReconciler:
             create_error=job_cache.create_error,
             log_activity=job_cache.log_activity,
             finalized=job_cache.finalized,
-            upstream=dependencies,
+            dependencies=dependencies,
             cycle=self.dependencies.cycle(key) if dependencies else (),
             awaited=has_ttl and self.dependencies.is_awaited(*key),
             nodes_shutting_down=self.nodes.shutting_down,

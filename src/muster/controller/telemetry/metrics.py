@@ -17,7 +17,8 @@ from muster.controller.keys import controller_name
 from muster.controller.reconciler import ObjectKey
 from muster.controller.telemetry import timings
 from muster.controller.telemetry.job_states import JobStateCollector
-from muster.kinds.registry import KINDS, SERVED
+from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.events import Recorder, Subject
 from muster.model.job import Job
@@ -94,7 +95,7 @@ class Metrics:
         self._requests_of = cache(self._requests.labels)
 
         # Prometheus's `rate` misses the first increase of a new series, so these start at zero.
-        for kind in SERVED.values():
+        for kind in CUSTOM_RESOURCES.values():
             self._errors.labels(kind.operator_name)
         for name, reason in product(KINDS, get_args(FailureReason)):
             self._restarts.labels(name, reason)
@@ -167,6 +168,6 @@ class _QueueDepth(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         due, labels = Counter(key.kind for key in self._queue), ["name", "controller"]
         depth = GaugeMetricFamily("workqueue_depth", "Jobs due for a pass", labels=labels)
-        for kind in SERVED.values():
+        for kind in CUSTOM_RESOURCES.values():
             depth.add_metric([kind.operator_name] * 2, due[kind.name])
         yield depth

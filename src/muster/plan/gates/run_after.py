@@ -65,7 +65,7 @@ def _latest(draft: Draft) -> Latest:
     latest: Latest = {}
     for each in draft.job.policy.run_after:
         recorded = status_of(each, draft.job.status.dependencies)
-        observed = draft.observed.upstream.get(each, "")
+        observed = draft.observed.dependencies.get(each, "")
         latest[each] = recorded if recorded and recorded.result else observed
     return latest
 
