@@ -23,7 +23,7 @@ from tests.support.waiting import eventually
 from tests.support.world import World, name_of
 
 OPERATOR = "system:serviceaccount:muster-system:muster"
-"""It has the role that we ship, and no more."""
+"""The operator's user has the ClusterRole that Muster ships, and no other permissions."""
 RESOURCES = {
     resource.kind: resource
     for kind in CUSTOM_RESOURCES.values()
@@ -94,20 +94,20 @@ async def connect(config):
 
 class RealWorld(Api, World):
     def __init__(self, background, config, namespace, definitions=None):
-        """`definitions` keeps CRDs that never change, since they are slow to read."""
+        """`definitions` caches CRDs across tests, since they are slow to read and never change."""
         Api.__init__(self, background, config, namespace)
         self._definitions = definitions
         World.__init__(self)
         self.options = Options(namespace=namespace)
         self.operator = None
         self.frozen_time = None
-        """While set, the time of day for the operator and the kubelet."""
+        """If set, the operator and the kubelet take this for the current time."""
         self.writes = []
         """The method and path of each write that an operator has sent, events aside."""
         self.intercept = None
-        """Called with the method, path and a function that sends; returns the answer."""
+        """If set, this handles each request, given its method, path and a function to send it."""
         self.admit_pod = None
-        """Changes each pod on its way to the server, as a webhook would."""
+        """If set, this changes each pod on its way to the server, as a webhook would."""
         self.start_operator()
 
     def close(self):
@@ -169,7 +169,7 @@ class RealWorld(Api, World):
         eventually(self.operator.is_ready)
 
     def stop_operator(self):
-        """As kill -9 would: nothing is finished first."""
+        """Stop the operator as SIGKILL would, without letting it finish anything."""
         if self.operator:
             self.call(self._kill())
 
@@ -212,7 +212,7 @@ class RealWorld(Api, World):
             eventually(lambda: self.call(self._is_idle()))
 
     async def _is_idle(self):
-        """The operator has seen all that there is to see, and has nothing left to do about it."""
+        """True if the operator's caches are up to date and its work queue is empty."""
         if not self._is_queue_empty():
             return False
         cache = self.operator.cache
@@ -230,8 +230,9 @@ class RealWorld(Api, World):
         return self._is_queue_empty()
 
     def _watched(self):
-        sifted = {"ConfigMap", "ServiceAccount", "Role", "RoleBinding", "HorizontalPodAutoscaler"}
-        return self.operator.cache.informers.keys() - sifted
+        # These caches keep only some of the objects that match, so a list would not agree.
+        filtered = {"ConfigMap", "ServiceAccount", "Role", "RoleBinding", "HorizontalPodAutoscaler"}
+        return self.operator.cache.informers.keys() - filtered
 
     def _is_queue_empty(self):
         queue, soon = self.operator.queue, asyncio.get_running_loop().time() + 0.05
