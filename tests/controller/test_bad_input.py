@@ -116,10 +116,7 @@ def test_any_value_anywhere_in_a_spec_gets_an_answer(kind):
     [jax_job(Worker=role(2, "ExitCode"), **LIMITS), SPECS["BatchJob"]],
     ids=["training", "batch"],
 )
-def test_a_job_ends_whatever_someone_writes_into_its_status(paper, body, monkeypatch):
-    # This metric raises for a time with no zone. That fails one reconcile, after its status write,
-    # which the real loop would retry but which fails a test on paper.
-    monkeypatch.setattr("muster.controller.telemetry.timings.time_lost", lambda *_: None)
+def test_a_job_ends_whatever_someone_writes_into_its_status(paper, body):
     job = paper.submit(body)
     paper.run_all(job)
     paper.exit(job.pod(job.pods()[0]))

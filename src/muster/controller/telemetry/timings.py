@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
+from muster.api.objects import is_plausible
 from muster.api.policy import FailureReason
 from muster.api.status import Status
 
@@ -44,8 +45,9 @@ def time_lost(before: Status, after: Status, now: datetime) -> Loss | None:
     if not before.failures:
         return None
     cause = before.failures[-1]
-    since = min(cause.time, restarting.last_transition_time or cause.time)
-    return Loss(cause.reason, _seconds(since, now))
+    # Others can write the status too, and a time with no zone cannot be compared.
+    times = filter(is_plausible, filter(None, [cause.time, restarting.last_transition_time]))
+    return Loss(cause.reason, _seconds(min(times, default=now), now))
 
 
 def _seconds(since: datetime, now: datetime) -> float:
