@@ -34,6 +34,7 @@ BY_NAME = {
     "test_signals_end_a_run_while_its_reader_has_paused",
     "test_sigterm_in_python_leaves_the_block_in_the_same_way",
     "test_tensorflow_with_a_parameter_server",
+    "test_the_jobs_in_a_folder_of_format_1_finish",
     "test_the_next_run_keeps_the_claim_of_one_that_was_killed",
     "test_the_pipeline_trains_and_skips_its_alarm",
     "test_two_at_once_share_nothing_and_leave_nothing",

@@ -39,7 +39,7 @@ WITH_CLAIM = {
     "volumeMounts": [{"name": "out", "mountPath": "/out"}],
     "pod": {
         "volumes": [{"name": "out", "persistentVolumeClaim": {"claimName": "checkpoints"}}],
-        "terminationGracePeriodSeconds": 300,
+        "terminationGracePeriodSeconds": 20,  # `down` may wait this long for the deaf rank.
     },
 }
 
