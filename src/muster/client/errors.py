@@ -24,7 +24,7 @@ def with_remedy(error: BaseException) -> str:
             cause, newline, rest = str(error).partition("\n")
             remedy = "check --context, or start a cluster with `muster local up`"
             return f"{cause}; {remedy}{newline}{rest}"
-        case UnknownKindError() if "muster.dev" in str(error) or "kubeflow.org" in str(error):
+        case UnknownKindError() if error.group.endswith(("muster.dev", "kubeflow.org")):
             return f"{error}; run `muster install`"
         case ApiError(reason="AlreadyExists"):
             return f"{error}; delete that one first, or use `muster rerun`"

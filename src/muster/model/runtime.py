@@ -49,7 +49,7 @@ class Runtime(Generic[J]):
     customize_pod: Callable[[J, Replica, Json], None] = lambda job, replica, pod_spec: None
     """Add volumes or init containers to a replica's own copy of its pod spec."""
     pod_metadata: Callable[[J, Replica, int], Json] = lambda job, replica, charges: {}
-    """More `labels` and `annotations` for a replica's pod."""
+    """More `labels` and `annotations` for a pod. `charges` is how often its replica has failed."""
     masters: Sequence[str] | None = None
     """The first of these roles that a job has is labelled as master. The default is `leads`."""
     passes_finalizers: bool = True
@@ -92,4 +92,4 @@ class Runtime(Generic[J]):
     needs_real_node: str = ""
     """Why `muster run` cannot run the job, if it cannot."""
     extra_events: Sequence[str] = ()
-    """Events that the users of this kind expect and other kinds lack, less the kind's prefix."""
+    """Events that only some kinds record. In an MPIJob, `Evicted` turns on `MPIJobEvicted`."""

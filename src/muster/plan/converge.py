@@ -58,6 +58,8 @@ def _obey(draft: Draft, stage: Stage) -> list[Wait]:
         draft.wake_at(wait.until)
         if not wait.is_routine:
             draft.waiting = draft.waiting or (wait.reason, wait.message)
+        elif stage is not Stage.PODS:  # `explanation.py` asks the gates of that stage again.
+            draft.starting = draft.starting or wait.message
     return waits
 
 

@@ -42,6 +42,8 @@ class Draft:
         """How many failed pods this reconcile has counted."""
         self.waiting: tuple[Reason, str] | None = None
         """The reason and message of the first gate that holds the job back."""
+        self.starting = ""
+        """The message of the first gate whose wait is part of a normal start."""
         self.unreadable: tuple[Reason, str] | None = None
         """The reason and message to report if events or logs that we need cannot be read."""
         self._wake_time: datetime | None = None

@@ -66,7 +66,7 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         cleanup.clean_up(draft)
     lost_nodes.force_delete_pods(draft)
     ownership.update_metadata(draft)
-    saved_logs.save(draft)  # This needs to know every pod that the steps above let go.
+    saved_logs.save(draft)  # This comes after every step that deletes a pod or its finalizer.
 
     # 3. Describe the result in the status.
     counts.count_replicas(draft)

@@ -1,5 +1,6 @@
 """Restart policies, the retry budget, and the delay between tries."""
 
+from copy import copy
 from datetime import timedelta
 
 import pytest
@@ -274,3 +275,14 @@ def test_an_eviction_does_not_hide_restarts_past_the_limit(paper):
             paper.pass_time(10)
         paper.evict(job.pod("worker-0"))
     assert job.state == ("Failed", "BackoffLimitExceeded"), job.status.retries
+
+
+def test_a_rule_is_matched_against_the_whole_failure(paper, monkeypatch):
+    shown = []
+    monkeypatch.setattr(
+        "muster.model.failure_rules._matches", lambda _, failure, __: shown.append(copy(failure))
+    )
+    job = paper.submit(tf_job(Worker=1, failureRules=[{"exitCodes": [9], "action": "Fail"}]))
+    paper.run_all(job)
+    paper.exit(job.pod("worker-0"), code=1, log="last words")
+    assert {(each.container, each.log_tail) for each in shown} == {("tensorflow", "last words")}

@@ -60,3 +60,10 @@ def test_the_first_closed_gate_gives_the_reason(paper, add_gate):
     add_gate(Stage.ANY_CHANGE, closed_while_annotated)
     job = paper.submit(annotated(after("b", "a")))
     assert job.status.reason == "WaitingForDependency"
+
+
+@pytest.mark.parametrize("stage", Stage)
+def test_a_wait_that_is_part_of_a_normal_start_is_explained_too(paper, add_gate, stage):
+    add_gate(stage, lambda _: Wait(Reason.STARTING, "not yet"))
+    job = paper.submit(pytorch_job(Master=1))
+    assert (job.pods(), job.status.reason, job.status.message) == ([], "Starting", "not yet")

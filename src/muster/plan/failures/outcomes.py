@@ -76,8 +76,9 @@ def probe_failure(draft: Draft, member: Member, container: ContainerStatus) -> F
     """A failure for the last time that the kubelet stopped this container, if it has."""
     if (stop := probes.last_stop(draft, member, container)) is None:
         return None
-    found = failure(draft, member, "Error", stop, "the kubelet stopped it because a probe failed")
-    found.container, found.signalled_after = container.name, stop
+    detail = "the kubelet stopped it because a probe failed"
+    found = failure(draft, member, "Error", stop, detail, container=container.name)
+    found.signalled_after = stop
     return found
 
 
@@ -122,11 +123,9 @@ def exit_of(draft: Draft, member: Member, container: str, end: Terminated) -> Fa
     detail = member.pod.status.message
     if end.reason in ("StartError", "ContainerCannotRun"):
         detail = end.message
-    found = failure(draft, member, reason, end.finished_at or draft.stamp, detail, end.exit_code)
-    found.container = container
-    if draft.job.settings.capture_logs:
-        found.log_tail = end.message[-LONGEST_LOG_TAIL:]
-    return found
+    log_tail = end.message[-LONGEST_LOG_TAIL:] if draft.job.settings.capture_logs else ""
+    time = end.finished_at or draft.stamp
+    return failure(draft, member, reason, time, detail, end.exit_code, container, log_tail)
 
 
 def failure(
@@ -136,7 +135,10 @@ def failure(
     time: datetime,
     detail: str = "",
     exit_code: int | None = None,
+    container: str = "",
+    log_tail: str = "",
 ) -> Failure:
+    """Describe a failure, and mark it with the first failure rule that matches the description."""
     pod = member.pod
     found = Failure(
         pod=pod.metadata.name,
@@ -145,7 +147,9 @@ def failure(
         attempt=member.attempt,
         node=pod.spec.node_name,
         reason=reason,
+        container=container,
         exit_code=exit_code,
+        log_tail=log_tail,
         time=time,
         detail=clip(detail, LONGEST_DETAIL),
         started=pod.started,

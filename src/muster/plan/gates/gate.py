@@ -25,17 +25,26 @@ class Stage(Enum):
     PODS = auto()
     """Services are created too, but pods are not, and the deadlines do not start."""
     CREATE_CALLS = auto()
-    """Nothing in `draft.missing` is created. These gates are asked only if it has an entry."""
+    """The last check before anything is created, for gates that depend on what that is.
+
+    They find it in `draft.missing`, and are not asked if that is empty.
+    """
 
 
 @dataclass(frozen=True)
 class Wait:
     reason: Reason
-    """This becomes `status.reason`. Use `STARTING` for a wait that is part of any normal start."""
+    """This becomes `status.reason`. Use `STARTING` for a wait that is part of any normal start.
+
+    Any other reason is shown in preference to `STARTING`, even that of a pod that is stuck.
+    """
     message: str = ""
     """This becomes `status.message`. A gate that opens by the next reconcile needs none."""
     until: datetime | None = None
-    """The gate opens at this time, and the job is reconciled then. The message stays."""
+    """The gate opens at this time, and the job is reconciled then.
+
+    A `Wait` whose time has passed holds nothing back, but the status still shows its reason.
+    """
     only_roles: Collection[str] | None = None
     """At the `PODS` stage, hold back the pods of only these roles."""
     event: str = ""

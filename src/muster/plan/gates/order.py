@@ -1,4 +1,4 @@
-"""Every gate, in order. If several are closed, the status gives the first one's reason."""
+"""Every gate, stage by stage. If several are closed, the status gives the first one's reason."""
 
 from muster.plan.draft import Draft
 from muster.plan.gates import (

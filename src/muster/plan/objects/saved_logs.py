@@ -7,7 +7,7 @@ from muster.plan.objects.metadata import owned
 
 
 def save(draft: Draft) -> None:
-    """Save the log of each pod that this plan lets go, if `status.failures` refers to that log."""
+    """Save each log that `status.failures` refers to, if this plan allows its pod to disappear."""
     failures = {each.saved_log: each for each in draft.status.failures if each.saved_log}
     if not failures:
         return

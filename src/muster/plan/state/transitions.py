@@ -1,6 +1,6 @@
-"""Every change of a job's phase. No other module writes a condition, or starts or ends an attempt.
+"""Every change of a job's phase. No other module changes the phase, or starts or ends an attempt.
 
-`TRANSITIONS` says where each trigger leads from each phase. A trigger that is missing from a row
+`TRANSITIONS` says where each transition leads from each phase. One that is missing from a row
 cannot happen in that phase, and is a bug in the caller.
 """
 
@@ -19,7 +19,7 @@ from muster.plan.state.members import Member
 from muster.plan.state.phase import Phase, phase_of
 
 
-class Trigger(Enum):
+class Transition(Enum):
     RUN = auto()
     """A pod of the leading role is running, and no replica is waiting to be restarted."""
     RETRY = auto()
@@ -37,25 +37,25 @@ class Trigger(Enum):
 
 
 _UNFINISHED = {
-    Trigger.SUSPEND: Phase.SUSPENDED,
-    Trigger.SUCCEED: Phase.SUCCEEDED,
-    Trigger.FAIL: Phase.FAILED,
+    Transition.SUSPEND: Phase.SUSPENDED,
+    Transition.SUCCEED: Phase.SUCCEEDED,
+    Transition.FAIL: Phase.FAILED,
 }
 _ACTIVE = _UNFINISHED | {
-    Trigger.RUN: Phase.RUNNING,
-    Trigger.RETRY: Phase.RESTARTING,
-    Trigger.RESTART_ALL: Phase.RESTARTING,
-    Trigger.STOP_GROUP: Phase.STOPPING,
+    Transition.RUN: Phase.RUNNING,
+    Transition.RETRY: Phase.RESTARTING,
+    Transition.RESTART_ALL: Phase.RESTARTING,
+    Transition.STOP_GROUP: Phase.STOPPING,
 }
-TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
+TRANSITIONS: dict[Phase, dict[Transition, Phase]] = {
     Phase.PENDING: _ACTIVE,
     Phase.RUNNING: _ACTIVE,
     Phase.RESTARTING: _ACTIVE,
     # Muster is ending these pods itself, so their exits start nothing new.
-    Phase.STOPPING: _UNFINISHED | {Trigger.GROUP_STOPPED: Phase.RESTARTING},
+    Phase.STOPPING: _UNFINISHED | {Transition.GROUP_STOPPED: Phase.RESTARTING},
     # A job that is suspended while it is stopping is still charged for that failure.
     Phase.SUSPENDED: _UNFINISHED
-    | {Trigger.RESUME: Phase.PENDING, Trigger.GROUP_STOPPED: Phase.SUSPENDED},
+    | {Transition.RESUME: Phase.PENDING, Transition.GROUP_STOPPED: Phase.SUSPENDED},
     Phase.SUCCEEDED: {},
     Phase.FAILED: {},
 }
@@ -65,7 +65,7 @@ _RESUMED = "the job is resumed"
 
 
 class StateMachine:
-    """Applies triggers to a draft's status, and appends their events to the draft's list."""
+    """Applies transitions to a draft's status, and appends their events to the draft's list."""
 
     def __init__(
         self, job: Job[Any], status: Status, ledger: Ledger, events: list[Event], time: datetime
@@ -89,14 +89,14 @@ class StateMachine:
         message = f"{self._job.kind.name} {self._job.name} is running"
         if not self._status.holds("Running") and "Running" in self._job.runtime.extra_events:
             self._record_event("Running", message)
-        self._apply(Trigger.RUN, message)
+        self._apply(Transition.RUN, message)
 
     def retry(self, message: str) -> None:
-        self._apply(Trigger.RETRY, message)
+        self._apply(Transition.RETRY, message)
         self._record_event("Restarting", message, warning=True)
 
     def restart_all(self, members: Iterable[Member], message: str) -> None:
-        self._apply(Trigger.RESTART_ALL, message)
+        self._apply(Transition.RESTART_ALL, message)
         members = list(members)
         for member in list(filter(self._ledger.is_current, members)):
             self._ledger.interrupt(member)
@@ -104,12 +104,12 @@ class StateMachine:
         self._events.append(Event("GroupRestarted", message))
 
     def stop_group(self, cause: Failure, message: str) -> None:
-        self._apply(Trigger.STOP_GROUP, message)
+        self._apply(Transition.STOP_GROUP, message)
         self._status.tracking.ended_by = cause
         self._record_event("Restarting", message, warning=True)
 
     def group_stopped(self, members: Iterable[Member], message: str) -> None:
-        self._apply(Trigger.GROUP_STOPPED, message)
+        self._apply(Transition.GROUP_STOPPED, message)
         self._start_next_attempt(members)
         message = f"attempt {self._status.tracking.attempt}: {message}"
         self._events.append(Event("GroupRestarted", message, warning=True))
@@ -117,40 +117,40 @@ class StateMachine:
     def suspend(self) -> None:
         if phase_of(self._status) is not Phase.SUSPENDED:
             self._record_event("Suspended", _SUSPENDED)
-        self._apply(Trigger.SUSPEND, _SUSPENDED)
+        self._apply(Transition.SUSPEND, _SUSPENDED)
 
     def resume(self, members: Iterable[Member]) -> None:
-        self._apply(Trigger.RESUME, _RESUMED)
+        self._apply(Transition.RESUME, _RESUMED)
         self._record_event("Resumed", _RESUMED)
         if self._status.start_time:
             self._start_next_attempt(members)
         self._status.start_time = self._status.tracking.retry_time = None
 
     def succeed(self, reason: Reason, message: str) -> None:
-        self._finish(Trigger.SUCCEED, reason, message, warning=False)
+        self._finish(Transition.SUCCEED, reason, message, warning=False)
 
     def fail(
         self, reason: Reason, message: str, warning: bool = False, cause: Failure | None = None
     ) -> None:
         self.fatal_failure = cause
-        self._finish(Trigger.FAIL, reason, message, warning)
+        self._finish(Transition.FAIL, reason, message, warning)
 
-    def _finish(self, trigger: Trigger, reason: Reason, message: str, warning: bool) -> None:
+    def _finish(self, transition: Transition, reason: Reason, message: str, warning: bool) -> None:
         status, tracking = self._status, self._status.tracking
         if self._job.policy.suspend:
             self._conditions.set_true("Suspended", "the job ended while it was suspended")
         elif reason in (Reason.COMPLETED, Reason.REPLICA_FAILED):
             # A short job can end between two reconciles, without ever being seen to run.
             self._conditions.set_true("Running", "the job has run")
-        phase = self._apply(trigger, message)
+        phase = self._apply(transition, message)
         status.completion_time = self._time
         status.reason, status.message = reason, message
         tracking.ended_by = tracking.lost_rank = tracking.retry_time = None
         self._record_event(phase, message, warning)
 
-    def _apply(self, trigger: Trigger, message: str) -> Phase:
-        """Write the conditions of the phase that the trigger leads to, and return that phase."""
-        conditions, phase = self._conditions, TRANSITIONS[phase_of(self._status)][trigger]
+    def _apply(self, transition: Transition, message: str) -> Phase:
+        """Write the conditions of the phase that the transition leads to, and return that phase."""
+        conditions, phase = self._conditions, TRANSITIONS[phase_of(self._status)][transition]
         match phase:
             case Phase.PENDING:
                 conditions.set_false("Suspended", "Resumed", message)

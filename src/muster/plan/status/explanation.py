@@ -50,8 +50,10 @@ def _waiting(draft: Draft) -> Explanation | None:
 def _starting(draft: Draft) -> Explanation | None:
     if not (unstarted := draft.mode.unstarted()):
         return None
+    # These gates are asked here, because an earlier gate may have kept `converge` from asking.
     gates = (wait.message for wait in waits_at(draft, Stage.PODS) if wait.message)
-    wait = next(gates, f"waiting for {some_of([each.short_name for each in unstarted])} to start")
+    names = some_of([replica.short_name for replica in unstarted])
+    wait = draft.starting or next(gates, f"waiting for {names} to start")
     restarting = draft.phase is Phase.RESTARTING and are_restarts(draft, unstarted)
     if restarting and (cause := _cause_of_restart(draft, unstarted)):
         return Reason.RESTARTING, f"{cause}; {wait}"
