@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import IO, Any
 
 from muster.api.pods import Pod
+from muster.api.reasons import Reason
 from muster.api.status import Failure
 from muster.client.errors import NotFoundError
 from muster.client.jobs.lookup import pods_of
@@ -122,8 +123,14 @@ def _attempt(job: Job[Any], failure: Failure, position: int) -> int:
         return failure.attempt
     status = job.status
     # `status.failures` keeps only the first failure and the latest few, so work out the total.
-    total = max(
-        status.retries + status.disruptions + (status.ending == "Failed"), len(status.failures)
-    )
+    counted = status.retries + status.disruptions
+    total = max(counted + _ended_by_uncounted_failure(job), len(status.failures))
     left_out = total - len(status.failures)
     return position + left_out if position else 0
+
+
+def _ended_by_uncounted_failure(job: Job[Any]) -> bool:
+    """The failure that ends a job is no retry. One that ends only an index is counted as one."""
+    if job.status.reason == Reason.REPLICA_FAILED:
+        return not job.pool or job.pool.retries_each is None
+    return job.status.reason in (Reason.BACKOFF_LIMIT_EXCEEDED, Reason.FAILURE_RULE)
