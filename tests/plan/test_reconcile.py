@@ -1,8 +1,13 @@
 """A job from its creation to its end."""
 
+import gc
+from datetime import UTC, datetime
+
 import pytest
 
-from tests.support.jobs import ONE_OF_EACH, role, tf_job
+from muster.plan.observed import Observed
+from muster.plan.reconcile import plan
+from tests.support.jobs import ONE_OF_EACH, read, role, tf_job
 
 
 def test_a_job_starts_runs_and_succeeds(world):
@@ -220,3 +225,16 @@ def test_warnings_about_a_manifest_come_once(world):
     [clash] = job.event("EnvironmentOverridden")
     assert clash.warning
     assert "TF_CONFIG" in clash.message
+
+
+@pytest.mark.parametrize("kind", ONE_OF_EACH)
+def test_planning_leaves_nothing_for_the_cycle_collector(kind):
+    job = read(ONE_OF_EACH[kind]())
+    plan(job, Observed(), datetime.now(UTC))  # The first call fills caches.
+    gc.collect()
+    gc.disable()
+    try:
+        assert plan(job, Observed(), datetime.now(UTC)).actions
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -40,6 +40,8 @@ def converge(draft: Draft) -> None:
     if draft.missing and not _is_held(draft, _obey(draft, Stage.CREATE_CALLS)):
         draft.actions += (Create(build()) for build in islice(draft.missing.values(), MOST_CREATES))
         draft.confirm = True
+    # The builders refer to the draft, and that cycle would keep every pod in it alive.
+    draft.missing.clear()
 
 
 def _obey(draft: Draft, stage: Stage) -> list[Wait]:
