@@ -14,5 +14,9 @@ class Replica(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def short_name(self) -> str:
-        """The replica's name as messages give it, such as `worker-3`."""
-        return f"{self.role.lower()}-{self.index}"
+        return short_name(self.role, self.index)
+
+
+def short_name(role: str, index: int) -> str:
+    """A replica's name as messages give it, such as `worker-3`."""
+    return f"{role.lower()}-{index}"

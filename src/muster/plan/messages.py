@@ -5,6 +5,7 @@ from typing import Any
 
 from muster.api.status import Failure
 from muster.model.job import Job
+from muster.model.replica import short_name
 
 LONGEST_MESSAGE = 1000
 
@@ -24,7 +25,7 @@ def describe(failure: Failure, job: Job[Any]) -> str:
     """`worker-3 on gpu-17 was killed for memory (exit 137)`"""
     if failure.reason == "Stalled":
         return failure.detail
-    who = f"{failure.role.lower()}-{failure.index}"
+    who = short_name(failure.role, failure.index)
     if failure.container not in ("", job.main_container(failure.role)):
         who = f"container {failure.container} of {who}"
     if failure.node:

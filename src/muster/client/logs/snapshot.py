@@ -20,6 +20,7 @@ from muster.kube.errors import KubeError
 from muster.kube.logs import LineSplitter, timestamp_of
 from muster.kube.resources import CONFIG_MAPS
 from muster.model.job import Job
+from muster.model.replica import short_name
 
 MEMORY_BYTES = 16 * 1024 * 1024
 SILENCE_SECONDS = 30
@@ -114,7 +115,7 @@ async def saved(client: Client, job: Job[Any], attempt: int) -> list[Line]:
     name, _, key = failure.saved_log.partition("/")
     stored = await client.get(CONFIG_MAPS, job.namespace, name) if name else None
     text = (stored or {}).get("data", {}).get(key) or failure.log_tail
-    source = f"{failure.role.lower()}-{failure.index}"
+    source = short_name(failure.role, failure.index)
     return [Line(source, line) for line in text.removesuffix("\n").split("\n")]
 
 

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from muster.api.pods import Terminated
 from muster.api.reasons import Reason
 from muster.api.status import Failure
+from muster.model.replica import short_name
 from muster.plan.draft import Draft
 from muster.plan.failures import disruptions, lost_nodes, outcomes, probes, retries
 from muster.plan.failures.outcomes import FailedPod, Outcomes
@@ -222,7 +223,7 @@ def _run_all_again(draft: Draft, loss: Loss) -> None:
 def _may_not_run_again(draft: Draft, loss: Loss) -> FailedPod | None:
     """A rank whose `restartPolicy` is `Never`, unless a failure rule retries its disruptions."""
     job, lost = draft.job, loss.failure
-    detail = f"it cannot go on without {lost.role.lower()}-{lost.index}"
+    detail = f"it cannot go on without {short_name(lost.role, lost.index)}"
     peers = [each for each in draft.current_members() if _is_rank(draft, each) and each.pod.started]
     for peer in [*loss.followers, *peers]:
         if job.roles[peer.role].restart_policy == "Never":

@@ -4,7 +4,7 @@ Each job is created with our finalizer, and keeps it at least until the status m
 `made`. Until then, a missing job has never existed, so creating it cannot run a tick twice.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from muster.api import labels
 from muster.api.fields import Json
@@ -15,8 +15,8 @@ from muster.model.graph import dependents_first
 from muster.plan.actions import CreateRunJob, RemoveRunJobFinalizer
 from muster.plan.messages import clip
 from muster.plan.objects.metadata import owner_reference
-from muster.plan.observed import CreateError
 from muster.plan.schedule.draft import Draft, EventReason
+from muster.plan.times import after
 
 LONGEST_FAILURE = 300
 
@@ -80,7 +80,7 @@ def create_jobs(draft: Draft) -> None:
         else:
             if error:
                 draft.block(Reason.FAILED_CREATE, error.message)
-                if (retry_time := _retry_time(error)) > draft.now:
+                if (retry_time := after(error.time, error.pause_seconds)) > draft.now:
                     draft.wake_at(retry_time)
                     return  # The backoff after one refusal holds back the later runs too.
             draft.actions += (CreateRunJob(_body(draft, run, step)) for step in missing)
@@ -98,10 +98,6 @@ def _body(draft: Draft, run: Run, step: Step) -> Json:
     ownership = {"ownerReferences": [owner], "finalizers": [labels.FINALIZER]}
     body = draft.schedule.job(step, run.name, run.time)
     return body | {"metadata": body["metadata"] | ownership}
-
-
-def _retry_time(error: CreateError) -> datetime:
-    return error.time + timedelta(seconds=error.pause_seconds)
 
 
 def delete_cancelled_jobs(draft: Draft) -> None:

@@ -14,7 +14,7 @@ from muster.kinds.scheduled.spec import Run
 from muster.plan.messages import clip, some_of
 from muster.plan.schedule import runs
 from muster.plan.schedule.draft import Draft, EventReason
-from muster.plan.times import FOREVER_SECONDS
+from muster.plan.times import after
 
 MOST_ACTIVE_RUNS = 256
 MOST_COUNTED = 1000
@@ -125,7 +125,7 @@ def _start(draft: Draft, name: str, time: datetime) -> None:
     draft.confirm = True
     deadline = None
     if (seconds := draft.spec.starting_deadline_seconds) is not None:
-        last_moment = time + timedelta(seconds=min(seconds, FOREVER_SECONDS))
+        last_moment = after(time, seconds)
         deadline = max(last_moment, draft.stamp + TIME_TO_CREATE)
     draft.tracking.runs.append(Run(name, time, draft.schedule.layout(name), deadline))
 

@@ -9,6 +9,7 @@ from muster.api import labels
 from muster.api.fields import MOST_REPLICAS
 from muster.api.pods import ContainerStatus, Pod, Terminated
 from muster.model.job import Job
+from muster.model.replica import short_name
 
 _UNNAMED = re.compile(r"([0-9]+)(-r[0-9]+)?")
 
@@ -28,8 +29,7 @@ class Member(msgspec.Struct, frozen=True, eq=False, gc=False):
 
     @property
     def name(self) -> str:
-        """The replica's name as messages give it, such as `worker-3`."""
-        return f"{self.role.lower()}-{self.index}"
+        return short_name(self.role, self.index)
 
     @property
     def main(self) -> ContainerStatus | None:
