@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.api.labels import KUEUE_QUEUE
+from muster.api import kueue
 from muster.model.environment import as_seen
 from muster.model.notices import notices
 from muster.model.validation import problems
@@ -19,7 +19,7 @@ from tests.support.jobs import (
     xgboost_job,
 )
 
-QUEUED = {"labels": {KUEUE_QUEUE: "team"}}
+QUEUED = {"labels": {kueue.QUEUE: "team"}}
 
 
 def complaints(job):

@@ -6,10 +6,6 @@ JOB_ROLE = "training.kubeflow.org/job-role"
 REPLICA_TYPE = "training.kubeflow.org/replica-type"
 REPLICA_INDEX = "training.kubeflow.org/replica-index"
 
-KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
-KUEUE_GATES = "kueue.x-k8s.io/admission-gated-by"
-RUN_AFTER_GATE = "muster.dev/run-after"
-
 VELERO_RESTORE = "velero.io/restore-name"
 """Velero puts this label on every object that it restores."""
 

@@ -41,7 +41,11 @@ class SchedulingPolicy(Fields):
         str, doc("The priority of the Volcano PodGroup, and of the job in Kueue. Not put on pods.")
     ] = ""
     schedule_timeout_seconds: Annotated[
-        Count | None, doc("How long scheduler-plugins waits for the whole gang to fit.")
+        Count | None,
+        doc(
+            "How long scheduler-plugins waits for the whole gang to fit. With no gang scheduler, "
+            "how long pods stay unschedulable before the job yields to another. Default there: 10."
+        ),
     ] = None
 
 
@@ -75,6 +79,19 @@ class SuccessRule(Fields):
     ] = None
 
 
+class Concurrency(Fields):
+    group: Annotated[
+        Word,
+        Meta(min_length=1),
+        doc("A name that jobs of any kind in this namespace share.", required=True),
+    ] = ""
+    limit: Annotated[
+        int,
+        Meta(ge=1, le=2**31 - 1),
+        doc("The job starts only while fewer jobs of the group have a turn.", required=True),
+    ] = 1
+
+
 class MovablePolicy(Fields):
     """The fields that stood directly under `spec` before Kubeflow 1.3, and still may."""
 
@@ -100,7 +117,8 @@ class MovablePolicy(Fields):
         ),
     ] = None
     scheduling_policy: Annotated[
-        SchedulingPolicy | None, doc("Settings for the gang scheduler, if the operator has one.")
+        SchedulingPolicy | None,
+        doc("Settings for the gang scheduler. With none, this lets the job yield to other jobs."),
     ] = None
 
 
@@ -165,6 +183,9 @@ class RunPolicy(MovablePolicy):
         Meta(max_length=MOST_DEPENDENCIES),
         doc("Until these jobs have ended, this one creates nothing and its clocks do not run."),
     ] = []
+    concurrency: Annotated[
+        Concurrency | None, doc("Take turns with the other jobs of a group, the oldest first.")
+    ] = None
 
 
 MOVABLE_FIELDS = structs.fields(MovablePolicy)

@@ -17,11 +17,14 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended"
     FAILED_CREATE = "FailedCreate"
     NODE_NOT_READY = "NodeNotReady"
+    QUEUED = "Queued"
+    WAITING_FOR_CAPACITY = "WaitingForCapacity"
     WAITING_FOR_DEPENDENCY = "WaitingForDependency"
     WAITING_FOR_EVENTS = "WaitingForEvents"
     WAITING_FOR_GANG = "WaitingForGang"
     WAITING_FOR_QUOTA = "WaitingForQuota"
     WAITING_FOR_SIDECAR = "WaitingForSidecar"
+    WAITING_FOR_TURN = "WaitingForTurn"
 
     # A job that has run waits for its spec to be corrected. Any other job fails.
     INVALID_SPEC = "InvalidSpec"
@@ -47,9 +50,12 @@ class Reason(StrEnum):
 # When an unfinished job's reason changes, Muster records a Warning event, except for these.
 
 NORMAL_WAITS = (
+    Reason.QUEUED,
+    Reason.WAITING_FOR_CAPACITY,
     Reason.WAITING_FOR_DEPENDENCY,
     Reason.WAITING_FOR_GANG,
     Reason.WAITING_FOR_SIDECAR,
+    Reason.WAITING_FOR_TURN,
     "SchedulingGated",
 )
 """These get a Normal event."""

@@ -10,6 +10,7 @@ from muster.api.fields import Fields, Json, doc, kubernetes
 from muster.api.policy import FailureReason, RunPolicy
 
 Ending = Literal["Succeeded", "Failed"]
+QueuedBy = Literal["Muster", "Kueue", "Nobody"]
 
 
 class Condition(Fields):
@@ -87,6 +88,24 @@ class RoleRecord(Fields):
     ] = {}
 
 
+class CapacityWait(Fields):
+    priority: Annotated[int, doc("The highest priority of the job's pods.")] = 0
+    selectors: Annotated[
+        dict[str, dict[str, str]], doc("The node selector that each role's pods were given.")
+    ] = {}
+    holds_nodes: Annotated[bool, doc("Some of the job's pods are on nodes.")] = False
+    may_yield: Annotated[bool, doc("Giving those pods back would destroy no work.")] = False
+    behind: Annotated[str, doc("The UID of the job that is next ahead of this one.")] = ""
+    yield_time: Annotated[datetime | None, doc("When the job gave its pods back.")] = None
+    first_since: Annotated[
+        datetime | None, doc("Since when the other jobs have left the free nodes to this one.")
+    ] = None
+    last_until: Annotated[
+        datetime | None, doc("The job has given way, and comes after the others until this time.")
+    ] = None
+    times_given_way: Annotated[int, doc("How often it has, which sets that delay.")] = 0
+
+
 class Tracking(Fields):
     uid: Annotated[str, doc("The UID of the job that this status was written for.")] = ""
     restored: Annotated[bool, doc("The job has been restored from a backup.")] = False
@@ -100,6 +119,7 @@ class Tracking(Fields):
         dict[str, int], doc("The replicas of each role that this attempt's pods were told of.")
     ] = {}
     whole: Annotated[bool, doc("Every replica of this attempt has had a pod.")] = False
+    placed: Annotated[bool, doc("Enough replicas of this attempt have had a node at once.")] = False
     started: Annotated[bool, doc("Every replica of this attempt has started.")] = False
     roles: Annotated[dict[str, RoleRecord], doc("This attempt's results, by role.")] = {}
     ended_by: Annotated[
@@ -122,6 +142,16 @@ class Tracking(Fields):
         str, doc("Why all replicas are being restarted, unless that is the latest failure.")
     ] = ""
     dependencies_met: Annotated[bool, doc("runAfter has held, and is not looked at again.")] = False
+    has_turn: Annotated[bool, doc("The job counts towards its concurrency group's limit.")] = False
+    queued_by: Annotated[
+        QueuedBy | None, doc("Who maintains the Kueue Workload of a job that has a queue label.")
+    ] = None
+    capacity_wait: Annotated[
+        CapacityWait | None, doc("The job's place among those that wait for nodes.")
+    ] = None
+    yielded_seconds: Annotated[
+        int, doc("Time since status.startTime that does not count towards activeDeadlineSeconds.")
+    ] = 0
     default_policy: Annotated[
         RunPolicy | None, doc("The operator's default run policy when it first saw the job.")
     ] = None

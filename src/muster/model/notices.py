@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from muster.api.labels import KUEUE_QUEUE, RUN_AFTER_GATE
+from muster.api import kueue
 from muster.api.policy import MOVABLE_FIELDS
 from muster.api.problems import Notice, Problem
 from muster.api.unknown_fields import unknown_fields
@@ -84,9 +84,9 @@ def _moved_fields(job: Job[Any]) -> Iterator[Notice]:
 
 
 def _kueue(job: Job[Any]) -> Iterator[Notice]:
-    if KUEUE_QUEUE not in job.metadata.labels:
+    if kueue.QUEUE not in job.metadata.labels:
         return
-    if job.policy.run_after and RUN_AFTER_GATE not in gates(job.metadata.annotations):
+    if job.policy.run_after and kueue.OUR_GATE not in gates(job.metadata.annotations):
         yield Notice("NotGated", f"{NEEDS_GATE}; `muster submit` and ScheduledJob add it")
     canonical = {role.name for role in job.kind.roles}
     if not job.kind.known_to_kueue:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from muster import KubeError, connect
-from muster.api import labels
+from muster.api import kueue
 from muster.api.settings import Settings
 from muster.cli.main import app, main
 from muster.cli.output.why_page import _picture, _silence
@@ -313,7 +313,7 @@ def test_a_queued_job_is_handled_through_its_workload(real, cli):
         lambda: real.call(real.client.get(Resource("kueue.x-k8s.io/v1beta2", "", ""), None, ""))
     )
     real.resources["Workload"] = Resource("kueue.x-k8s.io/v1beta2", "Workload", "workloads")
-    manifest = tf_job(Worker=1, suspend=True, metadata={"labels": {labels.KUEUE_QUEUE: "q"}})
+    manifest = tf_job(Worker=1, suspend=True, metadata={"labels": {kueue.QUEUE: "q"}})
     job, original = real.submit(manifest), manifest["spec"]["tfReplicaSpecs"]["Worker"]["template"]
     owner = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "name": "j", "uid": job.uid}
     pending = {"type": "QuotaReserved", "status": "False", "message": "insufficient quota for gpu"}

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from muster.api import labels
+from muster.api import kueue
 from muster.kube.resources import Resource
 from tests.support.command import Command, muster, write
 from tests.support.in_process import cli
@@ -19,7 +19,7 @@ def there(plane, namespace):
 
 
 def test_dependents_are_created_first_and_a_queued_one_is_gated(api, there, tmp_path):
-    queued = {"labels": {labels.KUEUE_QUEUE: "q"}}
+    queued = {"labels": {kueue.QUEUE: "q"}}
     train = tf_job("train", Worker=1, metadata=queued, runAfter=[{"name": "export"}])
     api.create(after("older"))
     jobs = kubernetes_job("export"), after("report", "train", "older", "tarin"), train
@@ -31,7 +31,7 @@ def test_dependents_are_created_first_and_a_queued_one_is_gated(api, there, tmp_
     assert "older" not in sent.output
     report, train = api.get("BatchJob", "report")["metadata"], api.get("TFJob", "train")["metadata"]
     assert int(report["resourceVersion"]) < int(train["resourceVersion"])
-    assert train["annotations"] == {labels.KUEUE_GATES: labels.RUN_AFTER_GATE}
+    assert train["annotations"] == {kueue.ADMISSION_GATES: kueue.OUR_GATE}
 
 
 def test_if_one_job_is_refused_none_is_sent(api, there, tmp_path):

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from muster.api import labels
+from muster.api import kueue
 from muster.controller.options import KindName
 from muster.kube.errors import UnreachableError
 from muster.kube.resources import CRDS, Resource
@@ -170,8 +170,8 @@ def test_a_listed_kind_of_another_system_is_waited_for(real):
 
 
 def queued(name, gates=None, **policy):
-    annotations = {labels.KUEUE_GATES: gates} if gates else {}
-    metadata = {"labels": {labels.KUEUE_QUEUE: "q"}, "annotations": annotations}
+    annotations = {kueue.ADMISSION_GATES: gates} if gates else {}
+    metadata = {"labels": {kueue.QUEUE: "q"}, "annotations": annotations}
     return tf_job(
         name, Worker=1, metadata=metadata, suspend=True, runAfter=[{"name": "a"}], **policy
     )
@@ -184,7 +184,7 @@ def test_kueues_gate_opens_when_the_dependencies_hold(world):
     assert job.state == ("Suspended", "WaitingForDependency")
 
     end(world, world.submit(after("a")))
-    assert job.stored["metadata"]["annotations"] == {labels.KUEUE_GATES: "example.org/budget"}
+    assert job.stored["metadata"]["annotations"] == {kueue.ADMISSION_GATES: "example.org/budget"}
     job.resume()
     assert job.pods() == ["worker-0"]
 

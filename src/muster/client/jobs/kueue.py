@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from muster.api import labels
+from muster.api import kueue
 from muster.api.fields import Json
 from muster.client.jobs.lookup import ClusterObject
 from muster.kube.client import Client
@@ -47,7 +47,7 @@ class Workload:
 
 
 async def workload_of(client: Client, job: ClusterObject) -> Workload | None:
-    if labels.KUEUE_QUEUE not in job.metadata.labels:
+    if kueue.QUEUE not in job.metadata.labels:
         return None
     try:
         resource = Resource(await preferred_version(client, GROUP), "Workload", "workloads")

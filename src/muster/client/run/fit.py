@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from muster import quantities
-from muster.api import labels
+from muster.api import kueue
 from muster.api.fields import Json
 from muster.api.problems import Problem
 from muster.client.manifests import Manifest
@@ -52,8 +52,8 @@ def fit(manifests: Sequence[Manifest], capacity: Mapping[str, str]) -> list[str]
 
 def _out_of_the_queue(manifest: Manifest) -> Iterator[str]:
     metadata, spec = manifest.body["metadata"], manifest.body["spec"]
-    if metadata.get("labels", {}).pop(labels.KUEUE_QUEUE, None):
-        yield manifest.locate(Problem(("metadata", "labels", labels.KUEUE_QUEUE), "is dropped"))
+    if metadata.get("labels", {}).pop(kueue.QUEUE, None):
+        yield manifest.locate(Problem(("metadata", "labels", kueue.QUEUE), "is dropped"))
     for path, holder in ((("spec",), spec), (("spec", "runPolicy"), spec.get("runPolicy", {}))):
         for field in ("suspend", "managedBy"):
             if holder.pop(field, None):

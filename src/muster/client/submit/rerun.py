@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from itertools import count
 
-from muster.api import labels
+from muster.api import kueue, labels
 from muster.api.dependencies import status_of
 from muster.api.fields import Json
 from muster.client.jobs.kueue import GROUP, Workload, workload_of
@@ -113,7 +113,7 @@ def _copy(found: ClusterObject, name: str, workload: Workload | None) -> Json:
     for marked in (body, *templates.values()):
         for key in _SCHEDULE_LABELS:
             marked.get("metadata", {}).get("labels", {}).pop(key, None)
-    if labels.KUEUE_QUEUE in found.metadata.labels:
+    if kueue.QUEUE in found.metadata.labels:
         for role, template in templates.items():
             _undo_admission(template, workload.original_template(role) if workload else None)
     return body

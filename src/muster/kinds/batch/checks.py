@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from muster.api import kueue
 from muster.api.indexes import Indexes
-from muster.api.labels import KUEUE_QUEUE
 from muster.api.problems import Problem, did_you_mean
 from muster.kinds.batch.spec import Spec, SuccessPolicyRule
 from muster.model.job import Job, all_containers
@@ -187,9 +187,9 @@ def check(job: Job[Spec]) -> Iterator[Problem]:
     for rule, holds in _CONSTRAINTS:
         if not holds(job.spec):
             yield Problem(tuple(f"spec{rule.field}".split(".")), rule.complaint)
-    if KUEUE_QUEUE in job.metadata.labels:
+    if kueue.QUEUE in job.metadata.labels:
         yield Problem(
-            ("metadata", "labels", KUEUE_QUEUE),
+            ("metadata", "labels", kueue.QUEUE),
             "would be ignored, because Kueue does not know BatchJob; to queue this, keep it a Job",
         )
     host = f"{job.name}-{job.size - 1}"

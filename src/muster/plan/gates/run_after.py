@@ -3,7 +3,7 @@
 Each dependency's result is copied into this job's status, where it outlives the dependency.
 """
 
-from muster.api import labels
+from muster.api import kueue
 from muster.api.dependencies import Dependency, DependencyStatus, status_of
 from muster.api.reasons import Reason
 from muster.model.graph import in_words
@@ -35,7 +35,7 @@ def record_dependencies(draft: Draft) -> None:
 
 
 def _record(draft: Draft) -> None:
-    if labels.KUEUE_QUEUE in draft.job.metadata.labels and not _has_kueue_gate(draft):
+    if kueue.QUEUE in draft.job.metadata.labels and not _has_kueue_gate(draft):
         draft.state.fail(Reason.INVALID_SPEC, NEEDS_GATE, warning=True)
         return
     if draft.observed.cycle:
@@ -91,9 +91,9 @@ def _fail(draft: Draft, cause: DependencyStatus) -> None:
 
 
 def _has_kueue_gate(draft: Draft) -> bool:
-    return labels.RUN_AFTER_GATE in gates(draft.job.metadata.annotations)
+    return kueue.OUR_GATE in gates(draft.job.metadata.annotations)
 
 
 def _remove_kueue_gate(draft: Draft) -> None:
-    others = [g for g in gates(draft.job.metadata.annotations) if g != labels.RUN_AFTER_GATE]
-    draft.actions.append(AnnotateJob({labels.KUEUE_GATES: ",".join(others) or None}))
+    others = [g for g in gates(draft.job.metadata.annotations) if g != kueue.OUR_GATE]
+    draft.actions.append(AnnotateJob({kueue.ADMISSION_GATES: ",".join(others) or None}))
