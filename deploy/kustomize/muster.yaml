@@ -276,6 +276,23 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads/status
+  verbs:
+  - patch
+- apiGroups:
   - ''
   resources:
   - nodes
@@ -305,6 +322,20 @@ rules:
   - mxjobs.kubeflow.org
   - batchjobs.muster.dev
   - scheduledjobs.muster.dev
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - resourceflavors
+  - workloadpriorityclasses
+  verbs:
+  - get
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -376,6 +407,7 @@ rules:
   - kueue.x-k8s.io
   resources:
   - localqueues
+  - workloads
   verbs:
   - get
   - list
@@ -491,6 +523,7 @@ rules:
   - kueue.x-k8s.io
   resources:
   - localqueues
+  - workloads
   verbs:
   - get
   - list
@@ -606,6 +639,7 @@ rules:
   - kueue.x-k8s.io
   resources:
   - localqueues
+  - workloads
   verbs:
   - get
   - list

@@ -58,6 +58,12 @@ the two equal. Each template takes the list of the chosen kinds, unless it says 
 - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
   resources: [podgroups]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads/status]
+  verbs: [patch]
 {{- if has "MPIJob" . }}
 - apiGroups: [""]
   resources: [serviceaccounts]
@@ -88,6 +94,12 @@ the two equal. Each template takes the list of the chosen kinds, unless it says 
   verbs: [get]
   resourceNames:
   {{- include "muster.crdNames" . | trim | nindent 4 }}
+- apiGroups: [kueue.x-k8s.io]
+  resources: [resourceflavors, workloadpriorityclasses]
+  verbs: [get]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [get, list]
 {{- end }}
 
 {{- define "muster.electionRules" }}
@@ -115,7 +127,7 @@ the two equal. Each template takes the list of the chosen kinds, unless it says 
 {{- include "muster.kindRules" (dict "kinds" . "verbs" "get, list, watch") }}
 {{- include "muster.kindRules" (dict "kinds" . "subresource" "/status" "verbs" "get") }}
 - apiGroups: [kueue.x-k8s.io]
-  resources: [localqueues]
+  resources: [localqueues, workloads]
   verbs: [get, list, watch]
 {{- end }}
 

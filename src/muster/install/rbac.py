@@ -6,6 +6,7 @@ deploy/chart/templates/_rules.tpl has the same rules for Helm, and a test holds 
 from dataclasses import dataclass
 from typing import Any
 
+from muster.api import kueue
 from muster.api.dependencies import group_of
 from muster.api.fields import Json
 from muster.install.kind_choice import Kinds
@@ -101,7 +102,30 @@ def in_namespaces(kinds: Kinds) -> list[Permission]:
             f"{_READ} create patch delete",
             "Gang scheduling",
         ),
+        Permission(
+            f"workloads.{kueue.GROUP}",
+            f"{_READ} create patch delete",
+            "Ask Kueue for a job's quota",
+        ),
+        Permission(
+            f"workloads/status.{kueue.GROUP}",
+            "patch",
+            "Give quota back, and tell Kueue that a job's pods are ready",
+        ),
     ]
+
+
+FOR_QUEUES_IN_CLUSTER = [
+    Permission(
+        f"resourceflavors.{kueue.GROUP} workloadpriorityclasses.{kueue.GROUP}",
+        "get",
+        "Send a queued job's pods to their flavor's nodes; find the job's priority",
+    ),
+    Permission(
+        "priorityclasses.scheduling.k8s.io", "get list", "Give a Workload the priority of its pods"
+    ),
+]
+"""An administrator has to grant these by hand to a single-namespace installation."""
 
 
 def in_cluster(kinds: Kinds) -> list[Permission]:
@@ -114,6 +138,7 @@ def in_cluster(kinds: Kinds) -> list[Permission]:
             "Tell an old or foreign CRD from ours",
             names=tuple(_named(kinds).split()),
         ),
+        *FOR_QUEUES_IN_CLUSTER,
     ]
 
 
@@ -126,11 +151,12 @@ def to_view(kinds: Kinds) -> list[Permission]:
     return [
         Permission(_named(kinds), _READ),
         Permission(_named(kinds, "/status"), "get"),
-        Permission("localqueues.kueue.x-k8s.io", _READ),
+        Permission(f"localqueues.{kueue.GROUP} workloads.{kueue.GROUP}", _READ),
     ]
 
 
 def to_edit(kinds: Kinds) -> list[Permission]:
+    """Editors may not change a Workload, because they could then raise their own job's priority."""
     scalable = [kind for kind in _jobs(kinds) if kind.scalable]
     return [
         *to_view(kinds),
