@@ -11,6 +11,7 @@ from muster.api.policy import FailureReason, RunPolicy
 
 Ending = Literal["Succeeded", "Failed"]
 QueuedBy = Literal["Muster", "Kueue", "Nobody"]
+Turn = Literal["Waiting", "Held"]
 
 
 class Condition(Fields):
@@ -142,7 +143,9 @@ class Tracking(Fields):
         str, doc("Why all replicas are being restarted, unless that is the latest failure.")
     ] = ""
     dependencies_met: Annotated[bool, doc("runAfter has held, and is not looked at again.")] = False
-    has_turn: Annotated[bool, doc("The job counts towards its concurrency group's limit.")] = False
+    turn: Annotated[
+        Turn | None, doc("Whether the job has a turn in its concurrency group, or waits for one.")
+    ] = None
     queued_by: Annotated[
         QueuedBy | None, doc("Who maintains the Kueue Workload of a job that has a queue label.")
     ] = None

@@ -87,6 +87,14 @@ class Draft:
         return bool(self.job.policy.run_after) and not begun
 
     @property
+    def awaits_turn(self) -> bool:
+        return self.tracking.turn == "Waiting"
+
+    @property
+    def is_suspended_by_user(self) -> bool:
+        return bool(self.job.policy.suspend)
+
+    @property
     def has_run(self) -> bool:
         """True if the user's program has ever started, so that the job may have work to lose."""
         status = self.status
@@ -108,6 +116,16 @@ class Draft:
 
     def outstanding(self) -> Roster:
         return self.mode.outstanding()
+
+    def live_pods(self) -> list[Pod]:
+        """The pods that may be running, or may yet start."""
+        return [pod for pod in self.pods if not pod.ended and not pod.force_deleted]
+
+    def pods_being_stopped(self) -> list[Pod]:
+        """The live pods that have been told to end, or that this plan tells to."""
+        told = {each.target.uid for each in self.actions if isinstance(each, Stop | Delete)}
+        live = self.live_pods()
+        return [p for p in live if p.stopping or p.metadata.deleting or p.metadata.uid in told]
 
     # Changes
 

@@ -108,3 +108,5 @@ class Observed:
     """This is None until a plan sets `needs_killing_events`."""
     quotas: Sequence[Quota] | None = None
     """The namespace's ResourceQuotas, or None if the operator cannot see them."""
+    is_next_in_turn: bool = False
+    """True if the job's concurrency group has a free turn that no older job waits for."""

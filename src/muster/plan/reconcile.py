@@ -19,7 +19,7 @@ from muster.plan.failures import (
     results,
     stalls,
 )
-from muster.plan.gates import invalid_spec, run_after, suspension
+from muster.plan.gates import concurrency, invalid_spec, run_after, suspension
 from muster.plan.messages import clip
 from muster.plan.objects import (
     cleanup,
@@ -55,6 +55,7 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         run_after.record_dependencies,
         # A resume starts a new attempt, so it comes before anything looks at the pods.
         suspension.resume_if_asked,
+        concurrency.take_turn,
         # This comes before the results, because a smaller job has an easier goal.
         scaling.restart_if_resized,
         # A pod that the job was scaled down from must not be taken for a failure.
@@ -84,6 +85,7 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         converge(draft)
     if draft.finished:
         cleanup.clean_up(draft)
+    concurrency.give_turn_back(draft)
     lost_nodes.force_delete_pods(draft)
     ownership.update_metadata(draft)
     draft.actions += extra_objects.disownments(draft)

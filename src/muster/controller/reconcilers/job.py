@@ -16,6 +16,7 @@ from muster.api.settings import Settings
 from muster.api.status import Status
 from muster.controller.apply.applier import Applier
 from muster.controller.apply.status import StatusWriter
+from muster.controller.cache.concurrency import ConcurrencyIndex
 from muster.controller.cache.namesakes import NameLocks, objects_of_namesakes
 from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.quotas import QuotaCache
@@ -51,6 +52,7 @@ class JobReconciler:
     metrics: Metrics
     settings: Settings
     killing_events: KillingEventReader
+    concurrency: ConcurrencyIndex
     name_locks: NameLocks = field(default_factory=NameLocks)
 
     async def reconcile(self, key: ObjectKey) -> datetime | None:
@@ -65,6 +67,8 @@ class JobReconciler:
         job = read_job(KINDS[key.kind], stored, self.settings) if stored else None
         observed, decided = await self.decide(key, job, unwatched, synced)
         self.quotas.set_waiting(key, decided.awaits_quota)
+        if job:
+            self.concurrency.record(key, job, decided.status)
 
         # A job that waits for this one may not be in the cache yet. So before the job is deleted,
         # the cache is brought up to date, and another reconcile decides with that knowledge.
@@ -96,6 +100,8 @@ class JobReconciler:
         self, key: ObjectKey, job: Job[Any] | None, unwatched: dict[Ref, Object], synced: bool
     ) -> tuple[Observed, Plan[Status]]:
         """Make a plan, and make it again whenever it asks for an input that costs a request."""
+        if job:
+            await self.concurrency.catch_up(job)
         dependencies = await self.dependencies.resolve(key, job) if job else {}
         observe = partial(self._observe, key, job, unwatched, dependencies)
         observed = observe()
@@ -161,4 +167,5 @@ class JobReconciler:
             nodes_shutting_down=self.nodes.shutting_down,
             killing_events=events,
             quotas=self.quotas.of(key.namespace),
+            is_next_in_turn=job is not None and self.concurrency.is_next(key, job),
         )

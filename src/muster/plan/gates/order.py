@@ -3,6 +3,7 @@
 from muster.plan.draft import Draft
 from muster.plan.gates import (
     adoption,
+    concurrency,
     create_errors,
     gang,
     invalid_spec,
@@ -20,6 +21,7 @@ from muster.plan.gates.gate import Gate, Stage, Wait
 
 GATES: list[tuple[Stage, Gate]] = [
     (Stage.ANY_CHANGE, run_after.check),
+    (Stage.ANY_CHANGE, concurrency.check),
     (Stage.ANY_CHANGE, suspension.check),
     (Stage.ANY_CHANGE, invalid_spec.check),
     (Stage.ANY_CHANGE, stopping.check),
