@@ -1,5 +1,7 @@
 """The labels, annotations and finalizer on what a job owns."""
 
+from collections.abc import Mapping
+
 OPERATOR_NAME = "training.kubeflow.org/operator-name"
 JOB_NAME = "training.kubeflow.org/job-name"
 JOB_ROLE = "training.kubeflow.org/job-role"
@@ -36,6 +38,11 @@ _OLD_KEYS = {
     REPLICA_TYPE: ("tf-replica-type", "replica-type"),
     REPLICA_INDEX: ("tf-replica-index", "replica-index"),
 }
+
+
+def as_selector(labels: Mapping[str, str]) -> str:
+    """The label selector that matches an object which has all of these labels."""
+    return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
 def legacy(labels: dict[str, str]) -> dict[str, str]:

@@ -55,10 +55,10 @@ async def propose(
     others = [each for each in operators if not each.is_installed_in(installation.namespace)]
     after = deployments.scope_of(installation.args, installation.watched)
     before = next((each.scope for each in operators if each not in others), after)
-    proposal.warnings += _warnings(installation, before)
+    proposal.warnings += _warnings(installation, before, after)
     proposal.warnings += await handover.abandoned(client, before, after)
-    await _resolve_conflicts(client, installation, others, replace_old, proposal)
-    await _check_neighbours(client, installation, others, replace_old, proposal)
+    await _resolve_conflicts(client, installation, after, others, replace_old, proposal)
+    await _check_neighbours(client, installation, after, others, replace_old, proposal)
     privileged = await deployments.namespace_with_cluster_role(client)
     if not installation.watched and any(
         each.is_muster and each.namespace == privileged for each in others
@@ -77,11 +77,10 @@ async def propose(
     return proposal
 
 
-def _warnings(installation: Installation, before: Scope) -> Iterator[str]:
+def _warnings(installation: Installation, before: Scope, after: Scope) -> Iterator[str]:
     if not installation.replicas:
         yield "the operator has 0 replicas, so no job will run; --replicas starts it"
-    watched = deployments.scope_of(installation.args, installation.watched).namespace
-    if watched not in ("", before.namespace):
+    if after.namespace not in ("", before.namespace):
         yield (
             "the operator will run fewer namespaces than before. If no other operator "
             "takes those jobs over, run `muster release`, or their pods cannot be deleted"
@@ -107,14 +106,14 @@ async def refuse_helm_release(client: Client, home: str) -> None:
 async def _resolve_conflicts(
     client: Client,
     installation: Installation,
+    scope: Scope,
     others: list[Operator],
     replace_old: bool,
     proposal: Proposal,
 ) -> None:
-    ours = deployments.scope_of(installation.args, installation.watched)
-    conflicting = [each for each in others if each.scope.overlaps(ours)]
+    conflicting = [each for each in others if each.scope.overlaps(scope)]
     for operator in conflicting:
-        if operator.replicas and (remedy := _remedy(operator, ours, replace_old)):
+        if operator.replicas and (remedy := _remedy(operator, scope, replace_old)):
             proposal.blockers.append(
                 f"{operator} runs the jobs of {operator.scope}, "
                 f"and two operators would fight over them{remedy}"
@@ -140,14 +139,14 @@ async def _resolve_conflicts(
 async def _check_neighbours(
     client: Client,
     installation: Installation,
+    scope: Scope,
     others: list[Operator],
     replace_old: bool,
     proposal: Proposal,
 ) -> None:
     """Check the running operators that share no job with this installation, and so stay."""
-    home, args = installation.namespace, installation.args
-    scope = deployments.scope_of(args, installation.watched)
-    lease = deployments.lease_place(["--leader-elect", *args], home)
+    home = installation.namespace
+    lease = deployments.lease_place(["--leader-elect", *installation.args], home)
     ours = Operator(home, NAME, True, installation.replicas, scope, lease=lease)
     neighbours = [each for each in others if each.replicas and not each.scope.overlaps(scope)]
     clashes = list(sharing.shared_leases(ours, neighbours))

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from muster.api.fields import Json
+from muster.api.labels import as_selector
 from muster.api.objects import moment
 from muster.install.deployments import LEASE_NAME, Scope
 from muster.install.objects import LABELS, NAMESPACE, VERSION
@@ -56,7 +57,7 @@ class OperatorLease:
 
 async def find(client: Client, *likely_namespaces: str) -> list[OperatorLease]:
     """Find the Leases that this user may read. An operator without --leader-elect has none."""
-    selector = ",".join(f"{key}={value}" for key, value in LABELS.items())
+    selector = as_selector(LABELS)
     try:
         found = await client.list_all(LEASES, None, selector)
     except ApiError as error:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from muster.api.fields import Json
+from muster.api.labels import as_selector
 from muster.api.pods import UNFINISHED
 from muster.install.differences import differences, kept
 from muster.install.edits import with_edits
@@ -109,7 +110,7 @@ async def until_no_pod_runs(
     matters: Callable[[Json], bool] = lambda pod: True,
     advice: str = "run this again",
 ) -> None:
-    selector = ",".join(f"{key}={value}" for key, value in labels.items())
+    selector = as_selector(labels)
 
     async def running_pod() -> str:
         for pod in filter(matters, await client.list_all(PODS, namespace, selector, UNFINISHED)):

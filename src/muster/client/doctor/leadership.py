@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from muster.api.fields import Json
+from muster.api.labels import as_selector
 from muster.api.pods import Pod
 from muster.client.doctor.findings import Finding, ok, problem, unknown, warning
 from muster.client.doctor.survey import Muster, Survey
@@ -56,7 +57,7 @@ async def _pods(client: Client, muster: Muster, deployment: Json) -> Finding | N
 async def _why_waiting(client: Client, namespace: str) -> list[str]:
     pods: list[Pod] = []
     with suppress(ApiError):
-        ours = ",".join(f"{key}={value}" for key, value in OPERATOR.items())
+        ours = as_selector(OPERATOR)
         pods = msgspec.convert(await client.list_all(PODS, namespace, ours), list[Pod])
     waits = (each.state.waiting for pod in pods for each in pod.all_containers)
     scheduling = (pod.condition("PodScheduled") for pod in pods)

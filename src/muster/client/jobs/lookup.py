@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from muster.api.fields import Json
-from muster.api.labels import SCHEDULED_JOB
+from muster.api.labels import SCHEDULED_JOB, as_selector
 from muster.api.objects import Metadata, StoredJob
 from muster.api.pods import Pod
 from muster.api.problems import did_you_mean
@@ -163,7 +163,7 @@ async def reread(client: Client, job: Identity) -> ClusterObject:
 
 
 async def pods_of(client: Client, job: Job[Any]) -> list[Pod]:
-    labels = ",".join(f"{key}={value}" for key, value in selector(job).items())
+    labels = as_selector(selector(job))
     pods = msgspec.convert(await client.list_all(PODS, job.namespace, labels), list[Pod])
     return [pod for pod in pods if (o := pod.metadata.controller) and o.uid == job.metadata.uid]
 

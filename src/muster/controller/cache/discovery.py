@@ -7,8 +7,8 @@ import structlog
 from muster.api.schema import schema_of
 from muster.controller.options import Options
 from muster.controller.resources import owned_resources
-from muster.install.crd_fields import field_paths, served_schemas
-from muster.install.resources import job_resource
+from muster.install.crd_fields import CrdState, crd_state, served_schemas
+from muster.install.resources import crd_name, job_resource
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
 from muster.kube.resources import CRDS, PODS, SERVICES, Resource
@@ -28,23 +28,22 @@ class Unmet(NamedTuple):
 
 async def unmet_requirement(client: Client, kind: CustomResource, options: Options) -> Unmet | None:
     """Say why this kind cannot run here and what to do about it, or return None if it can."""
-    group, _, version = kind.api_version.partition("/")
     try:
-        crd = await client.get(CRDS, None, f"{kind.plural}.{group}")
+        crd = await client.get(CRDS, None, crd_name(kind))
     except ApiError as error:
         if error.code != 403:
             raise
         crd = None  # Without this permission, an old schema shows at the first status write.
     if crd:
-        versions = served_schemas(crd)
-        if version not in versions:
-            served = ", ".join(versions) or "no version"
+        ours = {"status": schema_of(kind.status)} if isinstance(kind, Kind) else {}
+        state = crd_state(kind, crd, ours)
+        if state is CrdState.OTHER_API_VERSION:
+            served = ", ".join(served_schemas(crd)) or "no version"
             owner = "belongs to another operator"
             return Unmet(f"its CRD serves only {served}, and {owner}; {LEAVE_OUT}")
-        stored = field_paths(versions[version].get("properties", {}).get("status", {}))
-        if "tracking" not in stored:
+        if state is CrdState.NOT_MUSTERS:
             return Unmet(f"its CRD lacks Muster's fields; {INSTALL}")
-        if isinstance(kind, Kind) and field_paths(schema_of(kind.status)) - stored:
+        if state is CrdState.OLDER:
             log.warning(f"the CRD of {kind.name} is older than this operator; {INSTALL}")
     try:
         if not await is_served(client, job_resource(kind), options.namespace) and not crd:

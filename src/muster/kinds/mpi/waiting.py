@@ -20,7 +20,7 @@ def wait_for_workers(job: Job[Any], main: Json, mounts: list[dict[str, str]]) ->
     }
     running = [
         *(KUBECTL, "get", "pods", "--output=name", f"--namespace={job.namespace}"),
-        "--selector=" + ",".join(f"{key}={value}" for key, value in selector.items()),
+        f"--selector={labels.as_selector(selector)}",
         "--field-selector=status.phase=Running",
     ]
     # The hostfile is read each time, because the job may be scaled while the launcher waits.

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from muster.api.indexes import Indexes
+from muster.api.labels import as_selector
 from muster.api.status import RoleStatus
 from muster.model.pool import PodCounts
 from muster.plan.draft import Draft
@@ -75,5 +76,5 @@ def _results(draft: Draft, role: str) -> RoleStatus:
         failed=len(draft.ledger.failed(role) & wanted),
     )
     if job.kind.scalable:
-        counts.selector = ",".join(f"{key}={value}" for key, value in selector(job, role).items())
+        counts.selector = as_selector(selector(job, role))
     return counts
