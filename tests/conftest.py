@@ -17,6 +17,8 @@ from tests.support.planes import own_plane
 from tests.support.real import Api, Background, RealWorld
 from tests.support.schedulers import POD_GROUP_CRDS
 
+pytest_plugins = ["tests.support.kueue.fixtures"]
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -11,15 +11,17 @@ from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube.client import Client, Verbs
 from muster.kube.errors import ApiError
 from muster.kube.resources import EVENTS, NODES, RESOURCE_QUOTAS
+from tests.support.kueue import setups
 from tests.support.store import at_version, label, name_of
 
 _WITH_POD_GROUPS = Settings(gang_scheduler="volcano")
-_OTHERS = EVENTS, NODES, RESOURCE_QUOTAS
+_OTHERS = EVENTS, NODES, RESOURCE_QUOTAS, setups.PRIORITY_CLASSES
 _RESOURCES = {
     each.plural: each
     for kind in CUSTOM_RESOURCES.values()
     for each in (*_OTHERS, job_resource(kind), *owned_resources(kind, _WITH_POD_GROUPS))
 }
+_KUEUE_KINDS = {each.plural: each.kind for each in setups.resources().values()}
 _PATH = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/?([^/]*)/?([^/]*)/?([^/]*)")
 _SELECTOR = re.compile(r"([^ =]+)(?:=(.*)| (in|notin) \((.*)\))?")
 
@@ -32,7 +34,8 @@ def client_on(transport):
 
 
 def kind_at(path):
-    return _RESOURCES[_PATH.fullmatch(path)[1]].kind
+    plural = _PATH.fullmatch(path)[1]
+    return _KUEUE_KINDS.get(plural) or _RESOURCES[plural].kind
 
 
 def respond(store, method, path, query, body, content_type):
@@ -53,14 +56,25 @@ def watch_line(type_, found):
 
 
 def _serve(store, method, path, query, body, content_type):
+    if path.startswith(f"/apis/{setups.GROUP}"):
+        version = next((each.api_version for each in store.installed), None)
+        if version and path == f"/apis/{setups.GROUP}":
+            only = {"groupVersion": version, "version": version.partition("/")[2]}
+            return {"versions": [only], "preferredVersion": only}
+        if not version or not path.startswith(f"/apis/{version}"):
+            raise ApiError(404, "NotFound", "the server could not find the requested resource")
     if not (parts := _PATH.fullmatch(path)):
         raise ApiError(404, "NotFound")  # This cluster has no API groups but the usual ones.
     plural, name, subresource = parts.groups()
     if not plural:
-        return _discovery(path)
-    if plural not in _RESOURCES:
+        return _discovery(path, [*_RESOURCES.values(), *store.installed])
+    if plural not in _RESOURCES and plural not in _KUEUE_KINDS:
         raise ApiError(403, "Forbidden")
-    kind = _RESOURCES[plural].kind
+    kind = kind_at(path)
+    if kind == "Workload":  # A write changes either its status or the rest of it.
+        body = {
+            f: v for f, v in body.items() if f == "metadata" or (f == "status") == bool(subresource)
+        }
     match method:
         case "GET" if not name:
             return _page(store, kind, query)
@@ -88,9 +102,11 @@ def _page(store, kind, query):
     return {"metadata": metadata, "items": page}
 
 
-def _discovery(path):
-    there = [each for each in _RESOURCES.values() if path.endswith(f"/{each.api_version}")]
-    return {"resources": [{"name": r.plural, "kind": r.kind, "namespaced": True} for r in there]}
+def _discovery(path, resources):
+    there = [each for each in resources if path.endswith(f"/{each.api_version}")]
+    return {
+        "resources": [{"name": r.plural, "kind": r.kind, "namespaced": r.namespaced} for r in there]
+    }
 
 
 def _is_selected(found, query):

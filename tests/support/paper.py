@@ -85,6 +85,9 @@ class PaperWorld(World):
         self.store.delete("user", kind, name, grace=grace)
         self.store.collect_garbage()
 
+    def learn(self, resources):
+        """The store takes objects of any kind."""
+
     def show_again(self, earlier):
         """Show the operator this earlier version of an object, as a cache that lags would."""
         self.store.restore("user", _copy(earlier))
@@ -136,6 +139,7 @@ class PaperWorld(World):
         self._advance_to(self.frozen_time + timedelta(seconds=seconds))
 
     def until(self, condition):
+        self.settle()
         for _ in range(1000):
             if result := condition():
                 return result
@@ -144,7 +148,9 @@ class PaperWorld(World):
         raise AssertionError("it did not happen")
 
     def _wake_time(self):
-        return min(self.operator.wake_times.values(), default=None) if self.operator else None
+        times = [*self.operator.wake_times.values()] if self.operator else []
+        times.append(self.kueue and self.kueue.runner.wake_time)
+        return min(filter(None, times), default=None)
 
     def _advance_to(self, time):
         self.frozen_time = max(time, self.frozen_time)

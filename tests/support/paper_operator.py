@@ -5,6 +5,7 @@ store straight to the informers, and the work queue's timers follow the world's 
 """
 
 import asyncio
+from datetime import timedelta
 
 import msgspec
 
@@ -18,6 +19,7 @@ from muster.model.reading import read_job
 from tests.support.memory_api import client_on, watch_event
 
 MOST_ROUNDS = 200
+RETRY_DELAY = timedelta(seconds=5)
 
 
 class PaperOperator(Operator):
@@ -27,21 +29,23 @@ class PaperOperator(Operator):
         self.wake_times = {}
         """When each key has asked to be reconciled again."""
         self._store, self._now = store, clock
-        self._informers = self.cache.informers | {
-            "Node": self.nodes.informer,
-            "ResourceQuota": self.quotas.informer,
-        }
+        self._listed = set()
         self._delivered = None
         """How much of the store's history the informers have seen."""
         self._due = set()
+
+    @property
+    def _informers(self):
+        """The operator adds the informer for Workloads only when it finds Kueue."""
+        others = {"Node": self.nodes.informer, "ResourceQuota": self.quotas.informer}
+        return self.cache.informers | others
 
     def enqueue(self, key):
         self._due.add(key)
 
     async def start(self):
         self._delivered = len(self._store.history)
-        for informer in self._informers.values():
-            await informer.relist()
+        await self._list_for_new_informers()
         await self.watches.find_unlabelled_pods()
         self.cache.served |= dict.fromkeys(self._options.kinds, True)
 
@@ -68,7 +72,7 @@ class PaperOperator(Operator):
         return decided
 
     async def _reconcile(self, key):
-        """Unlike the real loop, this lets every error other than a conflict fail the test."""
+        """Any error fails the test, except for a conflict or a webhook that is down."""
         self._due.discard(key)
         self.wake_times.pop(key, None)
         try:
@@ -77,16 +81,29 @@ class PaperOperator(Operator):
         except OutOfDateError:
             self.enqueue(key)
         except ApiError as error:
-            if not error.conflict:
+            if error.conflict:
+                self.enqueue(key)
+            elif "failed calling webhook" in str(error):
+                self.wake_times[key] = self._now() + RETRY_DELAY
+            else:
                 raise
-            self.enqueue(key)
+
+    async def _list_for_new_informers(self):
+        for informer in self._informers.values():
+            if informer not in self._listed:
+                self._listed.add(informer)
+                await informer.relist()
 
     async def _deliver_changes(self):
         # The watches on other controllers' jobs are real tasks, which the transport feeds.
         await asyncio.get_running_loop().run_what_is_ready()
+        informers = self._informers
         for change in self._store.history[self._delivered :]:
-            informer = self._informers.get(change.kind)
-            if informer and (event := watch_event(change, {"labelSelector": informer.labels})):
+            informer = informers.get(change.kind)
+            if informer in self._listed and (
+                event := watch_event(change, {"labelSelector": informer.labels})
+            ):
                 type_, found = event
                 informer.handle(WatchEvent(type_, msgspec.Raw(msgspec.json.encode(found))))
         self._delivered = len(self._store.history)
+        await self._list_for_new_informers()

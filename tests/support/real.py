@@ -64,6 +64,10 @@ class Api:
     def close(self):
         self.call(self.client.transport.close())
 
+    def learn(self, resources):
+        """Make more resources known to the methods below, by kind."""
+        self.resources |= resources
+
     def create(self, body):
         self.created.add(body["kind"])
         return self.call(self.client.create(self.resources[body["kind"]], self.namespace, body))
@@ -217,7 +221,9 @@ class RealWorld(Api, World):
             return False
         cache = self.operator.cache
         jobs = {kind for kind in cache.served if any(cache.informers[kind])}
-        for kind in ({"Pod", "Service", "PodGroup"} | jobs | self.created) & self._watched():
+        for kind in (
+            {"Pod", "Service", "PodGroup", "Workload"} | jobs | self.created
+        ) & self._watched():
             informer = cache.informers[kind]
             selector = informer.labels
             live = await self.client.list_all(informer.resource, self.namespace, selector)

@@ -6,6 +6,13 @@ from datetime import timedelta
 from muster.kube.errors import ApiError
 
 GRACE_SECONDS = 30
+CLUSTER_SCOPED = (
+    "Node",
+    "PriorityClass",
+    "WorkloadPriorityClass",
+    "ResourceFlavor",
+    "ClusterQueue",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,10 @@ class Store:
         """`now` gives the time of day for timestamps, and `time` the seconds for the history."""
         self.history = []
         self.listeners = []
+        self.installed = set()
+        """The resources that an add-on, such as Kueue, has brought."""
+        self.webhook = lambda actor, old, new: new
+        """Returns an object as it is to be stored, or refuses the write."""
         self._namespace, self._now, self._time = namespace, now, time
         self._objects = {}
 
@@ -49,11 +60,14 @@ class Store:
         return [self._objects[key] for key in sorted(k for k in self._objects if k[0] in kinds)]
 
     def create(self, actor, body, dry_run=False):
-        kind = body["kind"]
+        kind, metadata = body["kind"], body["metadata"]
+        if "name" not in metadata:
+            body = merge(body, {"metadata": {"name": f"{metadata['generateName']}{self.version}"}})
+        body = self.webhook(actor, None, body)
         if self.get(kind, name_of(body)):
             raise ApiError(409, "AlreadyExists")
         given = {
-            "namespace": self._namespace if kind != "Node" else "",
+            "namespace": self._namespace if kind not in CLUSTER_SCOPED else "",
             "uid": f"uid-{self.version + 1}",
             "generation": 1,
             "creationTimestamp": self._timestamp(),
@@ -111,6 +125,7 @@ class Store:
         return found
 
     def _update(self, actor, old, new):
+        new = self.webhook(actor, old, new)
         if new["metadata"].get("finalizers") == []:  # The API server omits an empty list.
             new = merge(new, {"metadata": {"finalizers": None}})
         if is_deleting(old) and set(finalizers(new)) - set(finalizers(old)):

@@ -101,6 +101,8 @@ class World:
 
     def __init__(self):
         self.kubelet = Kubelet(self._write_status, self.timestamp)
+        self.kueue = None
+        """The fixtures of tests/support/kueue set this."""
         self._held = set()
         self._batching = False
 
@@ -213,6 +215,8 @@ class World:
     def settle(self):
         while not self._batching:
             self.let_operator_finish()
+            if self.kueue and self.kueue.runner.act():
+                continue
             if not [pod for pod in self.list("Pod") if self._terminate(pod)]:
                 return
 
