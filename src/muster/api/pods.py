@@ -134,6 +134,8 @@ class Container(View, frozen=True):
 
 class PodSpec(View, frozen=True):
     node_name: str = ""
+    node_selector: dict[str, str] = {}
+    priority: int = 0
     restart_policy: str = "Always"
     active_deadline_seconds: int | None = None
     termination_grace_period_seconds: int = 30
@@ -167,6 +169,17 @@ class Pod(Object, frozen=True):
         known = reason in _UNSUPPORTED or reason in _NO_ROOM or reason.startswith("OutOf")
         # That leaves newer kubelets' reasons, and `Evicted`, which a running pod can get too.
         return known or not self.all_containers
+
+    @property
+    def placed(self) -> bool:
+        return bool(self.spec.node_name) and not self.rejected
+
+    @property
+    def unschedulable_since(self) -> datetime | None:
+        scheduled = None if self.spec.node_name else self.condition("PodScheduled")
+        if scheduled is None or scheduled.reason != "Unschedulable":
+            return None
+        return scheduled.last_transition_time or self.metadata.creation_timestamp
 
     @property
     def unsupported(self) -> bool:

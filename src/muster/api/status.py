@@ -94,12 +94,11 @@ class CapacityWait(Fields):
     selectors: Annotated[
         dict[str, dict[str, str]], doc("The node selector that each role's pods were given.")
     ] = {}
-    holds_nodes: Annotated[bool, doc("Some of the job's pods are on nodes.")] = False
+    pods_on_nodes: Annotated[int, doc("How many of the job's pods take up room meanwhile.")] = 0
     may_yield: Annotated[bool, doc("Giving those pods back would destroy no work.")] = False
-    behind: Annotated[str, doc("The UID of the job that is next ahead of this one.")] = ""
     yield_time: Annotated[datetime | None, doc("When the job gave its pods back.")] = None
     first_since: Annotated[
-        datetime | None, doc("Since when the other jobs have left the free nodes to this one.")
+        datetime | None, doc("Since when the job has been first, and has gained no node.")
     ] = None
     last_until: Annotated[
         datetime | None, doc("The job has given way, and comes after the others until this time.")
@@ -120,7 +119,9 @@ class Tracking(Fields):
         dict[str, int], doc("The replicas of each role that this attempt's pods were told of.")
     ] = {}
     whole: Annotated[bool, doc("Every replica of this attempt has had a pod.")] = False
-    placed: Annotated[bool, doc("Enough replicas of this attempt have had a node at once.")] = False
+    placed: Annotated[
+        bool | None, doc("The job has had all its pods on nodes. In Group scope, this attempt has.")
+    ] = None
     started: Annotated[bool, doc("Every replica of this attempt has started.")] = False
     roles: Annotated[dict[str, RoleRecord], doc("This attempt's results, by role.")] = {}
     ended_by: Annotated[
@@ -158,6 +159,10 @@ class Tracking(Fields):
     default_policy: Annotated[
         RunPolicy | None, doc("The operator's default run policy when it first saw the job.")
     ] = None
+
+    @property
+    def has_yielded(self) -> bool:
+        return self.capacity_wait is not None and self.capacity_wait.yield_time is not None
 
 
 class Status(Fields, omit_defaults=False):

@@ -9,6 +9,7 @@ from muster.controller.apply.applier import Applier
 from muster.controller.apply.log_checks import LogChecks
 from muster.controller.apply.status import StatusWriter
 from muster.controller.cache.concurrency import ConcurrencyIndex
+from muster.controller.cache.contenders import ContenderIndex
 from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.quotas import QuotaCache
 from muster.controller.cache.run_jobs import RunJobIndex
@@ -46,11 +47,13 @@ class Operator:
         self.dependencies = DependencyResolver(client, cache, options, self.enqueue)
         self._run_jobs = RunJobIndex(self.enqueue)
         concurrency = ConcurrencyIndex(client, cache, self.enqueue)
+        contenders = ContenderIndex(options.settings, self.enqueue)
         self.job_states = job_states = JobStateCollector(clock)
         cache.job_listeners += [
             self.dependencies.job_changed,
             self._run_jobs.job_changed,
             concurrency.job_changed,
+            contenders.job_changed,
             job_states.job_changed,
         ]
 
@@ -64,7 +67,14 @@ class Operator:
         shared = client, cache, self.dependencies, status_writer, applier, clock
         events = KillingEventReader(client)
         self._jobs = JobReconciler(
-            *shared, self.nodes, self.quotas, self.metrics, options.settings, events, concurrency
+            *shared,
+            self.nodes,
+            self.quotas,
+            self.metrics,
+            options.settings,
+            events,
+            concurrency,
+            contenders,
         )
         self._schedules = ScheduleReconciler(*shared, self.nodes, options.settings, self._run_jobs)
         self.loop = Loop(self.queue, self.reconciler_for, clock, self.metrics, self.health)

@@ -225,6 +225,15 @@ class Job(Generic[S]):
         alone = self.pool and not self.policy.scheduling_policy
         return "" if alone else self.settings.gang_scheduler
 
+    @cached_property
+    def yields(self) -> bool:
+        """True if the job asks to start whole, and no scheduler sees to that, so Muster does."""
+        if not (self.restarts_together or self.policy.scheduling_policy is not None):
+            return False
+        schedulers = {role.pod_spec.get("schedulerName") for role in self.populated_roles}
+        has_gang = self.gang_scheduler or schedulers - {None, "", "default-scheduler"}
+        return self.needs_everyone and not has_gang
+
     @property
     def restarts_together(self) -> bool:
         return self.policy.restart_scope == "Group"

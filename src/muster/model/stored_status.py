@@ -25,6 +25,10 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
     tracking.ended_by = _if_plausible(tracking.ended_by)
     tracking.lost_rank = _if_plausible(tracking.lost_rank)
     tracking.roles = {name: _readable(record) for name, record in tracking.roles.items()}
+    if wait := tracking.capacity_wait:
+        priority = wait.priority  # This is no count, and may be negative.
+        unset_implausible(wait)
+        wait.priority = priority
     return status
 
 

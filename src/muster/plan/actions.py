@@ -68,6 +68,8 @@ class Delete:
     target: Metadata
     force: bool = False
     """If True, the pod is removed without waiting for the kubelet to stop it."""
+    if_unchanged: bool = False
+    """If True, nothing is deleted if the object has changed since it was read."""
 
 
 @dataclass(frozen=True)
@@ -189,4 +191,4 @@ class Plan(Generic[StatusT]):
     needs_killing_events: bool = False
     """A pod's result depends on `Killing` events. The reconciler reads them and plans again."""
     needs_every_pod: bool = False
-    """The plan assumes that the old pods are gone. The reconciler lists pods and plans again."""
+    """The plan must not rest on cached pods. The reconciler lists them and plans again."""

@@ -38,6 +38,8 @@ class Draft:
         """See `Plan.confirm`."""
         self.awaits_quota = False
         """See `Plan.awaits_quota`."""
+        self.needs_every_pod = False
+        """See `Plan.needs_every_pod`."""
         self.missing: dict[Ref, Builder] = {}
         """The next objects to create, in order. No builder may refer to the draft."""
         self.newly_failed = 0
@@ -180,7 +182,7 @@ class Draft:
             wake_time=self._wake_time,
             confirm=self.confirm,
             awaits_quota=self.awaits_quota,
-            needs_every_pod=self._begins_later_attempt(),
+            needs_every_pod=self.needs_every_pod or self._begins_later_attempt(),
         )
 
     def _begins_later_attempt(self) -> bool:
@@ -189,9 +191,10 @@ class Draft:
         return now.attempt > 0 and now.attempt_time is not None and not had_begun
 
     def _is_worth_writing(self) -> bool:
-        """Skip the status write if only `whole` changed, which saves one write for each job.
+        """Skip the status write if only `whole` or `placed` changed, which saves writes.
 
-        Our finalizer keeps every pod visible, so a later reconcile works `whole` out again.
+        Our finalizer keeps every pod visible, so a later reconcile works them out again.
         """
-        tracking = structs.replace(self.tracking, whole=self.job.status.tracking.whole)
+        stored = self.job.status.tracking
+        tracking = structs.replace(self.tracking, whole=stored.whole, placed=stored.placed)
         return structs.replace(self.status, tracking=tracking) != self.job.status

@@ -10,6 +10,7 @@ from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.quotas import Quota, QuotaRefusal
+from muster.model.contenders import Rivals
 
 LONGEST_PAUSE_SECONDS = 30
 
@@ -108,5 +109,7 @@ class Observed:
     """This is None until a plan sets `needs_killing_events`."""
     quotas: Sequence[Quota] | None = None
     """The namespace's ResourceQuotas, or None if the operator cannot see them."""
+    rivals: Rivals | None = None
+    """The jobs that wait for the same nodes. None unless the job waits, and all jobs are known."""
     is_next_in_turn: bool = False
     """True if the job's concurrency group has a free turn that no older job waits for."""

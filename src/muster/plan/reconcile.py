@@ -20,6 +20,7 @@ from muster.plan.failures import (
     stalls,
 )
 from muster.plan.gates import concurrency, invalid_spec, run_after, suspension
+from muster.plan.gates.capacity import line, placement, yielding
 from muster.plan.messages import clip
 from muster.plan.objects import (
     cleanup,
@@ -60,7 +61,10 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         scaling.restart_if_resized,
         # A pod that the job was scaled down from must not be taken for a failure.
         scaling.mark_surplus_pods,
+        # Nor must one that the job has given back.
+        yielding.mark_withdrawn_pods,
         startup.record_started_pods,
+        placement.record,
         # Results come before every time limit, so that a job that finished in time succeeds.
         results.record,
         stalls.detect,
@@ -70,6 +74,10 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         manual_restart.restart_if_asked,
         avoided_nodes.allow_again,
         deadlines.enforce,
+        # These come after every step that can end an attempt, and with it the wait for nodes.
+        line.join_or_leave,
+        yielding.yield_or_come_back,
+        line.give_way_if_stuck,
         # This comes last, so that a bad edit never hides the result that a job has earned.
         invalid_spec.fail_if_never_run,
     ):

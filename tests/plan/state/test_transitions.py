@@ -18,6 +18,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
 CRASH = Failure(pod="j-worker-0", role="Worker", index=0, reason="Error", time=NOW)
 FIRE = {
     Transition.RUN: lambda state: state.run(),
+    Transition.WAIT_FOR_NODES: lambda state: state.wait_for_nodes(),
     Transition.RETRY: lambda state: state.retry("why"),
     Transition.RESTART_ALL: lambda state: state.restart_all([], "why"),
     Transition.STOP_GROUP: lambda state: state.stop_group(CRASH, "why"),

@@ -78,8 +78,8 @@ class Handlers:
                 await self._remove_finalizer(target)
             case Stop():
                 await self._stop(action)
-            case Delete(kind, target, force):
-                await self._delete(kind, target, force)
+            case Delete():
+                await self._delete(action)
             case DeleteJob():
                 await self._delete_job()
             case AnnotateJob(annotations):
@@ -186,14 +186,17 @@ class Handlers:
             self.record_event("FailedStopPod", message, warning=True)
             self.refused_stops.append(action)
 
-    async def _delete(self, kind: str, target: Metadata, force: bool = False) -> None:
+    async def _delete(self, action: Delete) -> None:
+        kind, target = action.kind, action.target
         try:
-            deleted = await self._writes.delete(kind, target, force)
+            deleted = await self._writes.delete(kind, target, action.force, action.if_unchanged)
         except ApiError as error:
             self.record_event(f"FailedDelete{kind}", str(error), warning=True)
             raise
         if deleted:
             self._record_success("Delete", kind, target.name)
+        elif action.if_unchanged:
+            self.mark_unverified([(kind, target.name)])
 
     async def _delete_job(self) -> None:
         assert self.owner

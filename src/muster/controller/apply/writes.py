@@ -45,18 +45,21 @@ class WriteThrough:
         else:
             self.cache.assume(kind, response)
 
-    async def delete(self, kind: str, target: Metadata, force: bool = False) -> bool:
-        """Delete an object, and return False if it had been deleted already."""
+    async def delete(
+        self, kind: str, target: Metadata, force: bool = False, if_unchanged: bool = False
+    ) -> bool:
+        """Delete an object. Return False if it is gone, or with `if_unchanged`, has changed."""
         response = await self.client.raw.delete(
             self._resource(kind),
             target.namespace,
             target.name,
             uid=target.uid,
+            version=target.resource_version if if_unchanged else None,
             grace_seconds=0 if force else None,
         )
         if response and msgspec.json.decode(response, type=_Deleted).metadata.deleting:
             self.cache.assume(kind, response)
-        else:
+        elif response or not if_unchanged:
             self._forget(kind, target)
         return response is not None
 

@@ -17,6 +17,7 @@ from muster.api.status import Status
 from muster.controller.apply.applier import Applier
 from muster.controller.apply.status import StatusWriter
 from muster.controller.cache.concurrency import ConcurrencyIndex
+from muster.controller.cache.contenders import ContenderIndex
 from muster.controller.cache.namesakes import NameLocks, objects_of_namesakes
 from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.quotas import QuotaCache
@@ -53,6 +54,7 @@ class JobReconciler:
     settings: Settings
     killing_events: KillingEventReader
     concurrency: ConcurrencyIndex
+    contenders: ContenderIndex
     name_locks: NameLocks = field(default_factory=NameLocks)
 
     async def reconcile(self, key: ObjectKey) -> datetime | None:
@@ -105,7 +107,8 @@ class JobReconciler:
         dependencies = await self.dependencies.resolve(key, job) if job else {}
         observe = partial(self._observe, key, job, unwatched, dependencies)
         observed = observe()
-        if not synced and (dependencies or observed.awaited):
+        is_in_line = job is not None and job.status.tracking.capacity_wait is not None
+        if not synced and (dependencies or observed.awaited or is_in_line):
             self.cache.enqueue_when_jobs_synced(key)
         decided = plan(job, observed, self.now())
         if decided.needs_killing_events:
@@ -167,5 +170,6 @@ class JobReconciler:
             nodes_shutting_down=self.nodes.shutting_down,
             killing_events=events,
             quotas=self.quotas.of(key.namespace),
+            rivals=self.contenders.rivals_of(key) if self.cache.jobs_synced() else None,
             is_next_in_turn=job is not None and self.concurrency.is_next(key, job),
         )

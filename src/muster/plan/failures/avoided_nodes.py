@@ -1,8 +1,5 @@
 """`avoidNode`: keeping new pods off the nodes where others failed, while there is a choice."""
 
-from datetime import datetime
-
-from muster.api.pods import Pod
 from muster.plan.draft import Draft
 from muster.plan.messages import some_of
 from muster.plan.times import after
@@ -36,7 +33,7 @@ def allow_again(draft: Draft) -> None:
 def explain(draft: Draft) -> str | None:
     tracking = draft.tracking
     pods = (member.pod for member in draft.current_members())
-    if tracking.avoided_nodes and any(map(_unschedulable_since, pods)):
+    if tracking.avoided_nodes and any(pod.unschedulable_since for pod in pods):
         return f"avoidNode keeps new pods off node {some_of(tracking.avoided_nodes)}"
     return _describe(tracking.tolerated_nodes) if tracking.tolerated_nodes else None
 
@@ -50,7 +47,7 @@ def _with_last(nodes: list[str], last: str) -> list[str]:
 
 
 def _has_run_out_of_nodes(draft: Draft) -> bool:
-    times = (_unschedulable_since(member.pod) for member in draft.mode.unstarted().members)
+    times = (member.pod.unschedulable_since for member in draft.mode.unstarted().members)
     if (since := min(filter(None, times), default=None)) is None:
         return False
     # A pod that was unschedulable before the latest node was avoided shows nothing about that node.
@@ -58,13 +55,6 @@ def _has_run_out_of_nodes(draft: Draft) -> bool:
     since = max([since, *(each.time for each in draft.status.failures if each.node == latest)])
     draft.wake_at(due := after(since, PATIENCE_SECONDS))
     return due <= draft.now
-
-
-def _unschedulable_since(pod: Pod) -> datetime | None:
-    scheduled = pod.condition("PodScheduled")
-    if pod.spec.node_name or not scheduled or scheduled.reason != "Unschedulable":
-        return None
-    return scheduled.last_transition_time or pod.metadata.creation_timestamp
 
 
 def _replace_unscheduled_pods(draft: Draft) -> None:

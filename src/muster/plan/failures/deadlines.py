@@ -1,4 +1,7 @@
-"""`activeDeadlineSeconds` and `startupDeadlineSeconds`. Neither runs while a job is suspended."""
+"""`activeDeadlineSeconds` and `startupDeadlineSeconds`.
+
+Neither runs while a job is suspended, or has yielded its nodes to another.
+"""
 
 from muster.api.reasons import Reason
 from muster.plan.draft import Draft
@@ -12,7 +15,8 @@ def start_clocks(draft: Draft) -> None:
     """The deadlines count from when the job may create pods, or from when it was first held up."""
     tracking = draft.tracking
     start = min(tracking.held_since or draft.stamp, draft.stamp)
-    draft.status.start_time = draft.status.start_time or start
+    if draft.status.start_time is None:
+        draft.status.start_time, tracking.yielded_seconds = start, 0
     tracking.attempt_time = tracking.attempt_time or start
     tracking.held_since = None
 
@@ -24,8 +28,20 @@ def record_hold_up(draft: Draft) -> None:
         tracking.held_since = max(draft.stamp, tracking.retry_time or draft.stamp)
 
 
+def end_pause(draft: Draft) -> None:
+    """End a job's yielding, and move its deadlines on by as long as that has lasted."""
+    tracking, wait = draft.tracking, draft.tracking.capacity_wait
+    if not (wait and wait.yield_time):
+        return
+    seconds = max(int((draft.stamp - wait.yield_time).total_seconds()), 0)
+    wait.yield_time = None
+    tracking.yielded_seconds += seconds
+    if tracking.attempt_time:
+        tracking.attempt_time = min(after(tracking.attempt_time, seconds), draft.stamp)
+
+
 def enforce(draft: Draft) -> None:
-    if not draft.job.policy.suspend:
+    if not (draft.job.policy.suspend or draft.tracking.has_yielded):
         _enforce_active_deadline(draft)
         if not draft.finished:
             _enforce_startup_deadline(draft)
@@ -36,7 +52,8 @@ def _enforce_active_deadline(draft: Draft) -> None:
     start = draft.status.start_time or draft.tracking.held_since
     if seconds is None or start is None:
         return
-    draft.wake_at(deadline := after(start, seconds))
+    yielded = draft.tracking.yielded_seconds if draft.status.start_time else 0
+    draft.wake_at(deadline := after(start, seconds + yielded))
     if deadline <= draft.now:
         message = f"the job ran past its activeDeadlineSeconds of {seconds}"
         if draft.status.reason not in ("", Reason.RUNNING):

@@ -28,6 +28,7 @@ def _why_stuck(member: Member) -> tuple[str, str] | None:
     for container in member.pod.all_containers:
         if (waiting := container.state.waiting) and waiting.reason not in _ROUTINE_WAITS:
             return waiting.reason, waiting.message
-    if (scheduled := member.pod.condition("PodScheduled")) and scheduled.status == "False":
+    scheduled = None if member.pod.spec.node_name else member.pod.condition("PodScheduled")
+    if scheduled and scheduled.status == "False":
         return scheduled.reason or "Unschedulable", scheduled.message
     return None

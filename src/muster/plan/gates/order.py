@@ -17,6 +17,7 @@ from muster.plan.gates import (
     stopping,
     suspension,
 )
+from muster.plan.gates.capacity import yielding
 from muster.plan.gates.gate import Gate, Stage, Wait
 
 GATES: list[tuple[Stage, Gate]] = [
@@ -26,6 +27,7 @@ GATES: list[tuple[Stage, Gate]] = [
     (Stage.ANY_CHANGE, invalid_spec.check),
     (Stage.ANY_CHANGE, stopping.check),
     (Stage.EXTRA_OBJECTS, adoption.check),
+    (Stage.SERVICES, yielding.check),
     (Stage.SERVICES, missing_objects.check),
     (Stage.SERVICES, gang.check),
     (Stage.PODS, old_pods.check),

@@ -22,6 +22,8 @@ from muster.plan.state.phase import Phase, phase_of
 class Transition(Enum):
     RUN = auto()
     """A pod of the leading role is running, and no replica is waiting to be restarted."""
+    WAIT_FOR_NODES = auto()
+    """A pod that the job cannot do without finds no node, or the job yields its nodes."""
     RETRY = auto()
     """A failed replica gets a new pod."""
     RESTART_ALL = auto()
@@ -43,6 +45,7 @@ _UNFINISHED = {
 }
 _ACTIVE = _UNFINISHED | {
     Transition.RUN: Phase.RUNNING,
+    Transition.WAIT_FOR_NODES: Phase.PENDING,
     Transition.RETRY: Phase.RESTARTING,
     Transition.RESTART_ALL: Phase.RESTARTING,
     Transition.STOP_GROUP: Phase.STOPPING,
@@ -91,6 +94,12 @@ class StateMachine:
             self._record_event("Running", message)
         self._apply(Transition.RUN, message)
         self._status.tracking.restart_cause = ""
+
+    def wait_for_nodes(self) -> None:
+        message = "the job is waiting for nodes"
+        self._apply(Transition.WAIT_FOR_NODES, message)
+        self._conditions.remove("Restarting")
+        self._conditions.set_false("Running", "WaitingForNodes", message)
 
     def retry(self, message: str) -> None:
         self._apply(Transition.RETRY, message)
@@ -147,7 +156,7 @@ class StateMachine:
         phase = self._apply(transition, message)
         status.completion_time = self._time
         status.reason, status.message = reason, message
-        tracking.ended_by = tracking.lost_rank = tracking.retry_time = None
+        tracking.ended_by = tracking.lost_rank = tracking.retry_time = tracking.capacity_wait = None
         self._record_event(phase, message, warning)
 
     def _apply(self, transition: Transition, message: str) -> Phase:
@@ -178,6 +187,8 @@ class StateMachine:
         tracking = self._status.tracking
         tracking.attempt_time = tracking.ended_by = tracking.lost_rank = None
         tracking.whole = tracking.started = tracking.scaled_down = False
+        if self._job.restarts_together:  # Any other job may yield only until it first runs whole.
+            tracking.placed = None
         self._ledger.start_next_attempt(members)
 
     def _record_event(self, change: str, message: str, warning: bool = False) -> None:

@@ -7,6 +7,7 @@ from muster.plan.draft import Draft
 from muster.plan.failures import avoided_nodes, lost_nodes, sidecars, stuck_pods
 from muster.plan.failures.absent_peers import Peers
 from muster.plan.failures.blame import blame
+from muster.plan.gates.capacity import line
 from muster.plan.gates.gate import Stage
 from muster.plan.gates.order import waits_at
 from muster.plan.messages import clip, describe, some_of
@@ -36,7 +37,9 @@ def explain(draft: Draft) -> None:
         draft.record_event(draft.waiting_event, message, warning=True)
     if reason != status.reason and reason not in WITHOUT_EVENT:
         draft.record_event(reason, clip(message), warning=reason not in NORMAL_WAITS)
-    warnings = filter(None, [scaling.explain(draft), avoided_nodes.explain(draft)])
+    warnings = filter(
+        None, [line.explain(draft), scaling.explain(draft), avoided_nodes.explain(draft)]
+    )
     status.reason, status.message = reason, clip("; ".join([message, *warnings]))
 
 

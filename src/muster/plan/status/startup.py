@@ -1,6 +1,7 @@
 """Noticing that a job's pods have started."""
 
 from muster.plan.draft import Draft
+from muster.plan.gates.capacity import placement
 from muster.plan.modes.roster import Roster
 from muster.plan.state.phase import Phase
 
@@ -17,6 +18,10 @@ def record_started_pods(draft: Draft) -> None:
 
 
 def record_running(draft: Draft) -> None:
+    if draft.tracking.has_yielded or placement.unschedulable_since(draft):
+        if draft.phase is Phase.RUNNING:
+            draft.state.wait_for_nodes()
+        return
     if draft.phase not in (Phase.PENDING, Phase.RESTARTING):
         return
     lead = draft.job.lead

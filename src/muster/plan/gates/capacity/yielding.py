@@ -1,0 +1,71 @@
+"""Yielding: a job gives its pods back, and gets new ones when no rival is ahead of it any more.
+
+The scheduler may place the job's last pod at any moment, and the cache may not show that yet. So
+the pods without a node are deleted first, each on condition that it has not changed. A pod that is
+being deleted is never given a node. If the job is still short of nodes after that, it cannot get
+them any more, and its other pods can go.
+"""
+
+from muster.api.reasons import Reason
+from muster.plan.actions import Delete
+from muster.plan.draft import Draft
+from muster.plan.failures import deadlines
+from muster.plan.gates.capacity import line, placement
+from muster.plan.gates.gate import Wait
+from muster.plan.times import after
+
+DEFAULT_TIMEOUT_SECONDS = 10
+
+
+def check(draft: Draft) -> Wait | None:
+    if not draft.tracking.has_yielded:
+        return None
+    if (rivals := line.rivals(draft)) and rivals.ahead:
+        awaited = f"{line.name_of(draft, rivals.ahead)} to get its nodes"
+    else:
+        awaited = "them to go" if draft.live_pods() else "its place in the line"
+    message = f"the job gave its pods back, and is waiting for {awaited}"
+    return Wait(Reason.WAITING_FOR_CAPACITY, message, is_chosen=True)
+
+
+def mark_withdrawn_pods(draft: Draft) -> None:
+    """Mark the pods without a node that we have deleted as obsolete, so that none is a failure."""
+    for member in placement.unplaced_members(draft) if draft.tracking.has_yielded else ():
+        if member.pod.metadata.deleting:
+            draft.ledger.mark_obsolete(member)
+
+
+def yield_or_come_back(draft: Draft) -> None:
+    if (wait := draft.tracking.capacity_wait) is None:
+        return
+    rivals = line.rivals(draft)
+    if not wait.yield_time:
+        if not (rivals and rivals.ahead and wait.may_yield and _has_held_nodes_in_vain(draft)):
+            return
+        wait.yield_time = draft.stamp
+        draft.state.wait_for_nodes()
+        draft.needs_every_pod = True
+
+    if unplaced := placement.unplaced_members(draft):
+        draft.actions += (Delete("Pod", each.pod.metadata, if_unchanged=True) for each in unplaced)
+        draft.confirm = True
+    elif not wait.may_yield:  # The last pod was placed just in time, or a command has started.
+        deadlines.end_pause(draft)
+    elif placed := draft.current_members():
+        for member in placed:
+            draft.ledger.mark_obsolete(member)
+        draft.tracking.whole = False
+        draft.needs_every_pod = True
+    elif rivals and not rivals.ahead and not draft.live_pods():
+        deadlines.end_pause(draft)
+
+
+def _has_held_nodes_in_vain(draft: Draft) -> bool:
+    """A job that holds no node is in nobody's way, and an autoscaler should see its pods."""
+    since = placement.unschedulable_since(draft)
+    if since is None or not any(each.pod.placed for each in draft.current_members()):
+        return False
+    policy = draft.job.policy.scheduling_policy
+    timeout = policy.schedule_timeout_seconds if policy else None
+    draft.wake_at(due := after(since, DEFAULT_TIMEOUT_SECONDS if timeout is None else timeout))
+    return due <= draft.now
