@@ -5,7 +5,7 @@ import pytest
 from muster.kinds.mpi import access
 from muster.kube.resources import Resource
 from muster.model import waiting
-from muster.plan.objects.requests import _pod_requests
+from muster.plan.objects.requests import pod_requests
 from tests.support.jobs import mpi_job, pytorch_job, rendered, role
 
 SMALL = {"cpu": "10m", "memory": "8Mi"}
@@ -46,7 +46,7 @@ def admitted(api, pod):
 
 def demands(api, pod):
     stored = admitted(api, pod)
-    return stored["status"]["qosClass"], _pod_requests(stored["spec"])
+    return stored["status"]["qosClass"], pod_requests(stored["spec"])
 
 
 @each_kind

@@ -2,7 +2,6 @@
 
 import pytest
 
-from muster.api import kueue
 from muster.model.environment import as_seen
 from muster.model.notices import notices
 from muster.model.validation import problems
@@ -18,8 +17,6 @@ from tests.support.jobs import (
     tf_job,
     xgboost_job,
 )
-
-QUEUED = {"labels": {kueue.QUEUE: "team"}}
 
 
 def complaints(job):
@@ -130,11 +127,6 @@ def test_a_job_is_refused_exactly_when_linux_could_not_start_it(kind, variable):
         (tf_job(Worker=1, backoffLimit=1, spec={"backoffLimit": 2}), "RunPolicyWins"),
         (pytorch_job(Worker=1, elasticPolicy={"nProcPerNode": 2}), "Deprecated"),
         (paddle_job(Worker=1, elasticPolicy={"maxReplicas": 2}), "ElasticPolicyIgnored"),
-        (tf_job(Worker=1, metadata=QUEUED), None),
-        (tf_job(WORKER=1, metadata=QUEUED), "NotCountedByKueue"),
-        (tf_job(Worker=1, Board=1, metadata=QUEUED), "NotCountedByKueue"),
-        (mpi_job(Launcher=1, metadata=QUEUED), "NotCountedByKueue"),
-        (mx_job(Worker=1, metadata=QUEUED), "NotCountedByKueue"),
     ],
 )
 def test_what_may_not_work_as_meant_earns_a_warning(job, reason):

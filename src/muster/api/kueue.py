@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec import field
+
 from muster.api.fields import Json
 from muster.api.objects import Object, View
 
@@ -9,6 +11,9 @@ GROUP = "kueue.x-k8s.io"
 V1BETA1 = f"{GROUP}/v1beta1"
 API_VERSIONS = (f"{GROUP}/v1beta2", V1BETA1)
 """The versions that Muster can use, the better one first."""
+
+WORKLOAD = "Workload"
+WORKLOAD_PRIORITY_CLASS = "WorkloadPriorityClass"
 
 # Labels on a job
 QUEUE = f"{GROUP}/queue-name"
@@ -19,18 +24,44 @@ ADMISSION_GATES = f"{GROUP}/admission-gated-by"
 """An annotation on a job. Kueue does not admit the job while this names any gate."""
 OUR_GATE = "muster.dev/run-after"
 
+PROVISIONING_PREFIX = f"provreq.{GROUP}/"
+"""A job's annotations with this prefix are for the autoscaler, and are copied to the Workload."""
+
+# On a Workload
+JOB_UID = f"{GROUP}/job-uid"
+FINALIZER = f"{GROUP}/resource-in-use"
+EXECUTION_SECONDS = "accumulatedPastExecutionTimeSeconds"
+EXECUTION_SECONDS_V1BETA1 = "accumulatedPastExexcutionTimeSeconds"  # The misspelling is Kueue's.
 POD_SETS = "muster.dev/pod-sets"
 """An annotation on each Workload that Muster maintains. It is a digest of what the job asks for."""
 HELD = "muster.dev/held"
 """An annotation on a Workload of Kueue's own, which Muster has deactivated while the job waits."""
 
+# On a pod
+POD_SET = f"{GROUP}/podset"
+LOCAL_QUEUE = f"{GROUP}/local-queue-name"
+CLUSTER_QUEUE = f"{GROUP}/cluster-queue-name"
+WORKLOAD_NAME = f"{GROUP}/workload"
+TOPOLOGY_GATE = f"{GROUP}/topology"
+UNCONSTRAINED_TOPOLOGY = f"{GROUP}/podset-unconstrained-topology"
+TOPOLOGY_LEVELS = (
+    f"{GROUP}/podset-required-topology",
+    f"{GROUP}/podset-preferred-topology",
+    UNCONSTRAINED_TOPOLOGY,
+)
 QUEUED_BY_ITSELF = f"{GROUP}/managed"
 """Kueue puts this label on a pod that it queues apart from the pod's job."""
+
+NOT_LOOKED_AT = "Kueue has not looked at its Workload yet"
 
 
 def queue_of(labels: Mapping[str, str]) -> str:
     """The name of the LocalQueue that a job's labels ask for. It is empty if they ask for none."""
     return labels.get(QUEUE, "")
+
+
+def own_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    return {key: text for key, text in annotations.items() if key.startswith(f"{GROUP}/")}
 
 
 def external_framework(kind: str, api_version: str) -> str:
@@ -67,10 +98,6 @@ class Admission(View, frozen=True):
     cluster_queue: str = ""
     pod_set_assignments: tuple[PodSetAssignment, ...] = ()
 
-    @property
-    def flavors(self) -> list[str]:
-        return sorted({name for each in self.pod_set_assignments for name in each.flavors.values()})
-
 
 class PodSetUpdate(View, frozen=True):
     name: str = ""
@@ -98,10 +125,12 @@ class WorkloadStatus(View, frozen=True):
     admission: Admission | None = None
     admission_checks: tuple[AdmissionCheck, ...] = ()
     reclaimable_pods: tuple[ReclaimablePods, ...] = ()
-    accumulated_past_execution_time_seconds: int = 0
+    execution_seconds: int = field(default=0, name=EXECUTION_SECONDS)
+    execution_seconds_v1beta1: int = field(default=0, name=EXECUTION_SECONDS_V1BETA1)
 
 
 class Workload(Object, frozen=True):
+    api_version: str = ""
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()
 
@@ -135,22 +164,34 @@ class Workload(Object, frozen=True):
         return next((each for each in self.spec.pod_sets if each.name == role.lower()), None)
 
     def assignment(self, role: str) -> PodSetAssignment | None:
-        assignments = self.status.admission.pod_set_assignments if self.status.admission else ()
-        return next((each for each in assignments if each.name == role.lower()), None)
+        return next((each for each in self._assignments if each.name == role.lower()), None)
 
-    def reclaimed(self, role: str) -> int:
-        return sum(each.count for each in self.status.reclaimable_pods if each.name == role.lower())
+    @property
+    def _assignments(self) -> tuple[PodSetAssignment, ...]:
+        return self.status.admission.pod_set_assignments if self.status.admission else ()
+
+    @property
+    def flavors(self) -> set[str]:
+        return {name for each in self._assignments for name in each.flavors.values()}
+
+    def room(self, pod_set: PodSet) -> int:
+        """How many of this pod set's pods the Workload has quota for, or else asks for."""
+        entries, assignment = self.status.reclaimable_pods, self.assignment(pod_set.name)
+        asked = pod_set.count - sum(each.count for each in entries if each.name == pod_set.name)
+        return asked if not assignment or assignment.count is None else min(asked, assignment.count)
 
     @property
     def why_waiting(self) -> str:
         """Why the Workload's pods may not run, in Kueue's words if it gives any."""
         if self.lets_pods_run:
             return ""
+        if self.metadata.deleting or self.holds("Finished"):
+            return self._message("Finished") or "its Workload is being deleted"
         evicted = self._message("Evicted") if self.holds("Evicted") else ""
         if not self.spec.active:
             return evicted or "its Workload is not active"
         if not self.has_quota:
-            return self._message("QuotaReserved") or "Kueue has not looked at its Workload yet"
+            return self._message("QuotaReserved") or NOT_LOOKED_AT
         checks = (
             f"the admission check {each.name} is {each.state}: {each.message}".removesuffix(": ")
             for each in self.status.admission_checks

@@ -157,6 +157,11 @@ class Pod(Object, frozen=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def alive(self) -> bool:
+        """True if the pod may be running, or may yet start."""
+        return not self.ended and not self.force_deleted
+
+    @property
     def rejected(self) -> bool:
         """True if the kubelet refused to admit the pod.
 

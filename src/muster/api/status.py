@@ -164,6 +164,10 @@ class Tracking(Fields):
     def has_yielded(self) -> bool:
         return self.capacity_wait is not None and self.capacity_wait.yield_time is not None
 
+    @property
+    def is_queued(self) -> bool:
+        return self.queued_by in ("Muster", "Kueue")
+
 
 class Status(Fields, omit_defaults=False):
     conditions: Annotated[list[Condition], doc("The job's state is the last entry's type.")] = []

@@ -15,6 +15,7 @@ from muster.controller.cache.quotas import QuotaCache
 from muster.controller.cache.run_jobs import RunJobIndex
 from muster.controller.cache.store import Cache
 from muster.controller.cache.watches import Watches
+from muster.controller.cache.workloads import WorkloadWatch
 from muster.controller.clock import Clock, wall_clock
 from muster.controller.dependencies.resolver import DependencyResolver
 from muster.controller.dependencies.watches import find_dead_watch
@@ -23,6 +24,7 @@ from muster.controller.options import Options
 from muster.controller.reconciler import ObjectKey, Reconciler
 from muster.controller.reconcilers.job import JobReconciler
 from muster.controller.reconcilers.killing_events import KillingEventReader
+from muster.controller.reconcilers.kueue_reads import KueueReader
 from muster.controller.reconcilers.schedule import ScheduleReconciler
 from muster.controller.telemetry.health import Health
 from muster.controller.telemetry.job_states import JobStateCollector
@@ -44,6 +46,7 @@ class Operator:
         self.nodes = NodeCache(client, self._enqueue_jobs_on_node)
         self.quotas = QuotaCache(client, options.namespace, self.enqueue)
         self.watches = Watches(client, options, cache, self.nodes, self._enqueue_all)
+        self.workloads = WorkloadWatch(client, cache)
         self.dependencies = DependencyResolver(client, cache, options, self.enqueue)
         self._run_jobs = RunJobIndex(self.enqueue)
         concurrency = ConcurrencyIndex(client, cache, self.enqueue)
@@ -65,7 +68,7 @@ class Operator:
         self.log_checks = LogChecks(client, cache, clock, self.enqueue)
         applier = Applier(client, cache, self.recorder, self.metrics, clock, self.log_checks)
         shared = client, cache, self.dependencies, status_writer, applier, clock
-        events = KillingEventReader(client)
+        events, kueue = KillingEventReader(client), KueueReader(client, cache, self.workloads)
         self._jobs = JobReconciler(
             *shared,
             self.nodes,
@@ -75,6 +78,7 @@ class Operator:
             events,
             concurrency,
             contenders,
+            kueue,
         )
         self._schedules = ScheduleReconciler(*shared, self.nodes, options.settings, self._run_jobs)
         self.loop = Loop(self.queue, self.reconciler_for, clock, self.metrics, self.health)
@@ -89,6 +93,7 @@ class Operator:
             settings = replace(self._options.settings, cluster_assigns_users=True)
             self._jobs = replace(self._jobs, settings=settings)
         async with aclosing(self.dependencies.watches), asyncio.TaskGroup() as tasks:
+            self.workloads.start(tasks)
             await self.quotas.start(tasks)
             await self.watches.start(tasks)
             while True:

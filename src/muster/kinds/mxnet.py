@@ -67,7 +67,6 @@ MXNET = Kind(
     leads=["Scheduler", "Tuner", "Worker"],
     container="mxnet",
     port=Port("mxjob-port", 9091),
-    known_to_kueue=False,
     runtime=Runtime[Job[Spec]](
         masters=["Server", "Worker", "Tuner"],
         environment=environment,

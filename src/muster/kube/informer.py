@@ -125,6 +125,12 @@ class Informer(Generic[T]):
         if (cached := self.get(namespace, name)) and cached.metadata.uid == uid:
             self._store((namespace, name), None)
 
+    def clear(self) -> None:
+        """Drop all objects: the watch on a removed kind can end before it reports each deletion."""
+        self.synced.clear()
+        for key in list(self._objects):
+            self._store(key, None)
+
     async def run(self) -> None:
         """Follow the server until cancelled.
 

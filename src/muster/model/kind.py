@@ -93,7 +93,6 @@ class Kind(CustomResource, Generic[S]):
     """A kind with no port has no Services."""
     scalable: bool = False
     """The number of workers can be set through the scale subresource."""
-    known_to_kueue: bool = True
     extra_kinds: Sequence[str] = ()
     """The kinds of object that `Runtime.extra_objects` can return, which the operator watches."""
     rules: Callable[["Kind[S]"], Iterable[Rule]] = lambda kind: ()

@@ -1,14 +1,9 @@
-"""Keeping Kueue from admitting a job until its dependencies have ended."""
+"""Kueue's admission gates, which keep a job from taking quota while it waits for other jobs."""
 
 from collections.abc import Mapping
 
 from muster.api import kueue
 from muster.api.fields import Json
-
-NEEDS_GATE = (
-    "a queued job with runAfter would hold the quota that its dependencies need, so it must be "
-    f"created with {kueue.OUR_GATE} in the annotation {kueue.ADMISSION_GATES}"
-)
 
 
 def gates(annotations: Mapping[str, str]) -> list[str]:
@@ -16,14 +11,26 @@ def gates(annotations: Mapping[str, str]) -> list[str]:
     return annotations.get(kueue.ADMISSION_GATES, "").replace(",", " ").split()
 
 
-def gated(body: Json) -> Json:
-    """Add our gate to a queued job with `runAfter`, or it would hold its dependencies' quota."""
+def other_gates(annotations: Mapping[str, str]) -> list[str]:
+    return [gate for gate in gates(annotations) if gate != kueue.OUR_GATE]
+
+
+def waits_for_other_jobs(body: Json) -> bool:
+    policy = body["spec"].get("runPolicy", {})
+    return bool(policy.get("runAfter") or policy.get("concurrency"))
+
+
+def gated(body: Json, has_kueue: bool) -> Json:
+    """Add our gate to a job that waits for others, or it could hold the quota that they need.
+
+    In a namespace that has a LocalQueue named `default`, Kueue adds the queue label itself.
+    """
     metadata = body["metadata"]
-    waits = body["spec"].get("runPolicy", {}).get("runAfter")
-    if not waits or kueue.QUEUE not in metadata.get("labels", {}):
+    may_be_queued = has_kueue or kueue.queue_of(metadata.get("labels", {}))
+    if not (may_be_queued and waits_for_other_jobs(body)):
         return body
     annotations = metadata.get("annotations", {})
-    closed = ",".join(dict.fromkeys([*gates(annotations), kueue.OUR_GATE]))
+    closed = ",".join([*other_gates(annotations), kueue.OUR_GATE])
     return body | {
         "metadata": metadata | {"annotations": annotations | {kueue.ADMISSION_GATES: closed}}
     }

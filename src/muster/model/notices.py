@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from muster.api import kueue
 from muster.api.policy import MOVABLE_FIELDS
 from muster.api.problems import Notice, Problem
 from muster.api.unknown_fields import unknown_fields
 from muster.model.environment import overridden
 from muster.model.job import Job
-from muster.model.kueue_gates import NEEDS_GATE, gates
 
 _MOST_UNKNOWN_FIELDS = 8
 _PASSED_ON = (
@@ -27,7 +25,6 @@ def notices(job: Job[Any]) -> list[Notice]:
         *_unknown_fields(job),
         *_gang(job),
         *_moved_fields(job),
-        *_kueue(job),
         *own,
     ]
 
@@ -81,17 +78,3 @@ def _moved_fields(job: Job[Any]) -> Iterator[Notice]:
         if None not in (getattr(job.spec, field.name), getattr(job.spec.run_policy, field.name)):
             name = field.encode_name
             yield Notice("RunPolicyWins", f"spec.{name} is ignored: spec.runPolicy.{name} is set")
-
-
-def _kueue(job: Job[Any]) -> Iterator[Notice]:
-    if kueue.QUEUE not in job.metadata.labels:
-        return
-    if job.policy.run_after and kueue.OUR_GATE not in gates(job.metadata.annotations):
-        yield Notice("NotGated", f"{NEEDS_GATE}; `muster submit` and ScheduledJob add it")
-    canonical = {role.name for role in job.kind.roles}
-    if not job.kind.known_to_kueue:
-        message = f"Kueue does not know this version of {job.kind.name}, so it runs outside quota"
-        yield Notice("NotCountedByKueue", message)
-    elif roles := [written for written in job.spec.replica_specs() if written not in canonical]:
-        message = f"Kueue does not count the role {', '.join(roles)}, so it runs outside quota"
-        yield Notice("NotCountedByKueue", message)

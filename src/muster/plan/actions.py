@@ -12,6 +12,7 @@ from muster.api.fields import Json
 from muster.api.objects import Metadata
 from muster.api.status import Status
 from muster.kinds.scheduled.spec import ScheduleStatus
+from muster.plan.kueue_answers import Question
 from muster.plan.observed import ContainerLog, Ref
 
 # A wide job takes several reconciles, so that an edit or a failure need not wait for all its pods.
@@ -29,11 +30,20 @@ class Create:
 
 @dataclass(frozen=True)
 class Update:
-    """Merge these fields into an object that the job owns."""
+    """Merge these fields into the job, or into an object that it owns."""
 
     kind: str
     target: Metadata
     fields: Json
+
+
+@dataclass(frozen=True)
+class UpdateStatus:
+    """Merge these fields into the status of an object of the job's, unless it has changed since."""
+
+    kind: str
+    target: Metadata
+    status: Json
 
 
 @dataclass(frozen=True)
@@ -142,6 +152,7 @@ class RemoveRunJobFinalizer:
 Action = (
     Create
     | Update
+    | UpdateStatus
     | AddMetadata
     | RemoveFinalizer
     | Stop
@@ -190,5 +201,7 @@ class Plan(Generic[StatusT]):
     """The job is reconciled again as soon as a quota of its namespace has more room."""
     needs_killing_events: bool = False
     """A pod's result depends on `Killing` events. The reconciler reads them and plans again."""
+    needs_kueue: Question | None = None
+    """The plan depends on this answer. The reconciler reads it and plans again."""
     needs_every_pod: bool = False
     """The plan must not rest on cached pods. The reconciler lists them and plans again."""

@@ -12,6 +12,7 @@ from muster.plan.draft import Builder, Draft
 from muster.plan.failures import deadlines
 from muster.plan.gates.gate import Stage, Wait
 from muster.plan.gates.order import waits_at
+from muster.plan.kueue.admission import with_admission
 from muster.plan.objects import extra_objects, scaling, services
 from muster.plan.objects.pods import PodHistory, build_pod
 from muster.plan.observed import Ref
@@ -36,7 +37,8 @@ def converge(draft: Draft) -> None:
         draft.missing.update(islice(_missing_services_and_pods(draft, roles), MOST_CREATES))
 
     if draft.missing and not _is_held(draft, _obey(draft, Stage.CREATE_CALLS)):
-        draft.actions += (Create(ref, build) for ref, build in draft.missing.items())
+        for ref, build in draft.missing.items():
+            draft.actions.append(Create(ref, with_admission(draft, ref, build)))
         draft.confirm = True
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from msgspec import structs
 
 from muster.api.fields import Json
+from muster.api.kueue import Workload
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.reasons import Reason
@@ -94,7 +96,30 @@ class Draft:
 
     @property
     def is_suspended_by_user(self) -> bool:
-        return bool(self.job.policy.suspend)
+        """Kueue's own integration uses `suspend` itself, so there users deactivate the Workload."""
+        workload = self.workload
+        if workload and workload.is_deactivated:
+            return True
+        is_kueues = self.tracking.queued_by == "Kueue" or (workload and not workload.is_ours)
+        return bool(self.job.policy.suspend) and not is_kueues
+
+    @property
+    def is_under_way(self) -> bool:
+        """True from when the job may create pods, until it ends, is suspended or is evicted."""
+        is_idle = self.finished or self.phase is Phase.SUSPENDED
+        return self.status.start_time is not None and not is_idle
+
+    @property
+    def is_queued(self) -> bool:
+        return self.tracking.is_queued
+
+    @cached_property
+    def workload(self) -> Workload | None:
+        """The job's Workload in Kueue. If it has two for a moment, Kueue's own is the one."""
+        own = (
+            o for o in self.observed.objects.values() if isinstance(o, Workload) and self.owns(o)
+        )
+        return min(own, key=lambda each: (each.is_ours, each.holds("Finished")), default=None)
 
     @property
     def has_run(self) -> bool:
@@ -120,8 +145,7 @@ class Draft:
         return self.mode.outstanding()
 
     def live_pods(self) -> list[Pod]:
-        """The pods that may be running, or may yet start."""
-        return [pod for pod in self.pods if not pod.ended and not pod.force_deleted]
+        return [pod for pod in self.pods if pod.alive]
 
     def pods_being_stopped(self) -> list[Pod]:
         """The live pods that have been told to end, or that this plan tells to."""

@@ -11,6 +11,7 @@ from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.quotas import Quota, QuotaRefusal
 from muster.model.contenders import Rivals
+from muster.plan.kueue_answers import KueueAnswers
 
 LONGEST_PAUSE_SECONDS = 30
 
@@ -113,3 +114,5 @@ class Observed:
     """The jobs that wait for the same nodes. None unless the job waits, and all jobs are known."""
     is_next_in_turn: bool = False
     """True if the job's concurrency group has a free turn that no older job waits for."""
+    kueue: KueueAnswers = field(default_factory=KueueAnswers)
+    """The job's Workload is among its `objects`."""

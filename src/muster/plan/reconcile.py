@@ -21,6 +21,8 @@ from muster.plan.failures import (
 )
 from muster.plan.gates import concurrency, invalid_spec, run_after, suspension
 from muster.plan.gates.capacity import line, placement, yielding
+from muster.plan.kueue import eviction, integration, queued_by, upkeep
+from muster.plan.kueue_answers import UnansweredError
 from muster.plan.messages import clip
 from muster.plan.objects import (
     cleanup,
@@ -43,13 +45,20 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         return deletion.let_pods_go(job, observed, now)
     if not job.status.conditions and (due := restores.status_is_due_by(job.metadata, now)):
         return Plan(wake_time=due)
-    draft = Draft(job, observed, now)
+    try:
+        return _reconcile(Draft(job, observed, now))
+    except UnansweredError as unanswered:
+        return Plan(needs_kueue=unanswered.question)
+
+
+def _reconcile(draft: Draft) -> Plan[Status]:
     if not draft.finished:
         _acknowledge(draft)
     if takeover := restored_jobs.take_over(draft):
         return takeover
-    if observed.killing_events is None and results.need_killing_events(draft):
+    if draft.observed.killing_events is None and results.need_killing_events(draft):
         return Plan(needs_killing_events=True)
+    queued_by.decide(draft)
 
     # 1. Record what has happened. The first step that ends the job decides how it ends.
     for step in (
@@ -72,6 +81,8 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
         # all ended already can restart in this same reconcile.
         group_restart.restart_once_stopped,
         manual_restart.restart_if_asked,
+        # This comes after the restarts, which can make a job need quota that it has given back.
+        eviction.stop_unless_admitted,
         avoided_nodes.allow_again,
         deadlines.enforce,
         # These come after every step that can end an attempt, and with it the wait for nodes.
@@ -86,7 +97,8 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
 
     # 2. Stop the pods that should not run, and create whatever the gates let through.
     if not draft.finished:
-        if job.policy.suspend:
+        integration.hold_while_waiting(draft)
+        if draft.job.policy.suspend:
             suspension.suspend(draft)
         elif draft.phase is Phase.STOPPING:
             group_restart.stop_pods(draft)
@@ -94,6 +106,7 @@ def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status
     if draft.finished:
         cleanup.clean_up(draft)
     concurrency.give_turn_back(draft)
+    upkeep.update_workload(draft)
     lost_nodes.force_delete_pods(draft)
     ownership.update_metadata(draft)
     draft.actions += extra_objects.disownments(draft)

@@ -178,9 +178,7 @@ def queued(name, gates=None, **policy):
 
 
 def test_kueues_gate_opens_when_the_dependencies_hold(world):
-    ungated = world.submit(queued("ungated"))
     job = world.submit(queued("gated", "example.org/budget, muster.dev/run-after"))
-    assert ungated.state == ("Failed", "InvalidSpec")
     assert job.state == ("Suspended", "WaitingForDependency")
 
     end(world, world.submit(after("a")))

@@ -23,6 +23,7 @@ FIRE = {
     Transition.RESTART_ALL: lambda state: state.restart_all([], "why"),
     Transition.STOP_GROUP: lambda state: state.stop_group(CRASH, "why"),
     Transition.GROUP_STOPPED: lambda state: state.group_stopped([], "why"),
+    Transition.REQUEUE: lambda state: state.requeue([], "why"),
     Transition.SUSPEND: lambda state: state.suspend(),
     Transition.RESUME: lambda state: state.resume([]),
     Transition.SUCCEED: lambda state: state.succeed(Reason.COMPLETED, "why"),

@@ -35,11 +35,12 @@ from muster.plan.actions import (
     SaveLog,
     Stop,
     Update,
+    UpdateStatus,
 )
 from muster.plan.observed import CreateError, Ref
 
 # Creating or deleting an object of any other kind records an event only if it fails.
-_KINDS_WITH_SUCCESS_EVENTS = ("Pod", "Service", "PodGroup", "Job")
+_KINDS_WITH_SUCCESS_EVENTS = ("Pod", "Service", "PodGroup", "Workload", "Job")
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,9 @@ class Handlers:
             case Update(kind, target, fields):
                 metadata = fields.get("metadata", {}) | {"uid": target.uid}
                 await self._patch(kind, target, fields, metadata, "merge")
+            case UpdateStatus(kind, target, status):
+                body = {"metadata": _if_unchanged(target), "status": status}
+                await self._writes.patch(kind, target, body, "merge", "status")
             case AddMetadata(kind, target, additions):
                 await self._patch(kind, target, {}, additions | _if_unchanged(target))
                 if kind == "Pod" and "ownerReferences" in additions:

@@ -18,6 +18,7 @@ from muster.plan.actions import (
     SaveLog,
     Stop,
     Update,
+    UpdateStatus,
 )
 
 
@@ -41,7 +42,7 @@ def stage_of(action: Action) -> Stage:
     match action:
         case SaveLog():
             return Stage.SAVE_LOGS
-        case AddMetadata() | Update() | Stop() | Delete():
+        case AddMetadata() | Update() | UpdateStatus() | Stop() | Delete():
             return Stage.CHANGE_OBJECTS
         case RemoveFinalizer():
             return Stage.REMOVE_FINALIZERS

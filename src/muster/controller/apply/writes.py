@@ -32,11 +32,13 @@ class WriteThrough:
         response = await self.client.raw.create(self._resource(kind), namespace, body, query)
         self.cache.assume(kind, response)
 
-    async def patch(self, kind: str, target: Metadata, body: Json, style: PatchStyle) -> None:
+    async def patch(
+        self, kind: str, target: Metadata, body: Json, style: PatchStyle, subresource: str = ""
+    ) -> None:
         """Patch an object. It is not an error if the object has been deleted."""
         try:
             response = await self.client.raw.patch(
-                self._resource(kind), target.namespace, target.name, body, style=style
+                self._resource(kind), target.namespace, target.name, body, subresource, style
             )
         except ApiError as error:
             if not error.not_found:

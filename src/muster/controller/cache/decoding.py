@@ -2,6 +2,7 @@
 
 import msgspec
 
+from muster.api import kueue
 from muster.api.objects import Object, OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.controller.keys import key_of
@@ -13,9 +14,12 @@ LONGEST_ANNOTATION = 1024
 LABELLED = (PODS, SERVICES)
 """These carry Muster's labels, so a watch can select them. Other kinds are filtered on arrival."""
 
-_VIEWS: dict[str, type[Object]] = {"Pod": Pod, "Service": Object} | dict.fromkeys(
-    [*CUSTOM_RESOURCES, JOBS.kind], StoredJob
-)
+_VIEWS: dict[str, type[Object]] = {
+    "Pod": Pod,
+    "Service": Object,
+    kueue.WORKLOAD: kueue.Workload,
+    **dict.fromkeys([*CUSTOM_RESOURCES, JOBS.kind], StoredJob),
+}
 
 
 def decode_any(kind: str, raw: msgspec.Raw) -> Object:
@@ -39,7 +43,7 @@ def decode_owned(resource: Resource, raw: msgspec.Raw) -> Object | None:
     if resource in LABELLED:
         return _without_long_annotations(msgspec.json.decode(raw, type=_VIEWS[resource.kind]))
     if key_of(msgspec.json.decode(raw, type=Object)):
-        return msgspec.json.decode(raw, type=OwnedObject)
+        return decode_any(resource.kind, raw)
     return None
 
 

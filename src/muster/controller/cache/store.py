@@ -61,9 +61,9 @@ class Cache:
             on_change = partial(self._job_changed, kind.name)
             self.informers[kind.name] = self._watch(job_resource(kind), decode_job, on_change)
             for resource in owned_resources(kind, options.settings):
-                self.informers[resource.kind] = self._watch_owned(resource)
+                self.informers[resource.kind] = self.watch_owned(resource)
 
-    def _watch_owned(self, resource: Resource) -> Informer[Any]:
+    def watch_owned(self, resource: Resource) -> Informer[Any]:
         if resource == JOBS:
             on_change = partial(self._notify_listeners, JOBS.kind)
             return self._watch(JOBS, decode_without_spec, on_change, labels=labels.SCHEDULED_JOB)

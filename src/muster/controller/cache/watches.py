@@ -108,7 +108,7 @@ class Watches:
                 log.warning(f"skipping {kind.name}: {problem.advice}")
                 reported = problem
                 (self.forbidden.add if problem.forbidden else self.forbidden.discard)(kind.name)
-                _clear(self._cache.informers[kind.name])
+                self._cache.informers[kind.name].clear()
                 self._set_served(kind, False)
             await asyncio.sleep(REDISCOVER_SECONDS)
 
@@ -176,10 +176,3 @@ class Watches:
                 return answer
             failures += 1
             await asyncio.sleep(backoff(failures, first=0.8, most=RECONNECT_SECONDS))
-
-
-def _clear(informer: Informer[Any]) -> None:
-    """Drop all jobs: the watch on a removed kind can end before it reports every deletion."""
-    informer.synced.clear()
-    for metadata in [job.metadata for job in informer]:
-        informer.forget(metadata.namespace, metadata.name, metadata.uid)

@@ -27,6 +27,7 @@ from muster.controller.dependencies.resolver import DependencyResolver
 from muster.controller.keys import key_of
 from muster.controller.reconciler import ObjectKey
 from muster.controller.reconcilers.killing_events import KillingEventReader
+from muster.controller.reconcilers.kueue_reads import KueueReader
 from muster.controller.telemetry.metrics import Metrics
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
@@ -34,6 +35,7 @@ from muster.kube.resources import PODS
 from muster.model.job import Job
 from muster.model.reading import read_job
 from muster.plan.actions import DeleteJob, Plan
+from muster.plan.kueue_answers import KueueAnswers
 from muster.plan.observed import KillingEvents, Observed, Ref
 from muster.plan.reconcile import plan
 
@@ -55,6 +57,7 @@ class JobReconciler:
     killing_events: KillingEventReader
     concurrency: ConcurrencyIndex
     contenders: ContenderIndex
+    kueue: KueueReader
     name_locks: NameLocks = field(default_factory=NameLocks)
 
     async def reconcile(self, key: ObjectKey) -> datetime | None:
@@ -106,19 +109,22 @@ class JobReconciler:
             await self.concurrency.catch_up(job)
         dependencies = await self.dependencies.resolve(key, job) if job else {}
         observe = partial(self._observe, key, job, unwatched, dependencies)
-        observed = observe()
         is_in_line = job is not None and job.status.tracking.capacity_wait is not None
-        if not synced and (dependencies or observed.awaited or is_in_line):
-            self.cache.enqueue_when_jobs_synced(key)
-        decided = plan(job, observed, self.now())
-        if decided.needs_killing_events:
-            observed = observe(await self.killing_events.read(key.namespace))
+        events, answers, has_every_pod = None, KueueAnswers(), False
+        while True:
+            observed = observe(events, answers)
+            if not synced and (dependencies or observed.awaited or is_in_line):
+                self.cache.enqueue_when_jobs_synced(key)
             decided = plan(job, observed, self.now())
-        if job and decided.needs_every_pod:
-            await self._list_pods(job)
-            observed = observe(observed.killing_events)
-            decided = plan(job, observed, self.now())
-        return observed, decided
+            if decided.needs_killing_events:
+                events = await self.killing_events.read(key.namespace)
+            elif job and decided.needs_kueue:
+                answers = await self.kueue.answer(job, answers, decided.needs_kueue)
+            elif job and decided.needs_every_pod and not has_every_pod:
+                await self._list_pods(job)
+                has_every_pod = True
+            else:
+                return observed, decided
 
     async def _read_unverified(self, key: ObjectKey) -> dict[Ref, Object]:
         """Read each unverified name, and return the objects that no watch links to this job."""
@@ -146,7 +152,8 @@ class JobReconciler:
         job: Job[Any] | None,
         unwatched: dict[Ref, Object],
         dependencies: Mapping[Dependency, DependencyStatus | str],
-        events: KillingEvents | None = None,
+        events: KillingEvents | None,
+        answers: KueueAnswers,
     ) -> Observed:
         job_cache, pods, objects = self.cache.job_cache(key), [], {}
         for ref, found in (unwatched | job_cache.objects).items():
@@ -172,4 +179,5 @@ class JobReconciler:
             quotas=self.quotas.of(key.namespace),
             rivals=self.contenders.rivals_of(key) if self.cache.jobs_synced() else None,
             is_next_in_turn=job is not None and self.concurrency.is_next(key, job),
+            kueue=replace(answers, api_version=self.kueue.watch.api_version),
         )

@@ -1,6 +1,6 @@
 """One reconcile of a ScheduledJob: observe, plan, write the status, and carry out the actions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import structlog
@@ -14,6 +14,7 @@ from muster.controller.apply.writes import STRICT
 from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.run_jobs import RunJobIndex
 from muster.controller.cache.store import Cache
+from muster.controller.cache.workloads import served_version
 from muster.controller.clock import Clock
 from muster.controller.dependencies.resolver import DependencyResolver
 from muster.controller.reconciler import ObjectKey
@@ -23,6 +24,8 @@ from muster.kinds.scheduled.checks import SOME_TICK
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
 from muster.kube.client import Client
 from muster.kube.errors import ApiError
+from muster.model.kueue_gates import waits_for_other_jobs
+from muster.plan.actions import AnyStatus, CreateRunJob, Plan
 from muster.plan.observed import CreateError
 from muster.plan.schedule.observed import Observed
 from muster.plan.schedule.reconcile import plan
@@ -57,9 +60,10 @@ class ScheduleReconciler:
         if decided.confirm and served:
             await self.status_writer.confirm(key, stored)
             reads = RunReads(self.client, self.cache, self.run_jobs, key, self._kinds)
+            has_kueue = _creates_waiting_job(decided) and bool(await served_version(self.client))
             while True:
                 observed = self._observe(key, dry_run_error, reads.pods or [])
-                decided = plan(schedule, observed, self.now())
+                decided = plan(schedule, replace(observed, has_kueue=has_kueue), self.now())
                 if not (schedule and await reads.read_for(schedule, decided)):
                     break
 
@@ -111,3 +115,8 @@ class ScheduleReconciler:
                     ref, permanent = (kind, body["metadata"]["name"]), error.failed_validation
                     return CreateError(ref, str(error), self.now(), permanent=permanent)
         return None
+
+
+def _creates_waiting_job(decided: Plan[AnyStatus]) -> bool:
+    bodies = (action.body for action in decided.actions if isinstance(action, CreateRunJob))
+    return any(map(waits_for_other_jobs, bodies))

@@ -108,7 +108,6 @@ BATCH = Kind(
     container="",
     container_required=False,
     port=None,
-    known_to_kueue=False,
     rules=checks.rules,
     runtime=Runtime[Job[Spec]](
         addressable=lambda job: job.spec.indexed,

@@ -118,7 +118,6 @@ MPI = Kind(
     container="mpi",
     container_required=False,
     port=None,
-    known_to_kueue=False,
     extra_kinds=["ServiceAccount", "ConfigMap", "Role", "RoleBinding"],
     runtime=Runtime[Job[Spec]](
         passes_finalizers=False,

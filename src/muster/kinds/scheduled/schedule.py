@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from muster.api import labels
+from muster.api import kueue, labels
 from muster.api.conformance import conform, salvage
 from muster.api.dependencies import Dependency
 from muster.api.fields import Json
@@ -24,10 +24,12 @@ from muster.kinds.scheduled.spec import ScheduleStatus, Spec, Template
 from muster.model.environment import set_variables
 from muster.model.graph import dependents_first
 from muster.model.job import all_containers
-from muster.model.kueue_gates import gated
 from muster.model.reading import trial_name
 from muster.model.stored_status import unset_implausible
 from muster.model.variables import Env
+
+# A schedule has no pods to queue, so on a schedule these labels can only be meant for its jobs.
+_FOR_RUNS = (kueue.QUEUE, kueue.PRIORITY_CLASS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,15 +121,16 @@ class Schedule:
             if other := self.sibling(dependency):
                 place = {"name": other.name_in(run), "kind": other.kind}
                 spec["runPolicy"]["runAfter"][position] |= place
+        inherited = {key: text for key, text in self.metadata.labels.items() if key in _FOR_RUNS}
         metadata = {
             "name": step.name_in(run),
             "namespace": self.metadata.namespace,
-            "labels": theirs.get("labels", {}) | ours,
+            "labels": inherited | theirs.get("labels", {}) | ours,
             "annotations": theirs.get("annotations", {}),
         }
         head = {"apiVersion": API_VERSIONS[step.kind], "kind": step.kind}
         metadata = {field: value for field, value in metadata.items() if value}
-        return gated(head | {"metadata": metadata, "spec": spec})
+        return head | {"metadata": metadata, "spec": spec}
 
 
 def digest(text: str) -> str:

@@ -7,7 +7,6 @@ alone tell a new operator how many turns are taken.
 from muster.api.reasons import Reason
 from muster.plan.draft import Draft
 from muster.plan.gates.gate import Wait
-from muster.plan.state.phase import Phase
 
 
 def check(draft: Draft) -> Wait | None:
@@ -28,8 +27,7 @@ def take_turn(draft: Draft) -> None:
         tracking.turn = None
         return
     # A job that is put into a group while it runs is not stopped, but it counts.
-    is_running = draft.status.start_time and draft.phase is not Phase.SUSPENDED
-    tracking.turn = "Held" if is_running or draft.observed.is_next_in_turn else "Waiting"
+    tracking.turn = "Held" if draft.is_under_way or draft.observed.is_next_in_turn else "Waiting"
 
 
 def give_turn_back(draft: Draft) -> None:

@@ -2,6 +2,7 @@
 
 from muster.plan.draft import Draft
 from muster.plan.gates import (
+    admission,
     adoption,
     concurrency,
     create_errors,
@@ -10,6 +11,7 @@ from muster.plan.gates import (
     missing_objects,
     names,
     old_pods,
+    queue,
     quota,
     retry_delay,
     role_order,
@@ -23,9 +25,11 @@ from muster.plan.gates.gate import Gate, Stage, Wait
 GATES: list[tuple[Stage, Gate]] = [
     (Stage.ANY_CHANGE, run_after.check),
     (Stage.ANY_CHANGE, concurrency.check),
+    (Stage.ANY_CHANGE, queue.check_suspended_by_kueue),
     (Stage.ANY_CHANGE, suspension.check),
     (Stage.ANY_CHANGE, invalid_spec.check),
     (Stage.ANY_CHANGE, stopping.check),
+    (Stage.ANY_CHANGE, queue.check),
     (Stage.EXTRA_OBJECTS, adoption.check),
     (Stage.SERVICES, yielding.check),
     (Stage.SERVICES, missing_objects.check),
@@ -36,6 +40,7 @@ GATES: list[tuple[Stage, Gate]] = [
     (Stage.CREATE_CALLS, names.check),
     (Stage.CREATE_CALLS, create_errors.check),
     (Stage.CREATE_CALLS, quota.check),
+    (Stage.CREATE_CALLS, admission.check),
 ]
 
 

@@ -3,12 +3,9 @@
 Each dependency's result is copied into this job's status, where it outlives the dependency.
 """
 
-from muster.api import kueue
 from muster.api.dependencies import Dependency, DependencyStatus, status_of
 from muster.api.reasons import Reason
 from muster.model.graph import in_words
-from muster.model.kueue_gates import NEEDS_GATE, gates
-from muster.plan.actions import AnnotateJob
 from muster.plan.draft import Draft
 from muster.plan.gates.gate import Wait
 from muster.plan.messages import clip, some_of
@@ -28,15 +25,7 @@ def check(draft: Draft) -> Wait | None:
 
 
 def record_dependencies(draft: Draft) -> None:
-    if draft.awaits_dependencies:
-        _record(draft)
-    if not draft.finished and not draft.awaits_dependencies and _has_kueue_gate(draft):
-        _remove_kueue_gate(draft)
-
-
-def _record(draft: Draft) -> None:
-    if kueue.QUEUE in draft.job.metadata.labels and not _has_kueue_gate(draft):
-        draft.state.fail(Reason.INVALID_SPEC, NEEDS_GATE, warning=True)
+    if not draft.awaits_dependencies:
         return
     if draft.observed.cycle:
         message = clip(f"runAfter makes a cycle: {in_words(draft.observed.cycle)}")
@@ -88,12 +77,3 @@ def _fail(draft: Draft, cause: DependencyStatus) -> None:
     message = f"{cause} {fate}" + (f"; it began with {cause.origin}" if cause.origin else "")
     draft.record_event("DependencyFailed", message, warning=True)
     draft.state.fail(Reason.DEPENDENCY_FAILED, message)
-
-
-def _has_kueue_gate(draft: Draft) -> bool:
-    return kueue.OUR_GATE in gates(draft.job.metadata.annotations)
-
-
-def _remove_kueue_gate(draft: Draft) -> None:
-    others = [g for g in gates(draft.job.metadata.annotations) if g != kueue.OUR_GATE]
-    draft.actions.append(AnnotateJob({kueue.ADMISSION_GATES: ",".join(others) or None}))

@@ -3,7 +3,7 @@
 from muster.api.reasons import Reason
 from muster.plan.draft import Draft
 from muster.plan.gates.gate import Wait
-from muster.plan.objects import extra_objects, services
+from muster.plan.objects import scaling
 from muster.plan.state.phase import Phase
 
 
@@ -12,18 +12,14 @@ def check(draft: Draft) -> Wait | None:
         return None
     stopping = not all(map(draft.mode.keeps, draft.pods))
     outlook = "; waiting for its pods to stop" if stopping else ""
+    if draft.tracking.queued_by == "Muster" and not stopping:
+        outlook = ", and joins its queue only when it is resumed"
     return Wait(Reason.SUSPENDED, f"the job is suspended{outlook}", is_chosen=True)
 
 
 def suspend(draft: Draft) -> None:
     draft.state.suspend()
-    for member in draft.current_members():
-        draft.ledger.interrupt(member)
-    for pod in draft.pods:
-        draft.remove(pod)
-    services.keep_only(draft, ())
-    extra_objects.remove_active(draft)
-    extra_objects.narrow_roles(draft)
+    scaling.stop_everything(draft)
 
 
 def resume_if_asked(draft: Draft) -> None:

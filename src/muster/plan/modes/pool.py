@@ -75,8 +75,9 @@ class PoolMode(Mode):
         pod = member.pod
         if self.ledger.is_current(member):
             return True
-        leaving = pod.metadata.deleting and counting.replaces_terminating_pods(self.job)
-        return not (pod.ended or pod.force_deleted or leaving)
+        # A queued job has no quota for a replacement beside the pod that it replaces.
+        overlaps = counting.replaces_terminating_pods(self.job) and not self.tracking.is_queued
+        return pod.alive and not (pod.metadata.deleting and overlaps)
 
     def room_beside(self, occupants: Sequence[Member]) -> int:
         return self._width() - len(occupants)

@@ -54,6 +54,7 @@ def _stop_remaining_pods(draft: Draft) -> None:
         stop_all = reason in _PAST_A_LIMIT or bool(reason and job.policy.clean_pod_policy is None)
     else:
         stop_all = not counting.running_pods_succeed_with_job(job)
+    stop_all |= draft.is_queued  # The job's quota is about to go to another job.
     for member in draft.members:
         current = draft.ledger.is_current(member)
         if current:

@@ -13,7 +13,7 @@ from muster.model.replica import Replica
 from muster.model.runtime import ExtraObject
 from muster.plan.draft import Draft
 from muster.plan.modes.mode import Mode
-from muster.plan.objects.requests import total_requests
+from muster.plan.objects.requests import quantities_as_text, total_requests
 
 VOLCANO = "volcano"
 
@@ -65,11 +65,7 @@ def _minimums(mode: Mode, policy: SchedulingPolicy) -> Json:
     if policy.min_available is not None:
         size = min(size, policy.min_available)
     lead_first = sorted(roles, key=lambda role: role.name != job.lead)
-    # A PodGroup's CRD takes a quantity only as a whole number or a string.
-    given = policy.min_resources and {
-        name: str(amount) if isinstance(amount, float) else amount
-        for name, amount in policy.min_resources.items()
-    }
+    given = policy.min_resources and quantities_as_text(policy.min_resources)
     # A pod that is created only once the others run cannot be one that they wait for.
     latecomers = sum(role.count for role in roles if counts[role.starts_after or ""])
     return {

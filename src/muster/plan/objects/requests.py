@@ -17,15 +17,20 @@ def total_requests(roles: Iterable[JobRole], pods: int) -> dict[str, str]:
     for role in roles:
         taken = min(role.count, pods)
         pods -= taken
-        total = _add(total, {name: n * taken for name, n in _pod_requests(role.pod_spec).items()})
+        total = _add(total, {name: n * taken for name, n in pod_requests(role.pod_spec).items()})
     return {name: quantities.render(n, binary=_is_bytes(name)) for name, n in total.items() if n}
+
+
+def quantities_as_text(written: Json) -> Json:
+    """A CRD takes a quantity only as a whole number or a string, although a pod takes 0.5 too."""
+    return {name: str(n) if isinstance(n, float) else n for name, n in written.items()}
 
 
 def _is_bytes(resource: str) -> bool:
     return resource.startswith(("memory", "ephemeral-storage", "hugepages-"))
 
 
-def _pod_requests(spec: Json) -> Amounts:
+def pod_requests(spec: Json) -> Amounts:
     whole = spec.get("resources", {})
     requests = _amounts(whole.get("limits")) | _peak(spec) | _amounts(whole.get("requests"))
     return _add(requests, _amounts(spec.get("overhead")))

@@ -3,7 +3,7 @@
 from muster.plan.draft import Draft
 from muster.plan.failures import lost_ranks
 from muster.plan.messages import some_of
-from muster.plan.objects import services
+from muster.plan.objects import extra_objects, services
 from muster.plan.state.phase import Phase
 
 
@@ -66,6 +66,17 @@ def remove_obsolete_pods(draft: Draft) -> None:
             draft.stop(member.pod)
         else:
             draft.remove(member.pod)
+
+
+def stop_everything(draft: Draft) -> None:
+    """Leave the job with nothing that runs or holds resources, at no charge."""
+    for member in draft.current_members():
+        draft.ledger.interrupt(member)
+    for pod in draft.pods:
+        draft.remove(pod)
+    services.keep_only(draft, ())
+    extra_objects.remove_active(draft)
+    extra_objects.narrow_roles(draft)
 
 
 def release_all_pods(draft: Draft) -> None:

@@ -49,3 +49,5 @@ class Observed:
     unready_nodes: UnreadyNodes = field(default_factory=dict)
     default_policy: RunPolicy | None = None
     """The operator's default run policy, which the schedule's jobs get too."""
+    has_kueue: bool = False
+    """True if the cluster has Kueue. It is looked up for a plan that creates a job which waits."""

@@ -42,8 +42,7 @@ def _live_pods(draft: Draft) -> list[Pod]:
         # left a pod running for good if it has removed the finalizer without stopping the pod.
         left = (owner := pod.metadata.controller) is not None and owner.uid in finished
         left = left and not pod.tracked
-        alive = not pod.ended and not pod.force_deleted
-        return alive and (pod.metadata.deleting or pod.stopping or not left)
+        return pod.alive and (pod.metadata.deleting or pod.stopping or not left)
 
     return list(filter(must_end_first, draft.observed.pods))
 

@@ -12,6 +12,7 @@ from muster.api.reasons import Reason
 from muster.kinds.scheduled.schedule import Step, layout_of
 from muster.kinds.scheduled.spec import SCHEDULED, Run
 from muster.model.graph import dependents_first
+from muster.model.kueue_gates import gated
 from muster.plan.actions import CreateRunJob, RemoveRunJobFinalizer
 from muster.plan.messages import clip
 from muster.plan.objects.metadata import owner_reference
@@ -102,7 +103,7 @@ def _missing(draft: Draft, run: Run) -> list[Step]:
 def _body(draft: Draft, run: Run, step: Step) -> Json:
     owner = owner_reference(SCHEDULED, draft.schedule.metadata)
     ownership = {"ownerReferences": [owner], "finalizers": [labels.FINALIZER]}
-    body = draft.schedule.job(step, run.name, run.time)
+    body = gated(draft.schedule.job(step, run.name, run.time), draft.observed.has_kueue)
     return body | {"metadata": body["metadata"] | ownership}
 
 

@@ -8,7 +8,7 @@ from muster.api.status import Status
 
 class Phase(StrEnum):
     PENDING = "Pending"
-    """The job's leading replica has yet to run, or the job is short of nodes."""
+    """The job's leading replica has yet to run, or the job is waiting for quota or for nodes."""
     RUNNING = "Running"
     STOPPING = "Stopping"
     """A failure has ended the attempt, and its other pods are being stopped."""

@@ -32,6 +32,8 @@ class Transition(Enum):
     """A failure in Group scope, or a stall, ends the attempt."""
     GROUP_STOPPED = auto()
     """Every pod of the attempt has reported how it ended, and the job may be retried."""
+    REQUEUE = auto()
+    """The job has lost its admission in Kueue. All replicas get new pods, at no charge."""
     SUSPEND = auto()
     RESUME = auto()
     SUCCEED = auto()
@@ -49,6 +51,7 @@ _ACTIVE = _UNFINISHED | {
     Transition.RETRY: Phase.RESTARTING,
     Transition.RESTART_ALL: Phase.RESTARTING,
     Transition.STOP_GROUP: Phase.STOPPING,
+    Transition.REQUEUE: Phase.PENDING,
 }
 TRANSITIONS: dict[Phase, dict[Transition, Phase]] = {
     Phase.PENDING: _ACTIVE,
@@ -96,10 +99,7 @@ class StateMachine:
         self._status.tracking.restart_cause = ""
 
     def wait_for_nodes(self) -> None:
-        message = "the job is waiting for nodes"
-        self._apply(Transition.WAIT_FOR_NODES, message)
-        self._conditions.remove("Restarting")
-        self._conditions.set_false("Running", "WaitingForNodes", message)
+        self._apply(Transition.WAIT_FOR_NODES, "the job is waiting for nodes")
 
     def retry(self, message: str) -> None:
         self._apply(Transition.RETRY, message)
@@ -108,11 +108,15 @@ class StateMachine:
     def restart_all(self, members: Iterable[Member], message: str) -> None:
         self._apply(Transition.RESTART_ALL, message)
         self._status.tracking.restart_cause = message
-        members = list(members)
-        for member in list(filter(self._ledger.is_current, members)):
-            self._ledger.interrupt(member)
-        self._start_next_attempt(members)
+        self._interrupt_attempt(members)
         self._events.append(Event("GroupRestarted", message))
+
+    def requeue(self, members: Iterable[Member], message: str) -> None:
+        """As after a suspension, the deadlines start again when the job does."""
+        self._apply(Transition.REQUEUE, message)
+        self._interrupt_attempt(members)
+        self._reset_clocks()
+        self._events.append(Event("Requeued", message))
 
     def stop_group(self, cause: Failure, message: str) -> None:
         self._apply(Transition.STOP_GROUP, message)
@@ -135,7 +139,7 @@ class StateMachine:
         self._record_event("Resumed", _RESUMED)
         if self._status.start_time:
             self._start_next_attempt(members)
-        self._status.start_time = self._status.tracking.retry_time = None
+        self._reset_clocks()
 
     def succeed(self, reason: Reason, message: str) -> None:
         self._finish(Transition.SUCCEED, reason, message, warning=False)
@@ -164,7 +168,10 @@ class StateMachine:
         conditions, phase = self._conditions, TRANSITIONS[phase_of(self._status)][transition]
         match phase:
             case Phase.PENDING:
+                conditions.remove("Restarting")
                 conditions.set_false("Suspended", "Resumed", message)
+                change = "Queued" if transition is Transition.REQUEUE else "WaitingForNodes"
+                conditions.set_false("Running", change, message)
             case Phase.RUNNING:
                 conditions.set_true("Running", message)
             case Phase.STOPPING | Phase.RESTARTING:
@@ -182,6 +189,15 @@ class StateMachine:
             case _:
                 assert_never(phase)
         return phase
+
+    def _reset_clocks(self) -> None:
+        self._status.start_time = self._status.tracking.retry_time = None
+
+    def _interrupt_attempt(self, members: Iterable[Member]) -> None:
+        members = list(members)
+        for member in list(filter(self._ledger.is_current, members)):
+            self._ledger.interrupt(member)
+        self._start_next_attempt(members)
 
     def _start_next_attempt(self, members: Iterable[Member]) -> None:
         tracking = self._status.tracking

@@ -38,7 +38,7 @@ def _pod_counts(draft: Draft) -> PodCounts:
     phase, wanted, current = draft.phase, Indexes.below(role.count), draft.current_members()
     pods = [] if phase.finished or phase is Phase.STOPPING else [each.pod for each in current]
     active = [pod for pod in pods if not pod.ended and not pod.metadata.deleting]
-    alive = [pod for pod in draft.pods if not pod.ended and not pod.force_deleted]
+    alive = [pod for pod in draft.pods if pod.alive]
     return PodCounts(
         active=len(active),
         ready=sum(pod.ready for pod in active),

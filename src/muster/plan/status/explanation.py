@@ -10,6 +10,7 @@ from muster.plan.failures.blame import blame
 from muster.plan.gates.capacity import line
 from muster.plan.gates.gate import Stage
 from muster.plan.gates.order import waits_at
+from muster.plan.kueue import explanation as kueue
 from muster.plan.messages import clip, describe, some_of
 from muster.plan.modes.roster import Roster
 from muster.plan.objects import scaling
@@ -24,6 +25,7 @@ def explain(draft: Draft) -> None:
     reason, message = (
         _node_not_ready(draft)
         or _waiting(draft)
+        or _queued_one_by_one(draft)
         or stuck_pods.explain(draft)
         or _starting(draft)
         or _sidecars(draft)
@@ -37,9 +39,8 @@ def explain(draft: Draft) -> None:
         draft.record_event(draft.waiting_event, message, warning=True)
     if reason != status.reason and reason not in WITHOUT_EVENT:
         draft.record_event(reason, clip(message), warning=reason not in NORMAL_WAITS)
-    warnings = filter(
-        None, [line.explain(draft), scaling.explain(draft), avoided_nodes.explain(draft)]
-    )
+    sources = line.explain, scaling.explain, avoided_nodes.explain, kueue.warning
+    warnings = (text for source in sources if (text := source(draft)) and text not in message)
     status.reason, status.message = reason, clip("; ".join([message, *warnings]))
 
 
@@ -53,6 +54,11 @@ def _waiting(draft: Draft) -> Explanation | None:
     if draft.awaits_dependencies or draft.phase is Phase.SUSPENDED:
         return draft.waiting
     return draft.unreadable or draft.waiting
+
+
+def _queued_one_by_one(draft: Draft) -> Explanation | None:
+    message = kueue.queued_one_by_one(draft)
+    return (Reason.QUEUED, message) if message and draft.mode.unstarted() else None
 
 
 def _starting(draft: Draft) -> Explanation | None:
