@@ -14,8 +14,15 @@ from muster.plan.draft import Draft
 from muster.plan.kueue import pod_sets
 from muster.plan.state.members import Member
 
-# After an eviction for any other reason, Kueue itself says when the Workload is back in its queue.
-_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")
+# After these evictions, Kueue itself turns the condition `Requeued` true when the time has come.
+# A Workload whose condition is false for any other reason would never be admitted again.
+_REQUEUED_BY_KUEUE = (
+    "AdmissionCheck",
+    "ClusterQueueStopped",
+    "Deactivated",
+    "LocalQueueStopped",
+    "PodsReadyTimeout",
+)
 
 
 class _Condition(NamedTuple):
@@ -51,11 +58,11 @@ def finished(draft: Draft, workload: Workload) -> Json:
 def without_quota(draft: Draft, workload: Workload) -> Json:
     """An evicted Workload keeps its quota until its owner writes this."""
     evicted = workload.condition("Evicted")
-    reason, message = evicted.get("reason", ""), evicted.get("message", "")
+    reason, message = evicted.get("reason", "").partition("DueTo")[0], evicted.get("message", "")
     conditions = (
         _Condition("QuotaReserved", False, "Pending", message),
         _Condition("Admitted", False, "NoReservation", "the job's pods have stopped"),
-        _Condition("Requeued", reason in _REQUEUED_AT_ONCE, reason, message),
+        _Condition("Requeued", reason not in _REQUEUED_BY_KUEUE, reason, message),
         _Condition("PodsReady", False, "WaitForStart", "the job has no pods"),
     )
     return {
