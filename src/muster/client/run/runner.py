@@ -12,6 +12,7 @@ import msgspec
 from muster.api import labels
 from muster.api.pods import UNFINISHED, Pod
 from muster.api.reasons import Reason
+from muster.api.status import Status
 from muster.client.logs.follower import Follower, Result, Update, open_watches
 from muster.client.manifests import Manifest
 from muster.client.submit.submission import submit
@@ -29,6 +30,8 @@ STUCK_REASONS = (
 )
 PERMANENT_REASON = "CreateContainerError"
 STUCK_AFTER_SECONDS = 5
+# Each job that waits for room gets a try: the others yield, their pods stop, and it has a minute.
+TRY_SECONDS = 100
 POLL_SECONDS = 0.5
 
 
@@ -80,7 +83,9 @@ def _without_cleanup(manifest: Manifest) -> Manifest:
 
 async def _until_ended_or_stuck(follower: Follower) -> None:
     last_progress = time.monotonic()
-    while reasons := {status.reason for status in follower.unfinished()}:
+    while statuses := follower.unfinished():
+        rivals = _rivals(statuses)
+        reasons = {"Unschedulable" if each in rivals else each.reason for each in statuses}
         # A job that waits for others is as stuck as they are.
         reasons = reasons - {Reason.WAITING_FOR_DEPENDENCY} or reasons
         if reasons == {PERMANENT_REASON}:
@@ -88,10 +93,18 @@ async def _until_ended_or_stuck(follower: Follower) -> None:
         if reasons - {*STUCK_REASONS, PERMANENT_REASON}:
             await follower.activity()
             last_progress = time.monotonic()
-        elif time.monotonic() - last_progress < STUCK_AFTER_SECONDS:
+        elif time.monotonic() - last_progress < STUCK_AFTER_SECONDS + len(rivals) * TRY_SECONDS:
             await follower.activity(within=POLL_SECONDS)
         else:
             return
+
+
+def _rivals(statuses: Sequence[Status]) -> list[Status]:
+    """The jobs that wait for room, if they may get it by yielding to one another."""
+    waits = [wait for each in statuses if (wait := each.tracking.capacity_wait)]
+    if len(waits) < 2 or not any(wait.may_yield for wait in waits):
+        return []
+    return [each for each in statuses if each.tracking.capacity_wait]
 
 
 async def _until_all_are_stopping(client: Client) -> None:
