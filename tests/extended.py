@@ -36,6 +36,7 @@ BY_NAME = {
     "test_logs_never_fill_the_disk_and_the_cluster_outlives_whatever_does",
     "test_missing_permissions_and_an_old_crd_and_the_chosen_kinds",
     "test_muster_and_the_job_controller_agree",
+    "test_muster_run_lets_three_jobs_that_arrive_together_run_in_turn",
     "test_new_keys_lock_out_a_leaked_kubeconfig_and_keep_the_objects",
     "test_nodes_are_watched_once_that_is_allowed",
     "test_one_namespace_as_its_admin_and_as_a_user_with_few_rights",

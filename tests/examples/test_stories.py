@@ -9,6 +9,7 @@ from muster.kube import kubeconfig
 from muster.local.cluster import temporary_cluster
 from tests.support.command import script
 from tests.support.jobs import pytorch_job, tf_job
+from tests.support.ranks import ran_in_turn, run_from_deadlock, share_of_a_node
 from tests.support.real import Api
 from tests.support.waiting import eventually
 
@@ -16,7 +17,7 @@ from tests.support.waiting import eventually
 @pytest.fixture(scope="module")
 def plane(background):
     stack = AsyncExitStack()
-    starting = temporary_cluster(cluster_setup({"TFJob", "PyTorchJob"}))
+    starting = temporary_cluster(cluster_setup({"TFJob", "PyTorchJob", "JAXJob"}))
     yield background(stack.enter_async_context(starting))
     background(stack.aclose())
 
@@ -175,3 +176,14 @@ def test_a_collector_that_reports_within_its_grace_is_not_cut_off(api, tmp_path)
     go.touch()
     assert final_status(api, job)["reason"] == "Completed"
     assert log(api, "j-worker-0", "collector") == "reported\n"
+
+
+def test_three_jobs_that_each_hold_part_of_the_node_run_in_turn(api):
+    """On two cores, each pod asks for 600m."""
+    jobs = run_from_deadlock(api, share_of_a_node(api, 0.3))
+
+    for job in jobs:
+        assert job.state == ("Succeeded", "Completed")
+        assert (job.status.retries, job.status.disruptions) == (0, 0)
+    assert ran_in_turn(log(api, f"{job.name}-worker-0", "jax").splitlines() for job in jobs)
+    assert any(job.status.tracking.roles["worker"].incarnations for job in jobs), "none yielded"
