@@ -26,7 +26,7 @@ async def run_trial(args: argparse.Namespace, name: str, contender: str, width: 
     patience = SMALL_PATIENCE_SECONDS if args.small else PATIENCE_SECONDS
     size = work.small_size if args.small else work.size
     for _ in range(TRIES):
-        async with fresh_testbed(patience, args.baseline) as testbed:
+        async with fresh_testbed(patience, args.baseline, work.needs_node) as testbed:
             figures = await work.do(Trial(testbed, contender, width), size)
         shown = ", ".join(f"{figure} {value:.3g}" for figure, value in figures.items())
         print(f"{name}, {contender}: {shown}", file=sys.stderr, flush=True)

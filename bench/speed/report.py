@@ -11,7 +11,7 @@ Samples = dict[tuple[str, str, str], list[float]]
 """One value for each round, keyed by work, figure and contender."""
 
 _SECONDS = ("seconds", "small", "cpu", "renewal", "deletions", "ticks")
-_UNITS = dict.fromkeys(_SECONDS, " s") | {"memory": " MiB", "writes": "", "calls": ""}
+_UNITS = dict.fromkeys(_SECONDS, " s") | {"memory": " MiB", "writes": "", "calls": "", "pods": ""}
 
 
 @dataclass(frozen=True)

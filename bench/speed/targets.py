@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from bench.speed import neighbours, work
+from bench.speed import neighbours, sharing, work
 from bench.speed.work import Figures, Trial
 
 
@@ -18,6 +18,7 @@ class Work:
     is_long: bool = False
     is_portable: bool = True
     """False if the work uses fields or kinds that only Muster has, so that peers skip it."""
+    needs_node: bool = False
 
 
 WORK = {
@@ -35,6 +36,7 @@ WORK = {
     "oversized": Work(neighbours.oversized, 100_000, 100, is_long=True, is_portable=False),
     "hung-logs": Work(neighbours.hung_logs, 100, 1, is_long=True, is_portable=False),
     "crowded": Work(neighbours.crowded, 2000, 20, is_long=True, is_portable=False),
+    "yielding": Work(sharing.yielding, 20, 2, is_long=True, is_portable=False, needs_node=True),
 }
 
 
@@ -162,4 +164,11 @@ ROWS = [
         "crowded: ticks alone",
         1.5,
     ),
+    Row(
+        "20 jobs of over half the cluster: time, to one by one",
+        "yielding: seconds",
+        "yielding: seconds alone",
+        1.3,
+    ),
+    Row("... pods created for each job of three", "yielding: pods", "", None),
 ]

@@ -23,6 +23,7 @@ from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kube import kubeconfig
 from muster.kube.client import Client
 from muster.kube.resources import CONFIG_MAPS, CRDS, JOBS, PODS, SERVICES, Resource
+from muster.local.assembly import Cluster, Setup, assemble
 from muster.local.control_plane import ControlPlane, control_plane
 from muster.local.control_plane.commands import ControlPlaneCommands
 from muster.local.processes.process import TETHER
@@ -43,7 +44,7 @@ _REQUESTS = re.compile(
 
 @dataclass
 class Testbed:
-    plane: ControlPlane
+    plane: ControlPlane | Cluster
     client: Client
     patience_seconds: float
     baseline: Path | None
@@ -119,6 +120,9 @@ class Testbed:
         reads = await self._requests("GET")
         return (await self.writes()).total() + sum(reads[r.plural] for r in RESOURCES.values())
 
+    async def creations(self, resource: Resource) -> int:
+        return (await self._requests("POST"))[resource.plural]
+
     async def _requests(self, *verbs: str) -> Counter[str]:
         counts = Counter[str]()
         text = (await self.client.transport.request("GET", "/metrics")).decode()
@@ -193,11 +197,16 @@ async def at_once(calls: Iterable[Callable[[], Awaitable[object]]], width: int) 
 
 
 @asynccontextmanager
-async def fresh_testbed(patience_seconds: float, baseline: Path | None) -> AsyncIterator[Testbed]:
+async def fresh_testbed(
+    patience_seconds: float, baseline: Path | None, with_node: bool = False
+) -> AsyncIterator[Testbed]:
+    """`with_node` adds the scheduler and the local node, so that pods really run."""
     definitions = [(CRDS, body) for body in crds()]
     with tempfile.TemporaryDirectory() as folder:
         async with (
-            control_plane(
+            assemble(Path(folder), Setup(definitions), durable=False)
+            if with_node
+            else control_plane(
                 Path(folder), scheduler=False, controllers=(), objects=definitions
             ) as plane,
             Client(kubeconfig.load(plane.kubeconfig), in_flight=128) as client,
