@@ -38,10 +38,15 @@ def unplaced_members(draft: Draft) -> list[Member]:
     return [each for each in unplaced if draft.ledger.is_current(each) and not each.pod.ended]
 
 
+def run_once_members(draft: Draft) -> list[Member]:
+    """The pods whose command the user does not want run twice."""
+    roles = draft.job.populated_roles
+    never = {role.name for role in roles if role.restart_policy == "Never" and not role.idle}
+    return [each for each in draft.current_members() if each.role in never]
+
+
 def may_yield(draft: Draft) -> bool:
     """False once the ranks may have met, or a replica has done what it would not do again."""
     if draft.tracking.placed or draft.mode.has_recorded_work():
         return False
-    roles = draft.job.populated_roles
-    run_once = (role.name for role in roles if role.restart_policy == "Never" and not role.idle)
-    return not any(map(draft.ledger.started, run_once))
+    return not any(map(draft.ledger.had_started, run_once_members(draft)))

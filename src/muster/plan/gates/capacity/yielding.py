@@ -4,6 +4,9 @@ The scheduler may place the job's last pod at any moment, and the cache may not 
 the pods without a node are deleted first, each on condition that it has not changed. A pod that is
 being deleted is never given a node. If the job is still short of nodes after that, it cannot get
 them any more, and its other pods can go.
+
+A command can start unseen in the same way, so the pods of a `Never` role are deleted on that
+condition too. The rest are made obsolete first, or the end of one could make its peers fail.
 """
 
 from muster.api.reasons import Reason
@@ -12,6 +15,7 @@ from muster.plan.draft import Draft
 from muster.plan.failures import deadlines
 from muster.plan.gates.capacity import line, placement
 from muster.plan.gates.gate import Wait
+from muster.plan.state.members import Member
 from muster.plan.times import after
 
 DEFAULT_TIMEOUT_SECONDS = 10
@@ -29,8 +33,10 @@ def check(draft: Draft) -> Wait | None:
 
 
 def mark_withdrawn_pods(draft: Draft) -> None:
-    """Mark the pods without a node that we have deleted as obsolete, so that none is a failure."""
-    for member in placement.unplaced_members(draft) if draft.tracking.has_yielded else ():
+    """Mark the pods that `_withdraw` has deleted as obsolete, so that none of them is a failure."""
+    if not draft.tracking.has_yielded:
+        return
+    for member in (*placement.unplaced_members(draft), *placement.run_once_members(draft)):
         if member.pod.metadata.deleting:
             draft.ledger.mark_obsolete(member)
 
@@ -44,20 +50,26 @@ def yield_or_come_back(draft: Draft) -> None:
             return
         wait.yield_time = draft.stamp
         draft.state.wait_for_nodes()
-        draft.needs_every_pod = True
 
+    members = draft.current_members()
+    draft.needs_every_pod |= bool(members)
     if unplaced := placement.unplaced_members(draft):
-        draft.actions += (Delete("Pod", each.pod.metadata, if_unchanged=True) for each in unplaced)
-        draft.confirm = True
+        _withdraw(draft, unplaced)
     elif not wait.may_yield:  # The last pod was placed just in time, or a command has started.
         deadlines.end_pause(draft)
-    elif placed := draft.current_members():
-        for member in placed:
-            draft.ledger.mark_obsolete(member)
+    elif run_once := placement.run_once_members(draft):
+        _withdraw(draft, run_once)
+    else:
         draft.tracking.whole = False
-        draft.needs_every_pod = True
-    elif rivals and not rivals.ahead and not draft.live_pods():
-        deadlines.end_pause(draft)
+        for member in members:
+            draft.ledger.mark_obsolete(member)
+        if rivals and not rivals.ahead and not draft.live_pods():
+            deadlines.end_pause(draft)
+
+
+def _withdraw(draft: Draft, members: list[Member]) -> None:
+    draft.actions += (Delete("Pod", each.pod.metadata, if_unchanged=True) for each in members)
+    draft.confirm = True
 
 
 def _has_held_nodes_in_vain(draft: Draft) -> bool:
