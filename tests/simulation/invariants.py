@@ -36,6 +36,8 @@ class PodRecord:
     """The failures after which the kubelet was to restart the container in place."""
     completed: bool = False
     """True if the pod exited 0 before anyone told it to stop."""
+    given_back: bool = False
+    """True if the pod's job has yielded, so that a new pod for its rank is no retry."""
 
 
 @dataclass
@@ -194,13 +196,14 @@ class Auditor:
         done = [each for each in earlier if each.completed and not each.struck]
         done = [each for each in done if _attempt(each) == _attempt(pod)]
         require(job.together or not done, "result lost", f"{name} has succeeded before")
+        tries = [each for each in [*job.pods, pod] if not each.given_back]
         if job.together:
-            again = max(Counter(each.rank for each in [*job.pods, pod]).values()) - 1
+            again = max(Counter(each.rank for each in tries).values()) - 1
         else:
             # Only the loss of a rank makes all the others run again.
             attempt, lost = int(_attempt(pod) or 0), job.status.get("disruptions", 0)
             require(attempt <= lost, "result lost", f"{name}: attempt {attempt}")
-            pods = Counter((each.rank, _attempt(each)) for each in [*job.pods, pod])
+            pods = Counter((each.rank, _attempt(each)) for each in tries)
             again = pods.total() - len(pods)
         require(again <= job.counted, "retry not counted", f"{name}: {job.counted} of {again}")
 

@@ -42,16 +42,16 @@ class Story:
 
 
 class Simulation:
-    def __init__(self, story, log):
+    def __init__(self, story, log, nodes=Nodes, auditor=Auditor):
         self.log, self.exceptions = log, []
         self.story = story
         self.timeline = Timeline(story.seed)
         self.timeline.set_exception_handler(lambda _, context: self.exceptions.append(context))
         self.store = Store("sim", self.timeline.now, self.timeline.time)
         self.store.listeners.append(self._collect_garbage_soon)
-        self.nodes = Nodes(self.timeline, self.store)
+        self.nodes = nodes(self.timeline, self.store)
         jumps = sum(each[2] for each in story.steps if each[1] == "jump_clocks")
-        self.auditor = Auditor(events_expire=jumps >= EVENT_LIFETIME.total_seconds())
+        self.auditor = auditor(events_expire=jumps >= EVENT_LIFETIME.total_seconds())
         templates = (job for each in story.manifests for job in _templates(each))
         self.kinds = tuple(sorted({each["kind"] for each in [*story.manifests, *templates]}))
         self.operators = None
@@ -111,10 +111,10 @@ class Simulation:
             require(few, "endless requests", f"the latest write is {self.operators.last_write}")
 
 
-def simulate(story):
+def simulate(story, simulation=Simulation):
     """Raises `BrokenInvariantError`, with the store's history in a note."""
     with structlog.testing.capture_logs([structlog.processors.format_exc_info]) as log:
-        sim = Simulation(story, log)
+        sim = simulation(story, log)
         with (
             mock.patch("time.monotonic", sim.timeline.time),
             mock.patch("random.uniform", lambda low, high: low),

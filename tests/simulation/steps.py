@@ -21,6 +21,11 @@ def fail_reads(sim, count):
     sim.operators.failing_reads = count
 
 
+def disturb_writes(sim, *faults):
+    """The next writes meet these faults. None stands for one that goes well."""
+    sim.operators.faults.extendleft(reversed(faults))
+
+
 def jump_clocks(sim, seconds):
     sim.timeline.jumped += seconds
 

@@ -172,14 +172,14 @@ meddling = [
 ]
 
 
-def stories(wild):
+def stories(wild, manifests=None):
     # `st.one_of` would drop the repeats that make a step likelier.
     steps = st.sampled_from(disturbances + meddling * wild).flatmap(lambda chosen: chosen)
     faults = st.tuples(one_of(0, 1, 2, 3, 5, 8, 13, 21), one_of(*FAULTS))
     takeover = st.tuples(one_of(12, 7, 20), one_of("crash"), one_of(0.5), one_of(False))
     return st.builds(
         Story,
-        chains(wild) | schedules(wild),
+        chains(wild) | schedules(wild) if manifests is None else manifests,
         st.builds(lambda first, last: [*first, last], _few_or_many(steps), takeover),
         _few_or_many(faults),
         st.tuples(_delays(0, 0, 0, 0, 0.5, 3, 10), *[_delays(0, 10, 25, 3)] * 3),
