@@ -11,6 +11,6 @@ def test_three_jobs_that_each_hold_one_node_run_in_turn(cluster):
     for job in jobs:
         assert job.state == ("Succeeded", "Completed")
         assert (job.status.retries, job.status.disruptions) == (0, 0)
-        assert {job.node_of(name).name for name in job.pods()} == NODES.keys()
-    assert ran_in_turn(job.log("worker-0").splitlines() for job in jobs)
+        assert {pod["spec"]["nodeName"] for pod in job.owned("Pod").values()} == NODES.keys()
+    assert ran_in_turn(cluster.log(job.pod("worker-0")).splitlines() for job in jobs)
     assert any(job.status.tracking.roles["worker"].incarnations for job in jobs), "none yielded"
