@@ -88,10 +88,6 @@ def test_a_file_and_the_api_server_refuse_the_same_field(api, body, field):
 @pytest.mark.parametrize(
     ("body", "field"),
     [
-        (
-            batch_job(metadata={"labels": {"kueue.x-k8s.io/queue-name": "q"}}),
-            "metadata.labels.kueue.x-k8s.io/queue-name",
-        ),
         (indexed_job("a.b"), "metadata.name"),
         (
             indexed_job(completions=3, successPolicy={"rules": [{"succeededIndexes": "1-3"}]}),

@@ -462,8 +462,8 @@ def test_a_bad_edit_does_not_end_a_half_done_job_for_good(paper):
     job = started(paper, indexed_job(completions=100))
     finish(paper, job, "0")
     job.edit(suspend=True)
-    paper.patch(job.kind, job.name, {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q"}}})
-    paper.settle()
+    job.edit(successPolicy={"rules": [{"succeededIndexes": "500"}]})
+    assert "succeededIndexes" in job.event("InvalidSpec")[0].message
     assert job.status.ending is None
 
 

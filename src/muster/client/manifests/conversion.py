@@ -6,6 +6,7 @@ from muster.api.policy import MovablePolicy
 from muster.api.problems import Problem
 from muster.client.manifests.hooks import as_hook
 from muster.client.manifests.manifest import Manifest
+from muster.client.manifests.queues import drop_kueues_suspension
 from muster.model.kind import Kind
 from muster.model.versions import Upgrade
 
@@ -51,6 +52,7 @@ def replace_predecessor(manifest: Manifest) -> list[Problem]:
         manifest.body["spec"], manifest.origin = upgraded.spec, upgraded.origin
         for note in upgraded.notes:
             manifest.warn(note.path, note.complaint)
+        drop_kueues_suspension(manifest)
     # Nothing waits for a CronJob either, so a schedule is as good a hook as it was.
     return as_hook(manifest.body, kind.name) if manifest.is_job else []
 

@@ -12,6 +12,7 @@ from muster.api.settings import Settings
 from muster.client.manifests.conversion import upgrade, warn_of_old_defaults
 from muster.client.manifests.hooks import as_hook
 from muster.client.manifests.manifest import Manifest
+from muster.client.manifests.queues import queue_notices
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import Schedule, read_schedule_manifest
@@ -42,7 +43,7 @@ def check_job(manifest: Manifest, kind: Kind[Any], found: list[Problem]) -> list
     job = replace(read_manifest(kind, {"metadata": {}} | body, Settings()), unreadable=known)
     problems = validation.problems(job)[len(known) :]
     if not known and not problems:
-        manifest.warnings += _warnings(manifest, (), notices(job))
+        manifest.warnings += _warnings(manifest, (), [*notices(job), *queue_notices(job)])
         manifest.warnings += map(manifest.locate, as_hook(body, kind.name))
         if manifest.outdated and kind.roles_field:
             warn_of_old_defaults(manifest, kind)
@@ -66,7 +67,7 @@ def _warnings_of_templates(manifest: Manifest, schedule: Schedule) -> Iterator[s
         if kind := KINDS.get(step.kind):
             body = schedule.job(step, schedule.run_at(checks.SOME_TICK), checks.SOME_TICK)
             job = read_manifest(kind, body, Settings())
-            yield from _warnings(manifest, step.path, notices(job))
+            yield from _warnings(manifest, step.path, [*notices(job), *queue_notices(job)])
 
 
 def _warnings(manifest: Manifest, path: Path, found: Iterable[Notice]) -> list[str]:

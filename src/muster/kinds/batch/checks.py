@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from muster.api import kueue
 from muster.api.indexes import Indexes
 from muster.api.problems import Problem, did_you_mean
 from muster.kinds.batch.spec import Spec, SuccessPolicyRule
@@ -187,11 +186,6 @@ def check(job: Job[Spec]) -> Iterator[Problem]:
     for rule, holds in _CONSTRAINTS:
         if not holds(job.spec):
             yield Problem(tuple(f"spec{rule.field}".split(".")), rule.complaint)
-    if kueue.QUEUE in job.metadata.labels:
-        yield Problem(
-            ("metadata", "labels", kueue.QUEUE),
-            "would be ignored, because Kueue does not know BatchJob; to queue this, keep it a Job",
-        )
     host = f"{job.name}-{job.size - 1}"
     if job.spec.indexed and ("." in host or len(host) > LONGEST_NAME):
         complaint = f"must make host names such as {host}: no dots, and {LONGEST_NAME} characters"
