@@ -222,12 +222,12 @@ class KueueOnServer:
         asked = review.pop("request")
         old, new = asked.get("oldObject"), asked["object"]
         answer = {"uid": asked["uid"], "allowed": True}
+        owners = {controller_of(new).get("kind")} & _JOBS.keys() if new["kind"] == "Pod" else ()
         if request.match_info["step"] == "mutate":
-            owners = {controller_of(new).get("kind")} & _JOBS.keys()
             changed = webhooks.mutate(await self._view("LocalQueue", *owners), new)
             patch = [{"op": "add", "path": f"/{f}", "value": changed[f]} for f in _MUTABLE]
             encoded = base64.b64encode(json.dumps(patch).encode()).decode()
             answer |= {"patchType": "JSONPatch", "patch": encoded}
-        elif objections := "; ".join(webhooks.objections(await self._view(), old, new)):
+        elif objections := "; ".join(webhooks.objections(await self._view(*owners), old, new)):
             answer |= {"allowed": False, "status": {"code": 403, "message": objections}}
         return web.json_response(review | {"response": answer})

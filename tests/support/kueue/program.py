@@ -102,7 +102,10 @@ class KueueProgram:
             "metrics": {"bindAddress": "0"},
             "webhook": {"host": "127.0.0.1", "port": self._port, "certDir": str(self._folder)},
             "leaderElection": {"leaderElect": False},
-            "featureGates": {"VisibilityOnDemand": False},  # It would write to /visibility.
+            "featureGates": {
+                "AdmissionGatedBy": setup.admission_gates,
+                "VisibilityOnDemand": False,  # It would write to /visibility.
+            },
             "integrations": {
                 "frameworks": shipped["integrations"]["frameworks"] + added,
                 "externalFrameworks": [f"{k}.{v}.{group}" for k, (group, v) in versions.items()],

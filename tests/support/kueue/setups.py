@@ -18,6 +18,8 @@ class Setup:
     """The kinds in the setting `integrations.externalFrameworks`."""
     version: str = "v1beta2"
     """The only version of Kueue's API that Muster is offered."""
+    admission_gates: bool = True
+    """The feature gate AdmissionGatedBy."""
     pods_ready_seconds: int = 1800
     requeue_seconds: int = 60
     """How long a Workload waits after an eviction for lack of `PodsReady`."""

@@ -65,7 +65,7 @@ def _next_write(view, job, workloads):
     if not workload:
         wanted = not _has_ended(job) and not _has_active_pods(job) and _workload_for(view, job)
         return Write("create", wanted) if wanted else None
-    if annotation(job, GATES) != annotation(workload, GATES):
+    if view.setup.admission_gates and annotation(job, GATES) != annotation(workload, GATES):
         return update(workload, {"metadata": {"annotations": {GATES: annotation(job, GATES)}}})
     if is_deleting(workload) and not is_suspended(job) and not holds(workload, "Finished"):
         return _stop(job, workload)
@@ -142,7 +142,7 @@ def _workload_for(view, job):
     classes = [job["spec"].get("runPolicy", {}).get("schedulingPolicy", {}).get("priorityClass")]
     classes += [each["template"]["spec"].get("priorityClassName") for each in sets]
     workload = new_workload(view, job, sets, next(filter(None, classes), None))
-    if workload and (gates := annotation(job, GATES)):
+    if workload and view.setup.admission_gates and (gates := annotation(job, GATES)):
         return merge(workload, {"metadata": {"annotations": {GATES: gates}}})
     return workload
 

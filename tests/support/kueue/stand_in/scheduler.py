@@ -108,8 +108,11 @@ def _mismatch(flavor, pod_set):
 def _shortage(offer, needs, used):
     quotas = {each["name"]: quantities.parse(each["nominalQuota"]) for each in offer["resources"]}
     for resource, amount in needs.items():
-        if used[offer["name"], resource] + amount > quotas.get(resource, 0):
+        # `muster why` tells these two cases apart by the word "unused", which Kueue has too.
+        if amount > quotas.get(resource, 0):
             return f"insufficient quota for {resource}"
+        if used[offer["name"], resource] + amount > quotas.get(resource, 0):
+            return f"insufficient unused quota for {resource}"
     return ""
 
 

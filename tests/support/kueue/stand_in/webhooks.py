@@ -68,12 +68,28 @@ def objections(view, old, new):
     relabelled = old and label(new, QUEUE) != label(old, QUEUE)
     if relabelled and new["kind"] in view.setup.integrations and not is_suspended(new):
         yield f"the label {QUEUE} is immutable unless the job is suspended"
-    if old and new["kind"] in ("Workload", *view.setup.integrations) and _gates(new) - _gates(old):
+    if view.setup.admission_gates and new["kind"] in ("Workload", *view.setup.integrations):
+        yield from _to_gates(old, new)
+    if new["kind"] == "Pod" and not old:
+        yield from _to_an_absent_owner(view, controller_of(new))
+
+
+def _to_an_absent_owner(view, owner):
+    """Kueue reads the owner if it has an integration for its kind, even one that is off."""
+    is_read = owner.get("kind") in (*KUBEFLOW_KINDS, *view.setup.external_frameworks)
+    if is_read and not view.get(owner["kind"], owner["name"]):
+        yield f'the pod\'s owner is missing: "{owner["name"]}" not found'
+
+
+def _to_gates(old, new):
+    if old and set(_gates(new)) - set(_gates(old)):
         yield "an admission gate cannot be added after creation"
+    if len(set(_gates(new))) < len(_gates(new)):
+        yield f"the annotation {GATES} has a gate twice"
 
 
 def _gates(found):
-    return set((annotation(found, GATES) or "").replace(",", " ").split())
+    return (annotation(found, GATES) or "").replace(",", " ").split()
 
 
 def _to_any_workload(view, workload):
