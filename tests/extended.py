@@ -5,6 +5,7 @@ TOLD_ON_PAPER = ("cleanup", "gang", "ownership", "pool", "reconcile", "services"
 BY_NAME = {
     "test_a_chain_of_200_and_a_fan_in_of_200_are_woken_by_events",
     "test_a_cluster_that_stays_serves_kubectl_and_keeps_its_jobs",
+    "test_a_deactivated_workload_is_resumed_and_a_restart_keeps_the_quota",
     "test_a_job_ends_whatever_someone_writes_into_its_status",
     "test_a_killed_rank_costs_one_retry_and_changes_no_weight",
     "test_a_kind_that_is_taken_away_is_released_once_the_old_pods_have_stopped",
@@ -14,6 +15,7 @@ BY_NAME = {
     "test_a_rival_is_a_problem_only_for_the_kinds_that_it_shares",
     "test_a_run_that_is_cut_short_lets_its_pod_save_and_keeps_the_claim",
     "test_a_trial_in_one_namespace_leaves_the_old_operator_alone",
+    "test_a_watch_has_the_queue_column_before_any_job_is_queued_and_wait_gives_the_cause",
     "test_a_wheel_runs_a_job_outside_the_checkout",
     "test_an_elastic_job_with_a_master_and_no_bounds_trains_on_every_replica",
     "test_an_elastic_worker_finds_its_host_where_there_are_no_user_namespaces",
@@ -47,6 +49,7 @@ BY_NAME = {
     "test_runs_at_once_do_not_collide_and_no_signal_leaves_a_process",
     "test_signals_end_a_run_while_its_reader_has_paused",
     "test_sigterm_in_python_leaves_the_block_in_the_same_way",
+    "test_suspending_and_resuming_a_dependent_never_lets_it_take_quota_early",
     "test_tensorflow_with_a_parameter_server",
     "test_the_jobs_in_a_folder_of_format_1_finish",
     "test_the_next_run_keeps_the_claim_of_one_that_was_killed",

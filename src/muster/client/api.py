@@ -15,10 +15,11 @@ from muster.client.background import Background
 from muster.client.jobs import actions, lookup, trigger, watches
 from muster.client.jobs.lookup import ClusterObject, Identity
 from muster.client.logs import follower, snapshot
-from muster.client.logs.follower import ConnectionNotice, LogOptions, Printed, Update
+from muster.client.logs.follower import ConnectionNotice, LogOptions, Printed, StatusChanged, Update
 from muster.client.logs.sources import Line, Output, ReplicaFilter, lines_of
 from muster.client.manifests import Manifest, ManifestError, Source, read_manifests
 from muster.client.submit import rerun, submission
+from muster.client.views.waits import WaitNotices
 from muster.kube import kubeconfig as kubeconfigs
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -140,7 +141,8 @@ class Job:
 
         Raises `TimeoutError` after `timeout` seconds.
         """
-        [outcome] = self.cluster.call(watches.wait_for_all, [self.identity], timeout, log.warning)
+        notices = log.warning, WaitNotices(log.info).update
+        [outcome] = self.cluster.call(watches.wait_for_all, [self.identity], timeout, *notices)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -200,8 +202,11 @@ class Job:
 
 
 def _outputs(updates: Iterator[Update]) -> Iterator[Output]:
+    waits = WaitNotices(log.info)
     for update in updates:
         if isinstance(update, Printed):
             yield update.output
         elif isinstance(update, ConnectionNotice):
             log.warning(update.message)
+        elif isinstance(update, StatusChanged):
+            waits.update(update.identity, update.job.status)

@@ -1,6 +1,7 @@
 """The client's own errors, and advice to append to the most common errors of the cluster."""
 
-from muster.kube.errors import ApiError, KubeError, UnreachableError
+from muster.api import kueue
+from muster.kube.errors import Access, ApiError, KubeError, UnreachableError
 
 NOT_INSTALLED = "the cluster does not have Muster's CRDs; run `muster install`"
 
@@ -25,6 +26,8 @@ def with_remedy(error: BaseException) -> str:
             return f"{cause}; {remedy}{newline}{rest}"
         case ApiError(reason="AlreadyExists"):
             return f"{error}; delete that one first, or use `muster rerun`"
+        case ApiError(denied=Access(verb="patch", group=kueue.GROUP)):
+            return f"{error}; only its Workload can hold or release this job, so ask for that right"
         case ApiError(code=403) if " cannot " in str(error):
             return f"{error}; ask for that right, which for jobs the role muster-edit has"
     return str(error)

@@ -102,19 +102,22 @@ def in_namespaces(kinds: Kinds) -> list[Permission]:
             f"{_READ} create patch delete",
             "Gang scheduling",
         ),
-        Permission(
-            f"workloads.{kueue.GROUP}",
-            f"{_READ} create patch delete",
-            "Ask Kueue for a job's quota",
-        ),
-        Permission(
-            f"workloads/status.{kueue.GROUP}",
-            "patch",
-            "Give quota back, and tell Kueue that a job's pods are ready",
-        ),
+        *FOR_QUEUES,
     ]
 
 
+FOR_QUEUES = [
+    Permission(
+        f"workloads.{kueue.GROUP}",
+        f"{_READ} create patch delete",
+        "Ask Kueue for a job's quota",
+    ),
+    Permission(
+        f"workloads/status.{kueue.GROUP}",
+        "patch",
+        "Give quota back, and tell Kueue that a job's pods are ready",
+    ),
+]
 FOR_QUEUES_IN_CLUSTER = [
     Permission(
         f"resourceflavors.{kueue.GROUP} workloadpriorityclasses.{kueue.GROUP}",

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 import pytest
 
 from muster import KubeError, connect
-from muster.api import kueue
 from muster.api.settings import Settings
 from muster.cli.main import app, main
 from muster.cli.output.why_page import _picture, _silence
@@ -20,13 +19,12 @@ from muster.client.views.log_evidence import Silence
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled.schedule import read_schedule_manifest
 from muster.kinds.scheduled.spec import ScheduleStatus
-from muster.kube.resources import CRDS, Resource
 from muster.model.reading import read_manifest
+from tests.plan.gates.test_capacity import group, short
 from tests.support.access import new_token, write_kubeconfig
 from tests.support.backups import back_up, lose_everything, restore
 from tests.support.command import Command, muster
 from tests.support.jobs import after, batch_job, env, pytorch_job, role, scheduled_job, tf_job
-from tests.support.waiting import eventually
 from tests.support.world import JobHandle
 
 
@@ -293,53 +291,33 @@ def test_rerun_takes_a_chain_that_was_restored_from_a_backup(real, cli):
     assert handle(real, "BatchJob", "b-r1").status.reason == "WaitingForDependency"
 
 
-def test_a_queued_job_is_handled_through_its_workload(real, cli):
-    """The test plays Kueue, with a Workload of the same shape."""
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {
-        "name": "v1beta2",
-        "served": True,
-        "storage": True,
-        "schema": {"openAPIV3Schema": schema},
-    }
-    names = {"kind": "Workload", "plural": "workloads"}
-    spec = {"group": "kueue.x-k8s.io", "scope": "Namespaced", "names": names, "versions": [version]}
-    real.call(
-        real.client.create(
-            CRDS, None, {"metadata": {"name": "workloads.kueue.x-k8s.io"}, "spec": spec}
-        )
-    )
-    eventually(
-        lambda: real.call(real.client.get(Resource("kueue.x-k8s.io/v1beta2", "", ""), None, ""))
-    )
-    real.resources["Workload"] = Resource("kueue.x-k8s.io/v1beta2", "Workload", "workloads")
-    manifest = tf_job(Worker=1, suspend=True, metadata={"labels": {kueue.QUEUE: "q"}})
-    job, original = real.submit(manifest), manifest["spec"]["tfReplicaSpecs"]["Worker"]["template"]
-    owner = {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "name": "j", "uid": job.uid}
-    pending = {"type": "QuotaReserved", "status": "False", "message": "insufficient quota for gpu"}
-    real.create(
-        {
-            "apiVersion": "kueue.x-k8s.io/v1beta2",
-            "kind": "Workload",
-            "metadata": {"name": "w", "ownerReferences": [owner]},
-            "spec": {"podSets": [{"name": "worker", "template": original}]},
-            "status": {"conditions": [pending]},
-        }
-    )
-    assert cli("why", "j").text.startswith("TFJob j is held by Kueue: insufficient quota for gpu.")
+def test_the_commands_say_who_has_the_turns(real, plane, cli):
+    policy = {"concurrency": {"group": "sweep", "limit": 1}}
+    first, _, _ = (real.submit(batch_job(name, runPolicy=policy)) for name in "abc")
 
-    admitted = {
-        "metadata": {"labels": {"kueue.x-k8s.io/podset": "worker"}},
-        "spec": {"nodeSelector": {"flavor": "a"}},
-    }
-    job.edit(runPolicy={"suspend": False}, tfReplicaSpecs={"Worker": {"template": admitted}})
-    assert cli("suspend", "j").text == "tfjob/j suspended\n"
-    assert (real.get("Workload", "w")["spec"]["active"], job.pods()) == (False, ["worker-0"])
+    page = cli("why", "c").text
+    assert page.startswith("BatchJob c is waiting (WaitingForTurn): waiting for a turn in the")
+    assert "has a turn  batchjob/a: Starting\n  ahead       batchjob/b\n" in page
+    assert "muster why batchjob/a" in page
+    assert "nothing to restart" in cli("restart", "c").text
 
-    end(real, job)
-    cli("rerun", "j")
-    copy = real.get("TFJob", "j-r1")["spec"]["tfReplicaSpecs"]["Worker"]["template"]
-    assert (copy["spec"], copy["metadata"].get("labels", {})) == (original["spec"], {})
+    there = f"--kubeconfig={plane.kubeconfig}", "-n", real.namespace
+    with Command("wait", "b", *there) as waiting, Command("logs", "-f", "b", *there) as following:
+        for command in (waiting, following):
+            command.until("^muster: batchjob/b WaitingForTurn: .* the group sweep")
+        end(real, first)
+        end(real, handle(real, "BatchJob", "b"))
+        assert waiting.wait() == 0
+
+
+def test_why_points_a_job_that_has_yielded_to_the_first_in_line(real, cli):
+    for name in "abc":
+        short(real, group(name, schedulingPolicy={"scheduleTimeoutSeconds": 0}))
+
+    page = cli("why", "c").text
+
+    assert page.startswith("JAXJob c is waiting (WaitingForCapacity): the job gave its pods back")
+    assert "muster why jaxjob/a\n" in page
 
 
 def test_no_cluster_and_no_permissions_get_one_line_each(api, config, cli, tmp_path):

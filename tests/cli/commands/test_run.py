@@ -15,6 +15,9 @@ from tests.support.command import ROOT, Command, muster, script, write
 from tests.support.jobs import jax_job, pytorch_job, role, tf_job
 from tests.support.waiting import eventually
 
+ONE_AT_A_TIME = {"group": "sweep", "limit": 1}
+QUEUED = {"labels": {"kueue.x-k8s.io/queue-name": "team"}}
+
 
 def run_jobs(folder, *objects):
     return muster("run", write(folder / "jobs.yaml", *objects), cwd=folder)
@@ -57,12 +60,14 @@ def good_run(tmp_path_factory):
         jax_job("swept", Worker=script("echo said $PROCESS_ID", 2), cleanPodPolicy="All"),
         tf_job("brief", Worker=script("echo said"), spec={"ttlSecondsAfterFinished": 0}),
         tf_job("noisy", Worker=script(noise)),
+        tf_job("first", Worker=script("true"), concurrency=ONE_AT_A_TIME),
+        tf_job("second", Worker=script("true"), concurrency=ONE_AT_A_TIME, metadata=QUEUED),
     )
 
 
 def test_it_exits_0_when_every_job_succeeds(good_run):
     assert good_run.status == 0
-    assert len(re.findall(r"^\w+ \w+ succeeded after", good_run.summary, re.MULTILINE)) == 4
+    assert len(re.findall(r"^\w+ \w+ succeeded after", good_run.summary, re.MULTILINE)) == 6
     assert good_run.output.count("Images are not pulled") == 1
 
 
@@ -76,6 +81,10 @@ def test_a_job_that_cleans_up_at_once_still_shows_its_output(good_run):
     assert good_run.lines_of("brief-worker-0") == ["said"]
 
 
+def test_a_queue_label_is_said_to_have_no_effect(good_run):
+    assert re.search("TFJob second .*runs outside its queue", good_run.output)
+
+
 def test_a_pod_cannot_steer_the_terminal(good_run):
     escaped = r"\x1b]0;title\x07 \x1b[2J \x9b " + "\N{REPLACEMENT CHARACTER}"
     assert good_run.lines_of("noisy-worker-0") == [escaped, "red", r"10%\r100%"]
@@ -85,6 +94,7 @@ def test_a_pod_cannot_steer_the_terminal(good_run):
 @pytest.fixture(scope="module")
 def bad_run(tmp_path_factory):
     crash = script(r"printf 'ValueError: \033[2Jno such layer\n' >&2; exit 1")
+    huge = script("true", resources={"requests": {"cpu": "9999"}})
     return run_jobs(
         tmp_path_factory.mktemp("bad"),
         tf_job("fine", Worker=script("true")),
@@ -92,7 +102,9 @@ def bad_run(tmp_path_factory):
         tf_job("loop", Worker=script("exit 7", restart="OnFailure"), backoffLimit=2),
         tf_job("typo", Worker=role(command=["pyhton"])),
         tf_job("bare", Worker=1),
-        tf_job("huge", Worker=script("true", resources={"requests": {"cpu": "9999"}})),
+        tf_job("huge", Worker=huge),
+        tf_job("large", Worker=huge, concurrency=ONE_AT_A_TIME),
+        tf_job("larger", Worker=huge, concurrency=ONE_AT_A_TIME),
     )
 
 
@@ -116,6 +128,10 @@ def test_a_worker_that_exits_1_fails_the_job_and_the_command(bad_run):
 )
 def test_a_job_that_cannot_work_ends_with_the_reason(bad_run, job, words):
     assert re.search(words, paragraph(bad_run, job))
+
+
+def test_a_job_whose_turn_will_never_come_ends_the_run_too(bad_run):
+    assert re.search("TFJob larger? stuck: waiting for a turn in the group sweep", bad_run.summary)
 
 
 @pytest.mark.parametrize(

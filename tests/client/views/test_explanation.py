@@ -40,16 +40,6 @@ def test_an_explanation_has_the_answer_and_the_retries():
     assert (view.answer, view.retries) == ("TFJob j is running.", Retries(1, limit=4, free=2))
 
 
-@pytest.mark.parametrize(
-    ("deactivated", "advice"),
-    [(True, "muster resume j"), (False, "see the queue: `kubectl get workloads`")],
-)
-def test_only_a_deactivated_workload_can_be_resumed(deactivated, advice):
-    job = stored("Suspended").job
-    diagnosis = Diagnosis(job, CREATED, {}, kueue="it waits", workload_deactivated=deactivated)
-    assert explain_job(diagnosis).next_steps == (advice,)
-
-
 @pytest.mark.parametrize("empty", [set(), {"worker-1"}])
 def test_an_empty_log_is_not_taken_for_proof_of_silence(empty):
     silence = Silence({"worker-0": 7200, "worker-1": 7200}, empty)

@@ -37,11 +37,12 @@ def list_jobs(
     output
         wide adds each one's message.
     """
-    from muster.cli.output.list_table import Table
+    from muster.cli.output.list_table import Table, print_queue_waits
     from muster.client.jobs import lookup, watches
     from muster.client.manifests.output import as_list
     from muster.client.views.leftovers import count_leftovers
     from muster.client.views.rows import row_of
+    from muster.install.kueue_api import kueue_version
     from muster.plan.messages import some_of
 
     if watch and output in ("json", "yaml", "name"):
@@ -58,7 +59,12 @@ def list_jobs(
         else:
             left, now = cluster.call(count_leftovers, namespace, found), datetime.now(UTC)
             rows = [row_of(each, now, leftovers=left[each.metadata.uid]) for each in found]
-            table = Table(rows, all_namespaces, wide=output == "wide")
+            # A watch cannot add a column later, when the first queued job appears.
+            queues = any(row.queue for row in rows) or bool(watch and cluster.call(kueue_version))
+            wide = output == "wide"
+            table = Table(rows, with_namespace=all_namespaces, with_queue=queues, wide=wide)
+            if not wide:
+                print_queue_waits(rows)
             if names := [row.name for row in rows if left[row.uid]]:
                 note = f"Finished, but with pods that are still running: {some_of(names)}."
                 print(note, "`muster why NAME` says how to stop them.", file=sys.stderr)

@@ -94,8 +94,9 @@ def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) ->
         follow,
     )
     from muster.client.logs.sources import ReplicaFilter
+    from muster.client.views.waits import WaitNotices
 
-    lines, at_first = Labelled(), job.read().job
+    lines, waits, at_first = Labelled(), WaitNotices(complain), job.read().job
     attempt = at_first.status.tracking.attempt
 
     def show(update: Update) -> None:
@@ -105,9 +106,11 @@ def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) ->
                 lines.output(*output)
             case ConnectionNotice(message):
                 complain(message)
-            case StatusChanged(_, now) if now.status.tracking.attempt != attempt:
-                attempt = now.status.tracking.attempt
-                complain(f"attempt {attempt} begins")
+            case StatusChanged(identity, now):
+                waits.update(identity, now.status)
+                if now.status.tracking.attempt != attempt:
+                    attempt = now.status.tracking.attempt
+                    complain(f"attempt {attempt} begins")
 
     options = LogOptions(ReplicaFilter(role, rank).of(at_first), tail)
     [result] = job.cluster.call(follow, [job.identity], show, options)

@@ -22,12 +22,12 @@ def wait(
         Give up after this long, such as 90s or 2h.
     """
     from muster.client.jobs import watches
+    from muster.client.views.waits import WaitNotices
 
     with connection.connect() as cluster:
         jobs = chosen(cluster, names, selector, schedules=False)
-        outcomes = cluster.call(
-            watches.wait_for_all, [job.identity for job in jobs], timeout, complain
-        )
+        identities, on_status = [job.identity for job in jobs], WaitNotices(complain).update
+        outcomes = cluster.call(watches.wait_for_all, identities, timeout, complain, on_status)
     for job, outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Exception):
             complain(outcome)

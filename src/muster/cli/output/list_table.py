@@ -1,53 +1,78 @@
 """Rendering the table of `muster list`."""
 
-from collections.abc import Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
+from muster.api.reasons import Reason
 from muster.cli.output.terminal import printable
 from muster.client.views.rows import Row
 from muster.client.views.text import short_duration
+from muster.plan.messages import some_of
 
-_HEADINGS = ("NAMESPACE", "NAME", "KIND", "STATE", "REASON", "READY", "RETRIES", "AGE", "MESSAGE")
+_ALWAYS = ("NAME", "KIND", "STATE", "REASON", "READY", "RETRIES", "AGE")
+MOST_WAITS = 5
 
 
 class Table:
     """A table that prints its rows when it is created, and one more for each later change."""
 
-    def __init__(self, rows: Sequence[Row], with_namespace: bool, wide: bool) -> None:
-        self._columns = slice(0 if with_namespace else 1, None if wide else -1)
-        self._shown = {row.uid: _cells(row) for row in rows}
-        lines = [_HEADINGS, *self._shown.values()]
-        self._widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    def __init__(
+        self, rows: Sequence[Row], *, with_namespace: bool, with_queue: bool, wide: bool
+    ) -> None:
+        # QUEUE comes after the columns that are always there, so that those keep their positions.
+        self._headings = [
+            *["NAMESPACE"] * with_namespace,
+            *_ALWAYS,
+            *["QUEUE"] * with_queue,
+            *["MESSAGE"] * wide,
+        ]
+        self._shown = {row.uid: self._cells(row) for row in rows}
+        lines = [{each: each for each in self._headings}, *self._shown.values()]
+        self._widths = {each: max(len(line[each]) for line in lines) for each in self._headings}
         for cells in lines:
             self._print(cells)
 
     def update(self, row: Row, deleted: bool) -> None:
         """Print the row again if a visible column other than its age has changed."""
-        before, cells = self._shown.pop(row.uid, None), _cells(row)
+        before, cells = self._shown.pop(row.uid, None), self._cells(row)
         if not deleted:
             self._shown[row.uid] = cells
-        if not before or _without_age(before)[self._columns] != _without_age(cells)[self._columns]:
-            self._widths = list(map(max, self._widths, map(len, cells)))
+        if not before or before | {"AGE": cells["AGE"]} != cells:
+            self._widths = {each: max(self._widths[each], len(cells[each])) for each in cells}
             self._print(cells)
 
-    def _print(self, cells: Sequence[str]) -> None:
-        padded = [cell.ljust(width) for cell, width in zip(cells, self._widths, strict=True)]
-        print("   ".join(padded[self._columns]).rstrip(), flush=True)
+    def _print(self, cells: Mapping[str, str]) -> None:
+        padded = (cell.ljust(self._widths[heading]) for heading, cell in cells.items())
+        print("   ".join(padded).rstrip(), flush=True)
+
+    def _cells(self, row: Row) -> dict[str, str]:
+        cells = {
+            "NAMESPACE": row.namespace,
+            "NAME": row.name,
+            "KIND": row.kind,
+            "STATE": row.state,
+            "REASON": row.reason or "-",
+            "READY": f"{row.ready.ready}/{row.ready.wanted}" if row.ready else "-",
+            "RETRIES": "-" if row.retries is None else str(row.retries),
+            "AGE": short_duration(row.age_seconds),
+            "QUEUE": row.queue or "-",
+            "MESSAGE": row.message,
+        }
+        return {each: _one_line(cells[each]) for each in self._headings}
 
 
-def _without_age(cells: Sequence[str]) -> Sequence[str]:
-    return (*cells[:-2], "", cells[-1])
+def print_queue_waits(rows: Sequence[Row]) -> None:
+    """Give Kueue's reasons on standard error, for a table that has no MESSAGE column."""
+    names = defaultdict(list)
+    for row in rows:
+        if row.reason == Reason.QUEUED:
+            names[row.message].append(row.name)
+    for message, jobs in list(names.items())[:MOST_WAITS]:
+        print(_one_line(f"{some_of(jobs)}: {message}"), file=sys.stderr)
+    if len(names) > MOST_WAITS:
+        print("`muster list -o wide` says why the other queued jobs wait.", file=sys.stderr)
 
 
-def _cells(row: Row) -> tuple[str, ...]:
-    cells = (
-        row.namespace,
-        row.name,
-        row.kind,
-        row.state,
-        row.reason or "-",
-        f"{row.ready.ready}/{row.ready.wanted}" if row.ready else "-",
-        "-" if row.retries is None else str(row.retries),
-        short_duration(row.age_seconds),
-        row.message,
-    )
-    return tuple(printable(" ".join(cell.split())) for cell in cells)
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

@@ -23,6 +23,7 @@ from muster.client.logs.follower import ConnectionNotice, Printed, Result, Statu
 from muster.client.manifests import Manifest
 from muster.client.views.diagnosis import root_cause
 from muster.client.views.text import without_preemption_detail
+from muster.client.views.waits import gist
 from muster.model.job import Job
 from muster.model.reading import read_manifest
 from muster.plan.messages import describe
@@ -41,7 +42,7 @@ class Report:
         self._throwaway = throwaway
         jobs = [read_manifest(each.kind, each.body, Settings()) for each in manifests if each.kind]
         self._several = len(jobs) > 1
-        self._reasons: dict[Identity, str] = {}
+        self._reasons: dict[Identity, tuple[str, str]] = {}
         self._retries: dict[Identity, int] = {}
         labels = (self._label(job.name, source) for job in jobs for source in _last_sources(job))
         self._lines = Labelled(max(map(len, labels), default=0))
@@ -88,8 +89,8 @@ class Report:
     def _report_change(self, identity: Identity, job: Job[Any]) -> None:
         title, status = f"{job.kind.name} {job.name}", job.status
         # A crash loop is reported through its retries instead.
-        if status.reason not in (self._reasons.get(identity), "CrashLoopBackOff"):
-            self._reasons[identity] = status.reason
+        if status.reason != "CrashLoopBackOff" and gist(status) != self._reasons.get(identity):
+            self._reasons[identity] = gist(status)
             self.note(f"{title} {status.reason}: {without_preemption_detail(status.message)}")
         if status.retries > self._retries.get(identity, 0):
             self.note(f"{title} {_retry(job)}")

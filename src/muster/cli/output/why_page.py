@@ -15,7 +15,9 @@ from muster.client.views.explanation import (
     TimelineEntry,
 )
 from muster.client.views.pod_events import PodEvents
+from muster.client.views.queueing import Queueing
 from muster.client.views.text import short_duration
+from muster.client.views.turns import Turns
 from muster.plan.messages import some_of
 
 _MARKS = dict(zip(STATES, ".+#ox", strict=True))
@@ -30,7 +32,8 @@ def render(view: JobExplanation | ScheduleExplanation, flags: str = "") -> str:
         sections = {"Time line": _timeline(view.timeline), "Active": _shortened(view.active_jobs)}
     else:
         sections = {
-            "Kueue": [view.kueue] if view.kueue else [],
+            "Kueue": list(_queueing(view.queueing, view.answer)) if view.queueing else [],
+            "Turns": _turns(view.turns) if view.turns else [],
             "Pod events": _pod_events(view.pod_events),
             "First failure": _first_failure(view.first_failure),
             "Replicas": list(_picture(view.replicas)),
@@ -43,6 +46,30 @@ def render(view: JobExplanation | ScheduleExplanation, flags: str = "") -> str:
         sections["Next"] = [*view.next_steps, f"(add {flags} to these commands)"]
     parts = ("\n  ".join([heading, *lines]) for heading, lines in sections.items() if lines)
     return "\n\n".join([view.answer, *parts])
+
+
+def _queueing(queueing: Queueing, answer: str) -> Iterator[str]:
+    served_by = f", of the ClusterQueue {name}" if (name := queueing.cluster_queue) else ""
+    yield f"queue     {queueing.queue}{served_by}"
+    if queueing.error:
+        yield f"Workload  cannot be read: {queueing.error}"
+    if not (workload := queueing.workload):
+        return
+    maintainer = "Muster" if workload.is_ours else "Kueue's own integration"
+    yield f"Workload  {workload.metadata.name}, maintained by {maintainer}"
+    if queueing.why_waiting:
+        if queueing.why_waiting.rstrip(".") not in answer:
+            yield f"waiting   {queueing.why_waiting}"
+        if queueing.quota_holders:
+            yield f"in use by {some_of(queueing.quota_holders)}, in this namespace"
+    elif workload.flavors:
+        yield f"flavors   {', '.join(sorted(workload.flavors))}"
+
+
+def _turns(turns: Turns) -> list[str]:
+    holders = [f"has a turn  {each}: {each.job.status.reason}" for each in turns.holders]
+    ahead = [f"ahead       {some_of(list(map(str, turns.ahead)))}"] if turns.ahead else []
+    return [*_shortened(holders), *ahead]
 
 
 def _pod_events(events: PodEvents) -> Sequence[str]:

@@ -1,1 +1,1 @@
-"""`muster doctor`: checks of a cluster that only read. `checks.py` has their table."""
+"""`muster doctor`: checks of a cluster that change nothing. `checks.py` has their table."""

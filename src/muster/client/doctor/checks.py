@@ -7,6 +7,7 @@ from muster.client.doctor import (
     definitions,
     held_pods,
     kubernetes,
+    kueue,
     leadership,
     permissions,
     rivals,
@@ -25,6 +26,7 @@ CHECKS: dict[str, Check] = {
     "Operator": leadership.check,
     "Permissions": permissions.check,
     "Other operators": rivals.check,
+    "Kueue": kueue.check,
     "Jobs": stalled_jobs.check,
     "Finalizers": held_pods.check,
 }

@@ -13,6 +13,8 @@ from muster.kube import reviews
 from muster.kube.client import Client
 from muster.kube.errors import Access
 
+_FOR_QUEUES = [*rbac.FOR_QUEUES, *rbac.FOR_QUEUES_IN_CLUSTER]
+
 
 async def check(survey: Survey) -> AsyncIterator[Finding]:
     if survey.local is not None:
@@ -21,7 +23,8 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
         yield unknown("not checked, because no operator was found", remedy="")
     for muster in survey.musters:
         if muster.deployment:
-            yield await _review(survey.client, muster, muster.deployment)
+            async for finding in _review(survey, muster, muster.deployment):
+                yield finding
         else:
             yield unknown(
                 f"no Deployment was found for {muster.title}, so its account is not known",
@@ -29,10 +32,30 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
             )
 
 
-async def _review(client: Client, muster: Muster, deployment: Json) -> Finding:
-    home = deployment["metadata"]["namespace"]
+async def _review(survey: Survey, muster: Muster, deployment: Json) -> AsyncIterator[Finding]:
+    client, home = survey.client, deployment["metadata"]["namespace"]
     account = deployment["spec"]["template"]["spec"].get("serviceAccountName", "default")
-    needed = list(_needed(muster, home))
+    who = f"the service account {home}/{account}"
+    needed = list(_needed(muster, home, has_kueue=bool(survey.kueue_version)))
+    remedy = "restore its roles with `muster install`, or with `helm upgrade` for a Helm release"
+    if not (lacking := await _lacking(client, home, account, needed)):
+        yield ok(f"{who} has all that it needs{f' in {home}' if muster.scope.namespace else ''}")
+    elif muster.other_version:
+        yield warning(f"{who} may not {lacking}, which another release may not need", remedy)
+    else:
+        yield problem(f"{who} may not {lacking}", remedy)
+
+    if survey.kueue_version and muster.scope.namespace:
+        needed = list(_accesses(rbac.FOR_QUEUES_IN_CLUSTER, ""))
+        if lacking := await _lacking(client, home, account, needed):
+            yield warning(
+                f"{who} may not {lacking}, so a job that Muster queues would never start",
+                "a cluster administrator can grant this; see 'Queues in a single-namespace "
+                "installation' in docs/install.md",
+            )
+
+
+async def _lacking(client: Client, home: str, account: str, needed: Sequence[Access]) -> str:
     asking = (reviews.may_account(client, home, account, each) for each in needed[1:])
     # One review goes first, so that a user who may not ask is refused once, not a hundred times.
     answers = [await reviews.may_account(client, home, account, needed[0])]
@@ -42,25 +65,19 @@ async def _review(client: Client, muster: Muster, deployment: Json) -> Finding:
     for access, is_allowed in zip(needed, answers, strict=True):
         if not is_allowed:
             verbs[access.target][access.verb] = None
-    who = f"the service account {home}/{account}"
-    if not verbs:
-        return ok(f"{who} has all that it needs")
-    lacking = "; ".join(f"{', '.join(refused)} {target}" for target, refused in verbs.items())
-    remedy = "restore its roles with `muster install`, or with `helm upgrade` for a Helm release"
-    if muster.other_version:
-        return warning(f"{who} may not {lacking}, which another release may not need", remedy)
-    return problem(f"{who} may not {lacking}", remedy)
+    return "; ".join(f"{', '.join(refused)} {target}" for target, refused in verbs.items())
 
 
-def _needed(muster: Muster, home: str) -> Iterator[Access]:
+def _needed(muster: Muster, home: str, has_kueue: bool) -> Iterator[Access]:
     scope = muster.scope
     kinds = [kind for kind in EVERY_KIND if kind.name.lower() in scope.kinds]
     has_gangs = any("gang-scheduler-name" in each for each in muster.args)
-    for access in _accesses(rbac.in_namespaces(kinds), scope.namespace):
+    granted = rbac.in_namespaces(kinds) + ([] if scope.namespace else rbac.in_cluster(kinds))
+    if not has_kueue:
+        granted = [each for each in granted if each not in _FOR_QUEUES]
+    for access in _accesses(granted, scope.namespace):
         if has_gangs or access.resource != "podgroups":
             yield access
-    if not scope.namespace:
-        yield from _accesses(rbac.in_cluster(kinds), "")
     yield from _accesses(rbac.IN_OWN_NAMESPACE, muster.lease.namespace if muster.lease else home)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from muster.api.fields import Json
 from muster.install import deployments, leases
 from muster.install.deployments import DEPLOYMENTS, Operator, Scope
+from muster.install.kueue_api import kueue_version
 from muster.install.leases import Leader, OperatorLease
 from muster.install.objects import NAMESPACE, VERSION
 from muster.kube import reviews
@@ -65,6 +66,8 @@ class Survey:
     """False if this user may not list all Deployments, so that there may be other operators."""
     local: Mapping[str, str] | None
     """The broken parts of a local cluster, which runs an operator of its own. Otherwise None."""
+    kueue_version: str
+    """The version of Kueue's API that Muster would use. Empty if the cluster has none."""
 
     def covers(self, scope: Scope) -> bool:
         """True if an operator with this scope concerns the namespace that the user asked about."""
@@ -100,7 +103,9 @@ async def take_survey(client: Client, namespace: str, local: Mapping[str, str] |
     for lease in held if held or musters or local is not None else unclaimed:
         musters.append(Muster(f"Muster ({lease})", lease.leader.scope, None, lease, lease in held))
     old = [each for each, _ in deployed if each.replicas and not each.is_muster]
-    survey = Survey(client, namespace, musters, old, is_complete, local)
+    survey = Survey(
+        client, namespace, musters, old, is_complete, local, await kueue_version(client)
+    )
     return replace(survey, musters=[each for each in musters if survey.covers(each.scope)])
 
 

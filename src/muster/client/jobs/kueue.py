@@ -1,61 +1,21 @@
-"""Reading the Workload object in which Kueue records the admission of a queued job."""
+"""Reading the Workload in which Kueue records the admission of a queued job."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from muster.api import kueue
-from muster.api.fields import Json
-from muster.client.jobs.lookup import ClusterObject
+import msgspec
+
+from muster.api.kueue import Workload
+from muster.api.objects import Metadata
+from muster.install.kueue_api import workloads
 from muster.kube.client import Client
-from muster.kube.discovery import UnknownKindError, preferred_version
-from muster.kube.resources import Resource
-
-GROUP = "kueue.x-k8s.io"
 
 
-@dataclass(frozen=True)
-class Workload:
-    resource: Resource
-    body: Json
-
-    @property
-    def active(self) -> bool:
-        return self.body["spec"].get("active") is not False
-
-    @property
-    def why_held(self) -> str:
-        """Why the Workload is not admitted, in Kueue's words if it gives any.
-
-        Empty if it is admitted.
-        """
-        conditions = {
-            each["type"]: each for each in self.body.get("status", {}).get("conditions", [])
-        }
-        if not self.active:
-            return "its Workload is not active"
-        for name, status in (
-            ("QuotaReserved", "False"),
-            ("Evicted", "True"),
-            ("Admitted", "False"),
-        ):
-            if conditions.get(name, {}).get("status") == status:
-                return str(conditions[name].get("message") or conditions[name].get("reason", ""))
-        return ""
-
-    def original_template(self, role: str) -> Json | None:
-        pod_sets = self.body["spec"].get("podSets", [])
-        return next((each["template"] for each in pod_sets if each["name"] == role.lower()), None)
+async def workloads_in(client: Client, version: str, namespace: str) -> list[Workload]:
+    found = await client.list_all(workloads(version), namespace) if version else []
+    return msgspec.convert(found, list[Workload])
 
 
-async def workload_of(client: Client, job: ClusterObject) -> Workload | None:
-    if kueue.QUEUE not in job.metadata.labels:
-        return None
-    try:
-        resource = Resource(await preferred_version(client, GROUP), "Workload", "workloads")
-    except UnknownKindError:
-        return None
-    for body in await client.list_all(resource, job.metadata.namespace):
-        if any(
-            each["uid"] == job.metadata.uid for each in body["metadata"].get("ownerReferences", [])
-        ):
-            return Workload(resource, body)
-    return None
+def workload_of(job: Metadata, among: Iterable[Workload]) -> Workload | None:
+    """A job may have an earlier Workload too, which is finished or is being deleted."""
+    owned = (w for w in among if any(each.uid == job.uid for each in w.metadata.owner_references))
+    return min(owned, key=lambda w: (w.metadata.deleting, w.holds("Finished")), default=None)

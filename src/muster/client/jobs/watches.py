@@ -40,6 +40,7 @@ async def wait_for_all(
     jobs: Sequence[Identity],
     seconds: float | None,
     on_notice: Callable[[str], None],
+    on_status: Callable[[Identity, Status], None],
 ) -> list[Status | KubeError | TimeoutError]:
     """Wait for all the jobs concurrently, so that no TTL deletes one while we wait for another."""
     errors, unfinished = WatchErrors(on_notice), list(jobs)
@@ -49,7 +50,7 @@ async def wait_for_all(
             status = (await reread(client, job)).job.status
             if status.ending:
                 return status
-            return await asyncio.wait_for(_wait_for_one(client, job, errors), seconds)
+            return await asyncio.wait_for(_wait_for_one(client, job, errors, on_status), seconds)
         except TimeoutError:
             return TimeoutError(f"{job} has not ended in time")
         except KubeError as error:
@@ -61,7 +62,12 @@ async def wait_for_all(
         return await asyncio.gather(*map(of, jobs))
 
 
-async def _wait_for_one(client: Client, job: Identity, errors: WatchErrors) -> Status:
+async def _wait_for_one(
+    client: Client,
+    job: Identity,
+    errors: WatchErrors,
+    on_status: Callable[[Identity, Status], None],
+) -> Status:
     """Watch one job until it finishes.
 
     A watch survives an outage of the API server, and sees the final status even if a TTL deletes
@@ -77,6 +83,8 @@ async def _wait_for_one(client: Client, job: Identity, errors: WatchErrors) -> S
             outcome.set_result(last.job.status)
         elif new is None:
             outcome.set_exception(NotFoundError(f"{last} was deleted before it finished"))
+        else:
+            on_status(job, last.job.status)
 
     def on_trouble(error: KubeError | None) -> None:
         try:

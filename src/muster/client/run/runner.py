@@ -87,7 +87,7 @@ async def _until_ended_or_stuck(follower: Follower) -> None:
         rivals = _rivals(statuses)
         reasons = {"Unschedulable" if each in rivals else each.reason for each in statuses}
         # A job that waits for others is as stuck as they are.
-        reasons = reasons - {Reason.WAITING_FOR_DEPENDENCY} or reasons
+        reasons = reasons - {Reason.WAITING_FOR_DEPENDENCY, Reason.WAITING_FOR_TURN} or reasons
         if reasons == {PERMANENT_REASON}:
             return
         if reasons - {*STUCK_REASONS, PERMANENT_REASON}:

@@ -31,6 +31,7 @@ class Preflight:
     """The results of the dry runs so far."""
 
     client: Client
+    has_kueue: bool
     accepted: dict[Manifest, Accepted] = field(default_factory=dict)
     refused: dict[Manifest, KubeError] = field(default_factory=dict)
     _resources: dict[tuple[str, str], Resource] = field(default_factory=dict)
@@ -67,11 +68,12 @@ class Preflight:
             self._resources[kind] = await find_resource(self.client, *kind)
         resource = self._resources[kind]
         try:
-            metadata = (await send(DryRun(self.client), resource, manifest))["metadata"]
+            stored = await send(DryRun(self.client), resource, manifest, self.has_kueue)
         except ApiError as error:
             if _lacks_namespace(error):
                 await validate_elsewhere(self.client, resource, manifest.body)
             raise
+        metadata = stored["metadata"]
         if metadata.get("deletionTimestamp"):  # The server would accept it, and then delete it.
             raise KubeError("it is being deleted; submit it again when it has gone")
         return Accepted(resource, metadata.get("resourceVersion", ""))

@@ -8,11 +8,13 @@ from itertools import count
 from muster.api import kueue, labels
 from muster.api.dependencies import status_of
 from muster.api.fields import Json
-from muster.client.jobs.kueue import GROUP, Workload, workload_of
+from muster.api.kueue import GROUP, Workload
+from muster.client.jobs.kueue import workload_of, workloads_in
 from muster.client.jobs.lookup import ClusterObject, Identity, select
 from muster.client.manifests import read_manifests
 from muster.client.manifests.envelope import drop_what_a_server_set
 from muster.client.submit.submission import submit
+from muster.install.kueue_api import kueue_version
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
@@ -48,7 +50,12 @@ async def rerun(client: Client, chosen: list[ClusterObject]) -> list[Identity]:
     names = {uid: names[each.metadata.uid] for each in originals for uid in _uids(each)}
     copies = []
     for each in originals:
-        copy = _copy(each, names[each.metadata.uid], await workload_of(client, each))
+        copy = _copy(each, names[each.metadata.uid])
+        if _may_be_rewritten_by_kueue(each):
+            version, namespace = await kueue_version(client), each.metadata.namespace
+            workload = workload_of(each.metadata, await workloads_in(client, version, namespace))
+            for role, template in _templates(copy, each).items():
+                _undo_admission(template, _original_template(workload, role))
         _rewire(copy, each, names)
         copies.append(copy)
     return await submit(client, read_manifests(copies), keep_origin=True)
@@ -96,10 +103,10 @@ def _new_names(originals: list[ClusterObject], taken: set[str]) -> dict[str, str
     return {uid: f"{stem}-r{number}" for uid, stem in stems.items()}
 
 
-def _copy(found: ClusterObject, name: str, workload: Workload | None) -> Json:
+def _copy(found: ClusterObject, name: str) -> Json:
     body = deepcopy(found.body)
     drop_what_a_server_set(body)
-    metadata, spec, field = body["metadata"], body["spec"], found.job.kind.roles_field
+    metadata, spec = body["metadata"], body["spec"]
     metadata["name"] = name
     metadata.pop("generateName", None)
     metadata.get("annotations", {}).pop(labels.RESTART, None)
@@ -108,15 +115,27 @@ def _copy(found: ClusterObject, name: str, workload: Workload | None) -> Json:
             del marks[key]
     for holder in (spec, spec.get("runPolicy", {})):
         holder.pop("suspend", None)
-    roles = spec.get(field, {}) if field else {"": spec}
-    templates = {role: each["template"] for role, each in roles.items() if "template" in each}
-    for marked in (body, *templates.values()):
+    for marked in (body, *_templates(body, found).values()):
         for key in _SCHEDULE_LABELS:
             marked.get("metadata", {}).get("labels", {}).pop(key, None)
-    if kueue.QUEUE in found.metadata.labels:
-        for role, template in templates.items():
-            _undo_admission(template, workload.original_template(role) if workload else None)
     return body
+
+
+def _templates(copy: Json, original: ClusterObject) -> dict[str, Json]:
+    field = original.job.kind.roles_field
+    roles = copy["spec"].get(field, {}) if field else {"": copy["spec"]}
+    return {role: each["template"] for role, each in roles.items() if "template" in each}
+
+
+def _may_be_rewritten_by_kueue(found: ClusterObject) -> bool:
+    """Kueue's integration writes an admission into the job's spec. Muster never does."""
+    queued_by = found.job.status.tracking.queued_by
+    return kueue.QUEUE in found.metadata.labels and queued_by in ("Kueue", None)
+
+
+def _original_template(workload: Workload | None, role: str) -> Json | None:
+    pod_set = workload.pod_set(role) if workload else None
+    return pod_set.template if pod_set else None
 
 
 def _undo_admission(template: Json, original: Json | None) -> None:

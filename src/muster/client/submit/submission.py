@@ -10,6 +10,7 @@ from muster.client.manifests.reader import duplicate_names
 from muster.client.submit.origin import record_origin
 from muster.client.submit.preflight import Preflight
 from muster.client.submit.writes import namespace_of, send, submission_error
+from muster.install.kueue_api import kueue_version
 from muster.kinds.registry import KINDS
 from muster.kinds.scheduled import checks
 from muster.kinds.scheduled.schedule import read_schedule_manifest
@@ -18,6 +19,7 @@ from muster.kube.discovery import UnknownKindError
 from muster.kube.errors import ApiError, KubeError, UnreachableError
 from muster.kube.resources import JOBS, Resource
 from muster.model.graph import dependents_first
+from muster.model.kueue_gates import waits_for_other_jobs
 
 NEW_CRD_SECONDS = 10
 _DEPENDENCIES = [*(RESOURCES[kind] for kind in KINDS), JOBS]
@@ -42,7 +44,8 @@ async def submit(
 
     if not keep_origin:
         await record_origin(client, manifests)
-    submission = _Submission(client)
+    needs_gate = any(each.kind and waits_for_other_jobs(each.body) for each in manifests)
+    submission = _Submission(client, has_kueue=needs_gate and bool(await kueue_version(client)))
     await submission.check(manifests)
     # Create new objects before overwriting existing ones, because a quota can accept each new
     # object in a dry run and still refuse their sum.
@@ -52,10 +55,10 @@ async def submit(
 
 
 class _Submission:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, has_kueue: bool) -> None:
         self._client = client
         self._changes: list[str] = []
-        self.preflight = Preflight(client)
+        self.preflight = Preflight(client, has_kueue)
         self.written: dict[Manifest, Identity] = {}
 
     async def check(self, manifests: Sequence[Manifest]) -> None:
@@ -91,9 +94,9 @@ class _Submission:
             await asyncio.sleep(0.1)
 
     async def _write(self, manifest: Manifest) -> None:
-        accepted = self.preflight.accepted[manifest]
+        accepted, has_kueue = self.preflight.accepted[manifest], self.preflight.has_kueue
         try:
-            stored = (await send(self._client, accepted.resource, manifest))["metadata"]
+            stored = (await send(self._client, accepted.resource, manifest, has_kueue))["metadata"]
         except UnreachableError as error:
             doubt = f"{manifest.where()}: {manifest.title} may or may not have been written"
             raise UnreachableError("\n".join([str(error), *self._changes, doubt])) from None

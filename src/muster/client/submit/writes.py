@@ -19,9 +19,9 @@ def namespace_of(client: Client, manifest: Manifest) -> str:
     return str(manifest.body["metadata"].get("namespace") or client.namespace)
 
 
-async def send(client: Client, resource: Resource, manifest: Manifest) -> Json:
+async def send(client: Client, resource: Resource, manifest: Manifest, has_kueue: bool) -> Json:
     """Create a job, or apply any other object. Returns the object as it is stored."""
-    body = gated(manifest.body, has_kueue=False) if manifest.kind else manifest.body
+    body = gated(manifest.body, has_kueue) if manifest.kind else manifest.body
     namespace, name = namespace_of(client, manifest), body["metadata"].get("name")
     if manifest.is_job or not name:
         return await client.create(resource, namespace, body, _STRICT)

@@ -3,6 +3,7 @@
 from muster.api.dependencies import name_in
 from muster.api.reasons import Reason
 from muster.client.views.diagnosis import DependencyState, Diagnosis
+from muster.client.views.queue_advice import CHECK_KUEUE, queue_steps
 
 LONG_SILENCE_SECONDS = 300
 
@@ -21,6 +22,7 @@ _BY_REASON: dict[str, str] = {
         "mend the field that is named above; `muster validate FILE` checks a manifest"
     ),
     Reason.NODE_NOT_READY: "wait for the node, or set runPolicy.nodeLostSeconds to give it up",
+    Reason.QUEUED: CHECK_KUEUE,
     Reason.STARTUP_DEADLINE_EXCEEDED: "mend what held the pods back, then `muster rerun {name}`",
     Reason.SUSPENDED: "muster resume {name}",
     "Unschedulable": "lower the requests, loosen the selectors, or wait for a node",
@@ -37,10 +39,12 @@ _BY_POD_EVENT = {
 
 def next_steps(diagnosis: Diagnosis) -> list[str]:
     job, status = diagnosis.job, diagnosis.job.status
-    if diagnosis.held_by_kueue:
-        if diagnosis.workload_deactivated:
-            return [f"muster resume {job.name}"]
-        return ["see the queue: `kubectl get workloads`"]
+    if status.reason == Reason.QUEUED and diagnosis.queueing:
+        return queue_steps(job, diagnosis.queueing)
+    if status.reason == Reason.WAITING_FOR_TURN:
+        return _turn_steps(diagnosis)
+    if status.reason == Reason.WAITING_FOR_CAPACITY:
+        return _capacity_steps(diagnosis)
     known = status.reason in _BY_REASON
     steps = [_BY_REASON[status.reason].format(name=job.name)] if known else []
     if status.reason == Reason.DEADLINE_EXCEEDED and not status.tracking.started:
@@ -77,3 +81,20 @@ def next_steps(diagnosis: Diagnosis) -> list[str]:
             "set runPolicy.stallTimeoutSeconds to do that by itself",
         ]
     return steps
+
+
+def _turn_steps(diagnosis: Diagnosis) -> list[str]:
+    holders = diagnosis.turns.holders if diagnosis.turns else ()
+    held_up = [each for each in holders if each.job.status.reason != Reason.RUNNING]
+    return [
+        *(f"muster why {each}" for each in held_up[:3]),
+        "wait, or free a turn with `muster suspend` on a job that has one",
+        "to run more at once, raise runPolicy.concurrency.limit in the jobs that wait",
+    ]
+
+
+def _capacity_steps(diagnosis: Diagnosis) -> list[str]:
+    steps = ["wait: it gets new pods when no job ahead of it lacks nodes, and this costs no retry"]
+    if ahead := diagnosis.ahead_for_nodes:
+        return [*steps, f"muster why {ahead}"]
+    return [*steps, "see what uses the nodes: `kubectl describe nodes`"]

@@ -1,4 +1,4 @@
-"""Gathering what the cluster knows about a job: its pods, logs, dependencies and Workload."""
+"""Gathering what the cluster knows about a job: its pods, logs, dependencies and queue."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +10,15 @@ from muster.api.dependencies import Dependency, status_of
 from muster.api.indexes import Indexes
 from muster.api.reasons import Reason
 from muster.api.status import Failure, Status
-from muster.client.jobs.kueue import workload_of
 from muster.client.jobs.lookup import ClusterObject, pods_of, select
 from muster.client.views import pod_events
 from muster.client.views.leftovers import is_left_running
 from muster.client.views.log_evidence import Silence, measure_silence, saved_last_words
 from muster.client.views.pod_events import PodEvents
+from muster.client.views.queueing import Queueing, read_queueing
+from muster.client.views.turns import Turns, turns_for
 from muster.kube.client import Client
-from muster.kube.errors import ApiError
+from muster.model.contenders import Contender
 from muster.model.job import Job
 from muster.plan.modes import finishing
 from muster.plan.modes.choice import mode_of
@@ -57,19 +58,15 @@ class Diagnosis:
     silence: Silence = field(default_factory=Silence)
     dependencies: Sequence[tuple[Dependency, DependencyState]] = ()
     dependents: Sequence[ClusterObject] = ()
-    kueue: str = ""
-    """Why Kueue does not admit the job. Empty if it does, or if the job is in no queue."""
-    workload_deactivated: bool = False
-    """The job's Workload has `spec.active: false`, which is how `muster suspend` holds it."""
+    queueing: Queueing | None = None
+    turns: Turns | None = None
+    ahead_for_nodes: ClusterObject | None = None
+    """The first of the namespace's jobs that get free nodes before this one."""
     last_words: str = ""
     """The first failure's saved log, if it is to be shown instead of that failure's `log_tail`."""
     pod_events: PodEvents = field(default_factory=PodEvents)
     left_running: Sequence[str] = ()
     """The replicas whose pods still run although the job has finished."""
-
-    @property
-    def held_by_kueue(self) -> bool:
-        return bool(self.kueue) and self.job.status.reason == Reason.SUSPENDED
 
     @property
     def all_silent_for(self) -> float:
@@ -83,8 +80,7 @@ async def diagnose(client: Client, found: ClusterObject) -> Diagnosis:
     pods = await pods_of(client, job)
     members = [each for pod in pods if (each := identify(job, pod)) and each.wanted]
     now = datetime.now(UTC)
-    dependents = [each for each in await select(client, job.namespace) if _waits_for(each, found)]
-    kueue, deactivated = await _ask_kueue(client, found)
+    neighbours = await select(client, job.namespace)
     running = [each for each in members if each.pod.running and ledger.is_current(each)]
     return Diagnosis(
         job,
@@ -92,9 +88,10 @@ async def diagnose(client: Client, found: ClusterObject) -> Diagnosis:
         replicas=_states(job, ledger, members),
         silence=await measure_silence(client, [] if job.status.ending else running, now),
         dependencies=[(each, _dependency_state(each, job.status)) for each in job.policy.run_after],
-        dependents=dependents,
-        kueue=kueue,
-        workload_deactivated=deactivated,
+        dependents=[each for each in neighbours if _waits_for(each, found)],
+        queueing=await read_queueing(client, job),
+        turns=turns_for(job, neighbours),
+        ahead_for_nodes=_first_ahead_for_nodes(job, neighbours),
         last_words=await saved_last_words(client, job),
         pod_events=await pod_events.read(client, job, members, now),
         left_running=[m.name for m in members if job.status.ending and is_left_running(m.pod)],
@@ -157,19 +154,21 @@ def _waits_for(other: ClusterObject, found: ClusterObject) -> bool:
     )
 
 
+def _first_ahead_for_nodes(job: Job[Any], neighbours: list[ClusterObject]) -> ClusterObject | None:
+    if not (ours := Contender.of(job)):
+        return None
+    ahead = {
+        theirs.position: each
+        for each in neighbours
+        if isinstance(each.parsed, Job) and (theirs := Contender.of(each.parsed))
+        if theirs.position < ours.position and theirs.competes_with(ours)
+        if each.metadata.uid != job.metadata.uid
+    }
+    return ahead[min(ahead)] if ahead else None
+
+
 def _dependency_state(dependency: Dependency, status: Status) -> DependencyState:
     recorded = status_of(dependency, status.dependencies)
     if recorded is None:
         return DependencyState.NOT_SEEN
     return DependencyState(recorded.result.lower() or DependencyState.UNFINISHED)
-
-
-async def _ask_kueue(client: Client, found: ClusterObject) -> tuple[str, bool]:
-    """Return why Kueue holds the job, and whether its Workload has been deactivated."""
-    try:
-        workload = await workload_of(client, found)
-    except ApiError as error:
-        return f"its Workload cannot be read: {error}", False
-    if workload is None or found.job.status.ending:
-        return "", False
-    return workload.why_held, not workload.active

@@ -12,7 +12,10 @@ from muster.client.jobs.operator_trouble import operator_trouble
 from muster.client.views.advice import LONG_SILENCE_SECONDS, next_steps
 from muster.client.views.diagnosis import DependencyState, Diagnosis, ReplicaState, diagnose
 from muster.client.views.pod_events import PodEvents
+from muster.client.views.queueing import Queueing
 from muster.client.views.text import short_duration, without_preemption_detail
+from muster.client.views.turns import Turns
+from muster.client.views.waits import SHARING
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kube.client import Client
 from muster.model.job import Job
@@ -66,8 +69,10 @@ class Downstream:
 @dataclass(frozen=True)
 class JobExplanation:
     answer: str
-    kueue: str
-    """Why Kueue holds the job. Empty if it does not."""
+    queueing: Queueing | None
+    """None for a job that has ended or is in no queue."""
+    turns: Turns | None
+    """None unless the job waits for a turn."""
     pod_events: PodEvents
     first_failure: FirstFailure | None
     replicas: Mapping[str, Sequence[ReplicaState]]
@@ -107,7 +112,8 @@ async def explain(client: Client, found: ClusterObject) -> JobExplanation | Sche
 def explain_job(diagnosis: Diagnosis) -> JobExplanation:
     return JobExplanation(
         answer=_answer(diagnosis),
-        kueue=diagnosis.kueue,
+        queueing=diagnosis.queueing,
+        turns=diagnosis.turns,
         pod_events=diagnosis.pod_events,
         first_failure=_first_failure(diagnosis.job, diagnosis.last_words),
         replicas=diagnosis.replicas,
@@ -152,8 +158,6 @@ def _answer(diagnosis: Diagnosis) -> str:
         message = status.message or status.conditions[-1].message
         left = f" Still running: {some_of(names)}." if (names := diagnosis.left_running) else ""
         return f"{title} {status.ending.lower()}: {message}.{left}"
-    if diagnosis.held_by_kueue:
-        return f"{title} is held by Kueue: {diagnosis.kueue}."
     state = _state(status.reason, status.message)
     if status.reason == Reason.SUSPENDED:
         stopping = any(role.active for role in status.replica_statuses.values())
@@ -173,7 +177,9 @@ def _answer(diagnosis: Diagnosis) -> str:
 
 def _state(reason: str, message: str) -> str:
     """Join a reason and its message into a predicate."""
-    state = f"is {reason.lower()}" if reason in _ORDINARY else f"is held up ({reason})"
+    state = f"is {reason.lower()}"
+    if reason not in _ORDINARY:
+        state = f"is {'waiting' if reason in SHARING else 'held up'} ({reason})"
     detail = without_preemption_detail(message).rstrip(" .")
     return f"{state}: {detail}" if detail else state
 

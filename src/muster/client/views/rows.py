@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from muster.client.jobs.lookup import ClusterObject
+from muster.client.views.queueing import queue_of
 from muster.kinds.scheduled.schedule import Schedule
 from muster.plan.state.phase import latest_condition
 
@@ -28,6 +29,8 @@ class Row:
     retries: int | None
     """None for a schedule."""
     age_seconds: float
+    queue: str
+    """The job's LocalQueue. Empty for a schedule, and for a job that is in no queue."""
 
 
 def row_of(
@@ -35,11 +38,11 @@ def row_of(
 ) -> Row:
     """`deleted` is for a watch, which shows the last version of an object that has gone."""
     parsed, metadata = found.parsed, found.metadata
-    ready, retries = None, None
+    ready, retries, queue = None, None, ""
     if isinstance(parsed, Schedule):
         state = "Suspended" if parsed.spec.suspend else "Scheduled"
     else:
-        status = parsed.status
+        status, queue = parsed.status, queue_of(parsed)
         condition = latest_condition(status)
         state, retries = "New" if condition is None else condition, status.retries
         if not status.ending:
@@ -58,4 +61,5 @@ def row_of(
         ready=ready,
         retries=retries,
         age_seconds=(now - (metadata.creation_timestamp or now)).total_seconds(),
+        queue=queue,
     )

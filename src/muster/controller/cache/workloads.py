@@ -12,20 +12,11 @@ import structlog
 from muster.api import kueue
 from muster.controller.cache.store import Cache
 from muster.controller.workers import without_worker
+from muster.install.kueue_api import kueue_version, workloads
 from muster.kube.client import Client
-from muster.kube.discovery import has_kind
 from muster.kube.errors import ApiError, KubeError
-from muster.kube.resources import Resource
 
 log = structlog.get_logger()
-
-
-async def served_version(client: Client) -> str:
-    """The version of Kueue's API to use. It is empty if the cluster has no Kueue."""
-    for version in kueue.API_VERSIONS:
-        if await has_kind(client, version, kueue.WORKLOAD):
-            return version
-    return ""
 
 
 class WorkloadWatch:
@@ -42,7 +33,7 @@ class WorkloadWatch:
         self._tasks = tasks
 
     async def look_for_kueue(self) -> None:
-        if (version := await served_version(self._client)) == self.api_version:
+        if (version := await kueue_version(self._client)) == self.api_version:
             return
         async with without_worker(), self._lock:
             if version != self.api_version:
@@ -51,7 +42,7 @@ class WorkloadWatch:
                     await self._watch(version)
 
     async def _watch(self, version: str) -> None:
-        informer = self._cache.watch_owned(Resource(version, kueue.WORKLOAD, "workloads"))
+        informer = self._cache.watch_owned(workloads(version))
         self._cache.informers[kueue.WORKLOAD] = informer
         await informer.relist()
 

@@ -14,11 +14,11 @@ from muster.controller.apply.writes import STRICT
 from muster.controller.cache.nodes import NodeCache
 from muster.controller.cache.run_jobs import RunJobIndex
 from muster.controller.cache.store import Cache
-from muster.controller.cache.workloads import served_version
 from muster.controller.clock import Clock
 from muster.controller.dependencies.resolver import DependencyResolver
 from muster.controller.reconciler import ObjectKey
 from muster.controller.reconcilers.run_reads import RunReads
+from muster.install.kueue_api import kueue_version
 from muster.kinds.registry import API_VERSIONS
 from muster.kinds.scheduled.checks import SOME_TICK
 from muster.kinds.scheduled.schedule import Schedule, read_schedule
@@ -60,7 +60,7 @@ class ScheduleReconciler:
         if decided.confirm and served:
             await self.status_writer.confirm(key, stored)
             reads = RunReads(self.client, self.cache, self.run_jobs, key, self._kinds)
-            has_kueue = _creates_waiting_job(decided) and bool(await served_version(self.client))
+            has_kueue = _creates_waiting_job(decided) and bool(await kueue_version(self.client))
             while True:
                 observed = self._observe(key, dry_run_error, reads.pods or [])
                 decided = plan(schedule, replace(observed, has_kueue=has_kueue), self.now())
