@@ -463,8 +463,8 @@ def test_a_bad_edit_does_not_end_a_half_done_job_for_good(paper):
     finish(paper, job, "0")
     job.edit(suspend=True)
     job.edit(successPolicy={"rules": [{"succeededIndexes": "500"}]})
-    assert "succeededIndexes" in job.event("InvalidSpec")[0].message
-    assert job.status.ending is None
+    job.edit(suspend=False)
+    assert (job.status.reason, job.status.ending) == ("InvalidSpec", None)
 
 
 def test_a_pool_goes_on_while_the_deciding_pod_has_a_second_container_at_work(paper):
