@@ -287,6 +287,20 @@ def test_a_crash_while_yielding_costs_nothing(paper, writes):
     assert (job.state, job.status.disruptions) == (("Running", "Running"), 0)
 
 
+def test_a_pod_that_is_marked_as_failed_after_it_was_given_back_costs_nothing(paper):
+    short(paper, group("a"))
+    job = short(paper, group("b", backoffLimit=0))
+    waiting = job.pod("worker-1")
+    with paper.operator_down():
+        # The operator has recorded the yield and deleted the pod, and then it has died.
+        wait = {"capacityWait": {"yieldTime": paper.timestamp()}}
+        paper.patch("JAXJob", "b", {"status": {"tracking": wait}})
+        paper.delete("Pod", "b-worker-1")
+        # Kubernetes does this to every terminating pod that has no node.
+        paper.kubelet.report(waiting, phase="Failed")
+    assert (job.state, job.pods(), job.status.failures) == (YIELDED, [], [])
+
+
 def test_a_job_comes_back_only_when_its_old_pods_have_gone(paper):
     first, job = (short(paper, group(name)) for name in "ab")
     paper.hold_termination(old := job.pod("worker-0"))

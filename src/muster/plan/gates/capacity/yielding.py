@@ -36,7 +36,9 @@ def mark_withdrawn_pods(draft: Draft) -> None:
     """Mark the pods that `_withdraw` has deleted as obsolete, so that none of them is a failure."""
     if not draft.tracking.has_yielded:
         return
-    for member in (*placement.unplaced_members(draft), *placement.run_once_members(draft)):
+    # Kubernetes marks a terminating pod that has no node as Failed, so ended pods are included.
+    unplaced = [member for member in draft.current_members() if not member.pod.spec.node_name]
+    for member in (*unplaced, *placement.run_once_members(draft)):
         if member.pod.metadata.deleting:
             draft.ledger.mark_obsolete(member)
 
