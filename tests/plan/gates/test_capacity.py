@@ -5,7 +5,7 @@ import pytest
 
 from muster.api.objects import StoredJob
 from muster.controller.reconciler import ObjectKey
-from tests.support.jobs import batch_job, indexed_job, jax_job, mpi_job, pytorch_job, role
+from tests.support.jobs import batch_job, indexed_job, jax_job, mpi_job, pytorch_job, role, tf_job
 
 FULL = "0/2 nodes are available: 2 Insufficient cpu."
 AT_ONCE = {"scheduleTimeoutSeconds": 0}
@@ -243,6 +243,18 @@ def test_a_job_with_a_replica_that_has_succeeded_does_not_yield(paper):
     paper.exit(job.pod("worker-0"))
     paper.pass_time(10)
     assert job.pods(phase="Running") == ["worker-1"]
+
+
+@pytest.mark.parametrize("policy", [{"restartScope": "Group"}, {"schedulingPolicy": {}}])
+def test_a_job_that_trains_without_its_evaluator_does_not_yield(paper, policy):
+    one = role(1, "OnFailure")
+    job = paper.submit(tf_job("b", Chief=one, Worker=one, Evaluator=one, **policy))
+    paper.run(job.pod("chief-0"), job.pod("worker-0"))
+    pods = place(paper, job, count=0).uids()
+
+    short(paper, group("a", role(2, pod={"priority": 9})))
+    paper.pass_time(10)
+    assert (job.state, job.uids()) == (("Running", "Unschedulable"), pods)
 
 
 def test_two_jobs_that_keep_their_nodes_say_that_they_block_each_other(world):

@@ -18,12 +18,16 @@ def record(draft: Draft) -> None:
 
 
 def lacks_nodes(draft: Draft) -> bool:
-    """True unless all of the job's replicas have a node, or as many as its `minAvailable`."""
+    """True unless all of the job's replicas have a node, or as many as its `minAvailable`.
+
+    The others do their work without a replica that only observes them, such as an evaluator.
+    """
     expected, policy = draft.mode.expected(), draft.job.policy.scheduling_policy
-    needed = len(expected)
-    if policy and policy.min_available:
-        needed = min(needed, policy.min_available)
-    return sum(each.pod.placed for each in expected.members) < needed
+    placed = [each for each in expected.members if each.pod.placed]
+    if policy and policy.min_available and len(placed) >= policy.min_available:
+        return False
+    working = {role.name for role in draft.job.populated_roles if not role.traits.only_observes}
+    return bool(expected.only(working or draft.job.roles).without(placed))
 
 
 def unschedulable_since(draft: Draft) -> datetime | None:
