@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.jobs import pytorch_job, role, tf_job
+from tests.support.kueue.administrator import cpus, queued
 
 
 def test_an_evaluator_that_the_rules_name_is_left_to_finish(world):
@@ -106,6 +107,25 @@ def test_work_that_is_done_is_not_redone_because_its_sidecar_was_evicted(paper):
     paper.exit(job.pod("worker-0"), ago=60)
     paper.evict(job.pod("worker-0"))
     assert job.state == ("Succeeded", "Completed")
+
+
+def test_work_that_is_done_is_not_redone_because_its_job_was_suspended(paper):
+    job = with_proxy(paper)
+    paper.exit(job.pod("worker-0"))
+    job.suspend()
+    assert (job.state, job.pods(phase="Running")) == (("Succeeded", "Completed"), [])
+
+
+def test_work_that_is_done_is_not_redone_because_its_job_was_preempted(paper_with_kueue):
+    world, kueue = paper_with_kueue, paper_with_kueue.kueue
+    kueue.add_queue(cpu=1)
+    job = world.submit(queued(tf_job(Worker=cpus(sidecars=["proxy"]))))
+    world.run_all(job)
+    world.exit(job.pod("worker-0"))
+
+    high = kueue.add_priority("high", 9)
+    urgent = world.submit(queued(tf_job("urgent", Worker=cpus()), priority=high))
+    assert (job.state, urgent.pods()) == (("Succeeded", "Completed"), ["worker-0"])
 
 
 def test_a_sidecar_that_fails_fails_its_pod(paper):

@@ -60,7 +60,8 @@ def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failur
     if pod.status.phase == "Succeeded":
         return Success((end and end.finished_at) or draft.stamp)
     if end and member.main_succeeded and not counting.every_container_must_succeed(draft.job):
-        if leaving or pod.metadata.deleting or sidecars.grace_is_over(draft, member):
+        stopping = leaving or pod.metadata.deleting or sidecars.are_about_to_be_stopped(draft)
+        if stopping or sidecars.grace_is_over(draft, member):
             return Success(end.finished_at or draft.stamp)
     elif end and end.exit_code and (pod.ended or pod.spec.restart_policy == "Never"):
         ran = member.main and member.main.has_run

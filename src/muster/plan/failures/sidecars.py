@@ -43,3 +43,9 @@ def end_of_grace(draft: Draft, member: Member) -> datetime | None:
 def grace_is_over(draft: Draft, member: Member) -> bool:
     end = end_of_grace(draft, member)
     return end is not None and end <= draft.now
+
+
+def are_about_to_be_stopped(draft: Draft) -> bool:
+    """True if a suspension or an eviction ends the wait, so that finished work must count now."""
+    is_evicted = draft.workload is not None and not draft.workload.lets_pods_run
+    return bool(draft.job.policy.suspend) or is_evicted
