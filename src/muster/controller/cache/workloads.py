@@ -32,14 +32,16 @@ class WorkloadWatch:
     def start(self, tasks: asyncio.TaskGroup) -> None:
         self._tasks = tasks
 
-    async def look_for_kueue(self) -> None:
+    async def look_for_kueue(self) -> str:
+        """Watch the version that the cluster serves, and return it."""
         if (version := await kueue_version(self._client)) == self.api_version:
-            return
+            return version
         async with without_worker(), self._lock:
             if version != self.api_version:
                 self._stop()
                 if version:
                     await self._watch(version)
+        return version
 
     async def _watch(self, version: str) -> None:
         informer = self._cache.watch_owned(workloads(version))
@@ -53,9 +55,8 @@ class WorkloadWatch:
                 informer.log_error(error)
 
         informer.on_error, self.api_version = on_error, version
-        if (
-            self._tasks
-        ):  # The new task must not inherit the worker or the log fields of a reconcile.
+        if self._tasks:
+            # The new task must not inherit the worker or the log fields of a reconcile.
             self._watching = self._tasks.create_task(informer.run(), context=Context())
         log.info("watching Kueue's Workloads", version=version)
 

@@ -119,7 +119,7 @@ class JobReconciler:
             if decided.needs_killing_events:
                 events = await self.killing_events.read(key.namespace)
             elif job and decided.needs_kueue:
-                answers = await self.kueue.answer(job, answers, decided.needs_kueue)
+                answers = await self.kueue.answer(job, observed.kueue, decided.needs_kueue)
             elif job and decided.needs_every_pod and not has_every_pod:
                 await self._list_pods(job)
                 has_every_pod = True
@@ -179,5 +179,5 @@ class JobReconciler:
             quotas=self.quotas.of(key.namespace),
             rivals=self.contenders.rivals_of(key) if self.cache.jobs_synced() else None,
             is_next_in_turn=job is not None and self.concurrency.is_next(key, job),
-            kueue=replace(answers, api_version=self.kueue.watch.api_version),
+            kueue=self.kueue.still_valid(answers),
         )

@@ -33,6 +33,14 @@ class KueueReader:
         self._cache = cache
         self._webhook = SlowSource("a dry run of the job")
 
+    def still_valid(self, known: KueueAnswers) -> KueueAnswers:
+        """Drop the answers if the watch has been stopped or restarted since they were read.
+
+        A plan would take a watch that is between two versions for a cluster without Kueue.
+        """
+        version = self.watch.api_version
+        return known if known.api_version == version else KueueAnswers(version)
+
     async def answer(self, job: Job[Any], known: KueueAnswers, question: Question) -> KueueAnswers:
         """Add the answer to those that this reconcile has, or else the reason why it has none."""
         if question is not Question.WORKLOAD and Question.WORKLOAD not in known.errors:
@@ -50,9 +58,9 @@ class KueueReader:
     async def _read(self, job: Job[Any], known: KueueAnswers, question: Question) -> KueueAnswers:
         match question:
             case Question.WORKLOAD:
-                if not (self.watch.api_version and await self._refresh_workload(job)):
-                    await self.watch.look_for_kueue()
-                return known
+                if self.watch.api_version and await self._refresh_workload(job):
+                    return known
+                return replace(known, api_version=await self.watch.look_for_kueue())
             case Question.FLAVORS:
                 return replace(known, flavors=await self._flavors(job))
             case Question.PRIORITY:
