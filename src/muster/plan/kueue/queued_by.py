@@ -6,6 +6,7 @@ copy of the job shows what the webhook does.
 """
 
 from muster.api import kueue
+from muster.api.objects import moment
 from muster.api.status import QueuedBy
 from muster.plan.actions import Update
 from muster.plan.draft import Draft
@@ -74,7 +75,7 @@ def _awaits_integration(draft: Draft) -> bool:
 def _take_over(draft: Draft) -> None:
     """The job is resumed first. Once the Workload is ours, a suspension is taken for the user's."""
     job, workload = draft.job, draft.workload
-    must_resume = job.policy.suspend and not draft.finished
+    must_resume = job.policy.suspend and not (draft.finished or _has_used_its_admission(draft))
     if workload or not must_resume:
         _record(draft, "Muster")
     if must_resume:
@@ -85,6 +86,15 @@ def _take_over(draft: Draft) -> None:
         marks = {"annotations": {kueue.POD_SETS: ""}, "finalizers": others}
         draft.actions.append(Update(kueue.WORKLOAD, workload.metadata, {"metadata": marks}))
     draft.confirm = True
+
+
+def _has_used_its_admission(draft: Draft) -> bool:
+    """Kueue does not suspend such a job while the admission lasts, so a user must have."""
+    workload, start = draft.workload, draft.status.start_time
+    if not (workload and workload.lets_pods_run and start):
+        return False
+    admitted = moment(workload.condition("Admitted").get("lastTransitionTime"))
+    return draft.is_under_way or (admitted is not None and admitted <= start)
 
 
 def _is_installed(draft: Draft) -> bool:
