@@ -2,6 +2,7 @@
 
 import pytest
 
+from muster.kube.errors import ApiError
 from tests.support.jobs import pytorch_job
 from tests.support.kueue.administrator import cpus, queued
 from tests.support.kueue.setups import AS_SHIPPED, INTEGRATIONS_ON
@@ -41,3 +42,33 @@ def test_a_job_is_queued_although_the_watch_on_workloads_restarts_meanwhile(worl
     monkeypatch.setattr(reader, "_priority_class", read_as_kueue_is_upgraded)
     job = world.submit(queued(pytorch_job(Worker=cpus(3))))
     assert (job.status.reason, job.pods()) == ("Queued", [])
+
+
+def test_an_integration_that_is_installed_later_has_the_job_that_it_stops(paper_before_kueue):
+    world = paper_before_kueue
+    job = world.submit(queued(pytorch_job(Worker=cpus(2))))
+    world.run_all(job)
+
+    world.kueue.start(INTEGRATIONS_ON).add_queue(cpu=2)
+    world.run_all(job)
+    assert job.status.tracking.queued_by == "Kueue"
+    assert job.status.message == "2 of 2 replicas running"
+
+
+@pytest.mark.parametrize("has_annotation", [True, False])
+def test_a_job_is_taken_over_despite_an_admission_policy_or_says_why_not(world, has_annotation):
+    world.kueue.start(INTEGRATIONS_ON).set_quota(cpu=1)
+    metadata = {"annotations": {"example.com/owner": "ana"}} if has_annotation else None
+    job = world.submit(queued(pytorch_job(Worker=cpus(2), metadata=metadata)))
+    world.kueue.start(AS_SHIPPED)
+    kueues_webhook = world.store.webhook
+
+    def require_owner(actor, old, new):
+        if not old and new["kind"] == "PyTorchJob" and not new["metadata"].get("annotations"):
+            raise ApiError(403, "Forbidden", "a job must name its owner")
+        return kueues_webhook(actor, old, new)
+
+    world.store.webhook = require_owner
+    world.kueue.set_quota(cpu=2)
+    assert bool(job.pods()) == has_annotation
+    assert ("a job must name its owner" in job.status.message) != has_annotation

@@ -107,7 +107,9 @@ class KueueReader:
             raise KubeError("the job has been deleted")
         spec = msgspec.json.decode(stored.spec)
         spec["runPolicy"] = spec.get("runPolicy", {}) | {"suspend": False}
-        metadata = {"name": f"trial-{job.metadata.uid[:8]}", "labels": job.metadata.labels}
+        # The cluster's admission policies may require the labels and annotations that the job has.
+        marks = {"labels": job.metadata.labels, "annotations": job.metadata.annotations}
+        metadata = {"name": f"trial-{job.metadata.uid[:8]}"} | marks
         head = {"apiVersion": job.kind.api_version, "kind": job.kind.name}
         body, resource = head | {"metadata": metadata, "spec": spec}, job_resource(job.kind)
         async with self._webhook.turn():

@@ -45,4 +45,6 @@ def warning(draft: Draft) -> str | None:
         return "the job runs outside its queue, because Kueue was not queueing it when it started"
     if draft.is_under_way and (error := draft.observed.kueue.errors.get(Question.WORKLOAD)):
         return error
+    if error := draft.observed.kueue.errors.get(Question.INTEGRATION):
+        return f"a dry run could not tell whether Kueue's integration handles the job: {error}"
     return queued_one_by_one(draft)

@@ -27,7 +27,11 @@ def decide(draft: Draft) -> None:
         _notice_integration_switched_off(draft)
     elif tracking.queued_by == "Muster":
         _notice_integration_switched_on(draft)
-    elif not draft.finished and not (tracking.queued_by == "Nobody" and _has_begun(draft)):
+    elif draft.finished:
+        return
+    elif tracking.queued_by == "Nobody" and _has_begun(draft):
+        _notice_integration_installed(draft)
+    else:
         _decide_first(draft)
 
 
@@ -42,6 +46,12 @@ def _decide_first(draft: Draft) -> None:
         _record(draft, "Muster")
     elif _is_answered(draft, Question.INTEGRATION):
         _record(draft, "Kueue" if draft.observed.kueue.has_integration else "Muster")
+
+
+def _notice_integration_installed(draft: Draft) -> None:
+    """Muster queues no job that has begun, but Kueue's integration suspends it and does."""
+    if (draft.job.policy.suspend or draft.workload) and _is_installed(draft) and draft.workload:
+        _record(draft, "Kueue")
 
 
 def _notice_integration_switched_on(draft: Draft) -> None:
