@@ -3,6 +3,7 @@
 from muster.api.reasons import Reason
 from muster.plan.draft import Draft
 from muster.plan.gates.gate import Wait
+from muster.plan.messages import clip
 from muster.plan.objects import scaling
 from muster.plan.state.phase import Phase
 
@@ -14,7 +15,10 @@ def check(draft: Draft) -> Wait | None:
     outlook = "; waiting for its pods to stop" if stopping else ""
     if draft.tracking.queued_by == "Muster" and not stopping:
         outlook = ", and joins its queue only when it is resumed"
-    return Wait(Reason.SUSPENDED, f"the job is suspended{outlook}", is_chosen=True)
+    # Kueue deactivates a Workload itself too, as when an admission check rejects it.
+    workload = draft.workload
+    why = f": {workload.why_waiting}" if workload and workload.is_deactivated else ""
+    return Wait(Reason.SUSPENDED, clip(f"the job is suspended{why}{outlook}"), is_chosen=True)
 
 
 def suspend(draft: Draft) -> None:
