@@ -1,5 +1,6 @@
 """The whole life of a job, in the order in which one reconcile looks at it."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -21,7 +22,7 @@ from muster.plan.failures import (
 )
 from muster.plan.gates import concurrency, invalid_spec, run_after, suspension
 from muster.plan.gates.capacity import line, placement, yielding
-from muster.plan.kueue import eviction, integration, queued_by, upkeep
+from muster.plan.kueue import eviction, integration, leftovers, queued_by, upkeep
 from muster.plan.kueue_answers import UnansweredError
 from muster.plan.messages import clip
 from muster.plan.objects import (
@@ -39,6 +40,13 @@ from muster.plan.status import counts, explanation, startup
 
 
 def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status]:
+    decided = _plan(job, observed, now)
+    if removals := leftovers.finalizer_removals(job, observed):
+        return replace(decided, actions=(*decided.actions, *removals))
+    return decided
+
+
+def _plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status]:
     if job is None or not job.managed_here:
         return ownership.remove_all_finalizers(observed)
     if job.metadata.deleting:
