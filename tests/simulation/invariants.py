@@ -215,6 +215,8 @@ class Auditor:
             job = self.jobs[uid_of(found)] = JobRecord(found)
             if owner_of(found):
                 self._check_new_run(job)
+            elif self._by_name[name_of(found)]:  # Its dependencies may have expired meanwhile.
+                self._deleted_by_user.add(name_of(found))
             self._by_name[name_of(found)].append(job)
             return
         job = self.jobs[uid_of(found)]

@@ -70,13 +70,16 @@ class Simulation:
             self.store.create("user", manifest)
         for seconds, step, *arguments in story.steps:
             await self._pass_time(seconds)
-            getattr(steps, step)(self, *arguments)
+            self.take_step(step, *arguments)
         await self._pass_time(AFTERMATH_SECONDS)
 
         self._calm_down()
         await self._wait_for_the_writes_to_stop()
         self.auditor.check_the_end(self.store)
         await self._ask_a_new_operator()
+
+    def take_step(self, name, *arguments):
+        getattr(steps, name)(self, *arguments)
 
     def _calm_down(self):
         self.operators.faults.clear()

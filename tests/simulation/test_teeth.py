@@ -6,10 +6,14 @@ from msgspec import structs
 
 from muster.controller.apply.status import StatusWriter
 from muster.controller.cache.relist import JobRelister
+from muster.controller.reconcilers.kueue_reads import KueueReader
 from muster.plan import converge
 from muster.plan.actions import Plan
 from muster.plan.draft import Draft
 from muster.plan.failures import disruptions, lost_ranks
+from muster.plan.gates import order, queue
+from muster.plan.gates.gate import Stage
+from muster.plan.kueue import integration, leftovers, pod_sets, upkeep, workload_status
 from muster.plan.modes.pool import PoolMode
 from muster.plan.objects import ownership
 from muster.plan.schedule import runs
@@ -17,9 +21,12 @@ from muster.plan.state.ledger import Ledger
 from tests.simulation.examples import step, trainer
 from tests.simulation.invariants import BrokenInvariantError
 from tests.simulation.kubelet import Program
+from tests.simulation.queueing import QueuedSimulation, QueuedStory
 from tests.simulation.simulation import Story, simulate
 from tests.simulation.stories import running, stories
-from tests.support.jobs import pytorch_job, role, scheduled_job
+from tests.support.jobs import batch_job, pytorch_job, role, scheduled_job
+from tests.support.kueue.administrator import queued
+from tests.support.kueue.setups import INTEGRATIONS_ON
 from tests.support.store import merge
 
 UNHELD = {"metadata": {"finalizers": None}}
@@ -159,3 +166,79 @@ def test_generated_stories_find_a_missing_safeguard_unaided(sabotage, monkeypatc
     sabotage(monkeypatch)
     with pytest.raises(BrokenInvariantError):
         check()
+
+
+# With Kueue
+
+
+def trust_the_cached_workload(patch):
+    async def refresh(reader, job):
+        return bool(reader._workloads(job))
+
+    patch.setattr(KueueReader, "_refresh_workload", refresh)
+
+
+def grow_without_asking(patch):
+    patch.setattr(pod_sets, "is_outgrown", lambda *_: False)
+
+
+def give_quota_back_while_pods_stop(patch):
+    patch.setattr(Draft, "live_pods", lambda _: [])
+
+
+def queue_before_the_dependencies(patch):
+    patch.setattr(order, "GATES", [(Stage.ANY_CHANGE, queue.check), *order.GATES])
+    patch.setattr(upkeep, "_must_wait", lambda _: False)
+
+
+def let_kueue_admit_a_dependent(patch):
+    patch.setattr(integration, "_set_held", lambda *_: None)
+
+
+def never_finish_a_workload(patch):
+    patch.setattr(workload_status, "finished", lambda *_: {})
+
+
+def leave_kueues_finalizer(patch):
+    patch.setattr(leftovers, "finalizer_removals", lambda *_: [])
+
+
+SLOW = at_work(Program(1, work_seconds=60))
+POOL = queued(batch_job(worker=SLOW, parallelism=1, completions=2))
+CHAIN = [queued(trainer(name="b", runAfter=[{"name": "j"}])), queued(trainer())]
+UNSEEN_DELETION = [(2, "lag_workloads", 35, False), (0, "delete_workload", 0)]
+QUEUED_CASES = {
+    trust_the_cached_workload: (
+        "pod without quota",
+        QueuedStory([POOL], [*UNSEEN_DELETION, (27, "strike", 0, "exit 1")]),
+    ),
+    grow_without_asking: ("pod without quota", QueuedStory([POOL], [(2, "scale", 0, 2)])),
+    give_quota_back_while_pods_stop: (
+        "quota returned early",
+        QueuedStory([POOL], [(2, "preempt", 2, 5)]),
+    ),
+    queue_before_the_dependencies: ("quota held while waiting", QueuedStory(CHAIN)),
+    let_kueue_admit_a_dependent: (
+        "quota held while waiting",
+        QueuedStory(CHAIN, setup=INTEGRATIONS_ON),
+    ),
+    never_finish_a_workload: ("quota held after the end", QueuedStory([POOL])),
+    leave_kueues_finalizer: (
+        "never ends",
+        QueuedStory(
+            [queued(trainer())],
+            [(2, "switch_integrations"), (0, "submit_again", 0)],
+            setup=INTEGRATIONS_ON,
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("sabotage", QUEUED_CASES, ids=named)
+def test_a_queued_story_that_passes_fails_without_its_safeguard(sabotage, monkeypatch):
+    invariant, story = QUEUED_CASES[sabotage]
+    simulate(story, QueuedSimulation)
+
+    sabotage(monkeypatch)
+    with pytest.raises(BrokenInvariantError, match=f"^{invariant}: "):
+        simulate(story, QueuedSimulation)

@@ -8,7 +8,8 @@ MOST_LINES = 400
 
 
 def transcript(history):
-    shown = [change for change in history if change.kind in (*CUSTOM_RESOURCES, "Pod", "Node")]
+    kinds = (*CUSTOM_RESOURCES, "Pod", "Node", "Workload")
+    shown = [change for change in history if change.kind in kinds]
     return "\n".join(map(_line, shown[:MOST_LINES]))
 
 
@@ -31,10 +32,18 @@ def _state(found):
         for main in status.get("containerStatuses", []):
             ((state, details),) = main["state"].items()
             yield f"{state} {details.get('exitCode', '')} restarts={main['restartCount']}"
+    elif found["kind"] == "Workload":
+        yield "" if found["spec"]["active"] else "inactive"
+        yield from found["metadata"].get("annotations", {})
+        yield from (f"{each['name']}={each['count']}" for each in found["spec"]["podSets"])
+        yield from (f"reclaimable={each['count']}" for each in status.get("reclaimablePods", []))
+        yield from (c["type"] for c in status.get("conditions", []) if c["status"] == "True")
     elif found["kind"] == "Node":
         yield from (f"Ready={each['status']}" for each in status.get("conditions", []))
     else:
         yield f"generation={found['metadata']['generation']}"
+        yield "suspend" if found["spec"].get("runPolicy", {}).get("suspend") else ""
+        yield status.get("tracking", {}).get("queuedBy")
         counts = ("retries", "disruptions", "succeeded", "failed")
         yield from (f"{name}={status[name]}" for name in counts if status.get(name))
         yield status and f"{status.get('reason')} ({status.get('message')})"

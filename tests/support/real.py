@@ -16,9 +16,11 @@ from muster.controller.options import Options
 from muster.controller.resources import owned_resources, pod_groups
 from muster.install.resources import job_resource
 from muster.kinds.custom_resources import CUSTOM_RESOURCES
+from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.resources import EVENTS, NAMESPACES, NODES, Resource
 from muster.plan.actions import Event
+from tests.support.store import controller_of
 from tests.support.waiting import eventually
 from tests.support.world import World, name_of
 
@@ -227,6 +229,8 @@ class RealWorld(Api, World):
             informer = cache.informers[kind]
             selector = informer.labels
             live = await self.client.list_all(informer.resource, self.namespace, selector)
+            if kind == "Workload":  # The cache keeps only those that belong to jobs.
+                live = [each for each in live if controller_of(each).get("kind") in KINDS]
             versions = {name_of(each): each["metadata"]["resourceVersion"] for each in live}
             if versions != {o.metadata.name: o.metadata.resource_version for o in informer}:
                 return False
@@ -238,6 +242,8 @@ class RealWorld(Api, World):
     def _watched(self):
         # These caches keep only some of the objects that match, so a list would not agree.
         filtered = {"ConfigMap", "ServiceAccount", "Role", "RoleBinding", "HorizontalPodAutoscaler"}
+        if not self.operator.workloads.api_version:
+            filtered.add("Workload")
         return self.operator.cache.informers.keys() - filtered
 
     def _is_queue_empty(self):

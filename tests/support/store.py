@@ -193,6 +193,11 @@ def owner_of(found):
     return next((each["uid"] for each in found["metadata"].get("ownerReferences", [])), None)
 
 
+def controller_of(found):
+    owners = found["metadata"].get("ownerReferences", [])
+    return next((each for each in owners if each.get("controller")), {})
+
+
 def label(found, key):
     return found["metadata"].get("labels", {}).get(key)
 

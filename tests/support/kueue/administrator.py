@@ -28,7 +28,7 @@ class Kueue:
         """`runner` is a `KueueInMemory`, a `KueueOnServer` or a `KueueProgram`."""
         self.runner = runner
         self._world = world
-        self._resources = {}
+        self._resources, self._added = {}, []
         world.kueue = self
 
     # Operating Kueue
@@ -115,7 +115,13 @@ class Kueue:
 
     def _add(self, kind, name, **fields):
         header = {"apiVersion": self._resources[kind].api_version, "kind": kind}
+        self._added.append((kind, name))
         return name_of(self._world.create(header | {"metadata": {"name": name}} | fields))
+
+    def remove_queues(self):
+        """Otherwise each later test on this cluster would have more to list."""
+        for kind, name in reversed(self._added):
+            self._world.delete(kind, name)
 
     # Workloads
 

@@ -74,6 +74,7 @@ def real_with_kueue(background, kueue_plane, kueue_setup):
     with _world(background, kueue_plane) as world:
         world.kueue.start(kueue_setup)
         yield world
+        world.kueue.remove_queues()
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from muster.local.control_plane import true_condition
 from tests.support.kueue import stand_in
 from tests.support.kueue.setups import GROUP, KUBEFLOW_KINDS, PRIORITY_CLASSES, resources
 from tests.support.kueue.stand_in import webhooks
-from tests.support.kueue.stand_in.view import View, Write, controller_of
+from tests.support.kueue.stand_in.view import View, Write
 from tests.support.schedulers import APPROVAL
-from tests.support.store import finalizers, name_of
+from tests.support.store import controller_of, finalizers, name_of
 from tests.support.waiting import until
 
 MUTATING, VALIDATING = (

@@ -128,7 +128,9 @@ class KueueProgram:
         loopback = {"type": "ExternalName", "externalName": "localhost"}
         await self._put(SERVICES, SERVICE, {"spec": loopback})
         roles = _shipped("rbac/role.yaml") + _shipped("rbac/manager_secrets_role.yaml")
-        await self._grant("kueue", [rule for role in roles for rule in role["rules"]])
+        # The names in these rules lack the prefix that Kueue's kustomization gives them.
+        rules = [merge(rule, {"resourceNames": None}) for role in roles for rule in role["rules"]]
+        await self._grant("kueue", rules)
         await define(self._client, [self._with_conversion(each) for each in definitions()])
         for shipped in _shipped("webhook/manifests.yaml"):
             resource = MUTATING if shipped["kind"] == MUTATING.kind else VALIDATING

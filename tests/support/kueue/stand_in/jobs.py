@@ -5,7 +5,6 @@ from tests.support.kueue.stand_in import topology
 from tests.support.kueue.stand_in.view import (
     Write,
     annotation,
-    controller_of,
     update,
     without_finalizer,
 )
@@ -25,7 +24,15 @@ from tests.support.kueue.stand_in.workloads import (
     status_of,
     with_condition,
 )
-from tests.support.store import finalizers, is_deleting, label, merge, name_of, uid_of
+from tests.support.store import (
+    controller_of,
+    finalizers,
+    is_deleting,
+    label,
+    merge,
+    name_of,
+    uid_of,
+)
 
 ROLES = ("Chief", "Master", "PS", "Worker", "Evaluator")
 INDEX = "training.kubeflow.org/replica-index"

@@ -1,7 +1,7 @@
 """Kueue's integration for plain pods, which gives each pod a Workload of its own."""
 
 from tests.support.kueue.setups import GROUP
-from tests.support.kueue.stand_in.view import Write, controller_of, without_finalizer
+from tests.support.kueue.stand_in.view import Write, without_finalizer
 from tests.support.kueue.stand_in.workloads import (
     IN_USE,
     TOPOLOGY_GATE,
@@ -10,7 +10,16 @@ from tests.support.kueue.stand_in.workloads import (
     new_workload,
     with_condition,
 )
-from tests.support.store import finalizers, has_ended, is_deleting, label, merge, owner_of, uid_of
+from tests.support.store import (
+    controller_of,
+    finalizers,
+    has_ended,
+    is_deleting,
+    label,
+    merge,
+    owner_of,
+    uid_of,
+)
 
 MANAGED = f"{GROUP}/managed"
 """This is both a label and a finalizer."""

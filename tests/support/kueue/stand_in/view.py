@@ -47,8 +47,3 @@ def without_finalizer(found, name):
 
 def annotation(found, key):
     return (found.get("metadata", {}).get("annotations") or {}).get(key)
-
-
-def controller_of(found):
-    owners = found["metadata"].get("ownerReferences", [])
-    return next((each for each in owners if each.get("controller")), {})

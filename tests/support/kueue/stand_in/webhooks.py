@@ -5,7 +5,7 @@ import re
 from tests.support.kueue.setups import KUBEFLOW_KINDS
 from tests.support.kueue.stand_in import pods
 from tests.support.kueue.stand_in.jobs import is_suspended
-from tests.support.kueue.stand_in.view import annotation, controller_of
+from tests.support.kueue.stand_in.view import annotation
 from tests.support.kueue.stand_in.workloads import (
     GATES,
     QUEUE,
@@ -16,7 +16,7 @@ from tests.support.kueue.stand_in.workloads import (
     requests,
     status_of,
 )
-from tests.support.store import finalizers, label, merge
+from tests.support.store import controller_of, finalizers, label, merge
 
 INTERCEPTED = ("Workload", "Pod", *KUBEFLOW_KINDS)
 """While Kueue is down, none of these can be created or edited, whichever integrations are on.
