@@ -5,6 +5,7 @@ TOLD_ON_PAPER = ("cleanup", "gang", "ownership", "pool", "reconcile", "services"
 BY_NAME = {
     "test_a_chain_of_200_and_a_fan_in_of_200_are_woken_by_events",
     "test_a_cluster_that_stays_serves_kubectl_and_keeps_its_jobs",
+    "test_a_crash_after_any_write_leaves_a_preempted_chain_to_succeed_at_no_charge",
     "test_a_deactivated_workload_is_resumed_and_a_restart_keeps_the_quota",
     "test_a_job_ends_whatever_someone_writes_into_its_status",
     "test_a_killed_rank_costs_one_retry_and_changes_no_weight",
@@ -63,6 +64,8 @@ BY_NAME = {
 
 
 def is_extended(item):
-    world = getattr(item, "callspec", None) and item.callspec.params.get("world")
-    twin = world == "real" and item.path.stem.removeprefix("test_") in TOLD_ON_PAPER
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    world = chosen.get("world") or chosen.get("world_before_kueue")
+    on_paper = item.path.stem.removeprefix("test_") in TOLD_ON_PAPER
+    twin = world == "real" and (on_paper or item.path.parent.name == "sharing")
     return twin or item.originalname in BY_NAME

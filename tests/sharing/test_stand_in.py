@@ -8,10 +8,7 @@ import pytest
 from muster.kube.errors import ApiError
 from tests.support.kueue.stand_in.workloads import condition, holds
 
-
-@pytest.fixture(params=["paper", "real"])
-def world(request):
-    return request.getfixturevalue(f"{request.param}_with_kueue")
+pytestmark = pytest.mark.parametrize("kueue_setup", ["as-shipped"], indirect=True)
 
 
 def pod_set(count, cpu="1"):
