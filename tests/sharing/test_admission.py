@@ -35,7 +35,7 @@ def test_a_job_of_any_kind_waits_for_its_quota_and_gives_it_back(world, kueue, k
     assert sum(kueue.asks_for(job).values()) == 2
     assert not job.event("Queued")[0].warning
 
-    kueue.set_quota(cpu=2, **{"ephemeral-storage": "9Gi", "memory": "9Gi"})
+    kueue.set_quota(cpu=2)
     runs(job)
     assert len(live_pods(job)) == 2
     succeeds(job)

@@ -35,7 +35,7 @@ def urgent(world, workers=2):
     ids=["Never", "OnFailure", "ExitCode", "Group", "MPIJob"],
 )
 def test_preemption_costs_no_retry_and_the_job_resumes(world, kueue, manifest):
-    kueue.add_queue(cpu=2, memory="9Gi", **{"ephemeral-storage": "9Gi"})
+    kueue.add_queue(cpu=2)
     job = runs(world.submit(manifest))
 
     preemptor = runs(urgent(world), 2)
