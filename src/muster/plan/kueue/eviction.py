@@ -11,7 +11,12 @@ from muster.plan.state.phase import Phase
 def stop_unless_admitted(draft: Draft) -> None:
     # A suspension or a failure is stopping the pods already, and the failure must still be charged.
     is_stopping = draft.job.policy.suspend or draft.phase is Phase.STOPPING
-    if draft.tracking.queued_by != "Muster" or is_stopping or pod_sets.is_admitted(draft):
+    if draft.tracking.queued_by != "Muster" or is_stopping:
+        return
+    if draft.problems and draft.is_under_way and not draft.live_pods():
+        draft.state.requeue(draft.members, "the job gives its quota back until its spec is mended")
+        draft.needs_every_pod = True
+    elif pod_sets.is_admitted(draft):
         return
     if draft.is_under_way:
         # A cache that lags could show an earlier eviction, or no Workload at all.

@@ -16,11 +16,15 @@ from muster.plan.kueue_answers import Question
 
 def update_workload(draft: Draft) -> None:
     workload = draft.workload
-    if not (workload and workload.is_ours) or workload.metadata.deleting:
+    if not workload or workload.metadata.deleting:
+        return
+    # If the dry run is refused, Kueue's integration may be off, and then nobody else would do this.
+    is_in_doubt = draft.finished and draft.observed.kueue.errors.get(Question.INTEGRATION)
+    if not (workload.is_ours or is_in_doubt):
         return
     if draft.is_under_way:
         change = _patch_status(workload, workload_status.progress(draft, workload))
-    elif draft.live_pods():
+    elif _has_pods_to_wait_for(draft):
         return
     else:
         change = _change_without_pods(draft, workload)
@@ -28,6 +32,12 @@ def update_workload(draft: Draft) -> None:
     if change:
         draft.actions.append(change)
         draft.confirm = True
+
+
+def _has_pods_to_wait_for(draft: Draft) -> bool:
+    """A finished job needs nobody's attention, so one lost node must not keep all of its quota."""
+    unready = draft.observed.unready_nodes if draft.finished else {}
+    return any(pod.spec.node_name not in unready for pod in draft.live_pods())
 
 
 def _change_without_pods(draft: Draft, workload: Workload) -> Action | None:
