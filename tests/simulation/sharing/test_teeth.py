@@ -8,6 +8,7 @@ import pytest
 from muster.controller.apply.writes import WriteThrough
 from muster.controller.cache.concurrency import ConcurrencyIndex
 from muster.controller.cache.contenders import ContenderIndex
+from muster.controller.reconcilers.job import JobReconciler
 from muster.model.concurrency import Waiter
 from muster.plan.draft import Draft
 from muster.plan.gates.capacity import line, placement, yielding
@@ -38,6 +39,13 @@ def take_a_pod_that_was_given_back_for_a_failure(patch):
 def delete_a_pod_that_has_just_been_placed(patch):
     delete = WriteThrough.delete
     patch.setattr(WriteThrough, "delete", lambda *given: delete(*given[:4]))
+
+
+def come_back_on_a_cache_that_lacks_the_old_pods(patch):
+    async def list_pods(*_):
+        pass
+
+    patch.setattr(JobReconciler, "_list_pods", list_pods)
 
 
 def yield_although_a_command_has_started(patch):
@@ -77,6 +85,11 @@ LAST_NODE_IN_TIME = CrowdedStory(
     arrivals=[(2, gang("c", 2))],
     steps=[(11, "disturb_writes", None, "slow to land"), (1.5, "delete_job", 1)],
 )
+CRASH_WHILE_YIELDING = [
+    (9, "disturb_writes", None, "slow to answer"),
+    (3, "delete_job", 0),
+    (0, "crash", 0.5, False),
+]
 OLDER_SEEN_LATE = [
     (30, "disturb_writes", "slow to land"),
     (0, "submit_again", 0),
@@ -88,6 +101,10 @@ CASES = {
     wake_no_rival: ("starved", DEADLOCK),
     take_a_pod_that_was_given_back_for_a_failure: ("counted twice", DEADLOCK),
     delete_a_pod_that_has_just_been_placed: ("work destroyed", LAST_NODE_IN_TIME),
+    come_back_on_a_cache_that_lacks_the_old_pods: (
+        "counted twice",
+        replace(DEADLOCK, steps=CRASH_WHILE_YIELDING, delays=[(), (25,)]),
+    ),
     yield_although_a_command_has_started: (
         "work destroyed",
         replace(DEADLOCK, manifests=[gang("a", 2), gang("b", 2, restart="Never")]),

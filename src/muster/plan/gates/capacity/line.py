@@ -27,8 +27,15 @@ def join_or_leave(draft: Draft) -> None:
         tracking.capacity_wait = tracking.capacity_wait or CapacityWait()
         _describe(draft, tracking.capacity_wait)
     else:
-        deadlines.end_pause(draft)
+        if tracking.has_yielded:
+            stop_yielding(draft)
         tracking.capacity_wait = None
+
+
+def stop_yielding(draft: Draft) -> None:
+    """From now on a deleted pod is a failure, so none that the job gave back may be overlooked."""
+    draft.needs_every_pod = True
+    deadlines.end_pause(draft)
 
 
 def rivals(draft: Draft) -> Rivals | None:

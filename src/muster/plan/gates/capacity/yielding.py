@@ -12,7 +12,6 @@ condition too. The rest are made obsolete first, or the end of one could make it
 from muster.api.reasons import Reason
 from muster.plan.actions import Delete
 from muster.plan.draft import Draft
-from muster.plan.failures import deadlines
 from muster.plan.gates.capacity import line, placement
 from muster.plan.gates.gate import Wait
 from muster.plan.state.members import Member
@@ -58,7 +57,7 @@ def yield_or_come_back(draft: Draft) -> None:
     if unplaced := placement.unplaced_members(draft):
         _withdraw(draft, unplaced)
     elif not wait.may_yield:  # The last pod was placed just in time, or a command has started.
-        deadlines.end_pause(draft)
+        line.stop_yielding(draft)
     elif run_once := placement.run_once_members(draft):
         _withdraw(draft, run_once)
     else:
@@ -66,7 +65,7 @@ def yield_or_come_back(draft: Draft) -> None:
         for member in members:
             draft.ledger.mark_obsolete(member)
         if rivals and not rivals.ahead and not draft.live_pods():
-            deadlines.end_pause(draft)
+            line.stop_yielding(draft)
 
 
 def _withdraw(draft: Draft, members: list[Member]) -> None:
