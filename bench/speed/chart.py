@@ -37,7 +37,7 @@ def draw(markdown: str) -> str:
 def _results(markdown: str) -> Iterator[tuple[str, float, float, bool]]:
     """Yield each row that has a verdict. A target of 0 cannot be drawn, and is left out."""
     for line in markdown.splitlines():
-        match [cell.strip() for cell in re.sub(r"[`*\\†]", "", line).split("|")[1:-1]]:
+        match [cell.strip() for cell in re.sub(r"[`*\\†‡]", "", line).split("|")[1:-1]]:
             case [title, ours, _, ratio, target, "Met" | "Missed" as verdict] if float(target):
                 yield title, float((ratio or ours).split()[0]), float(target), verdict == "Met"
 
