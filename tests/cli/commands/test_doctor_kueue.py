@@ -74,11 +74,11 @@ def test_a_default_queue_needs_each_kind_among_the_external_frameworks(world):
     found = doctor(world)
     missing = "PyTorchJob.v1.kubeflow.org, MPIJob.v1.kubeflow.org, MXJob.v1.kubeflow.org, BatchJob"
     assert f"add {missing}.v1.muster.dev to integrations.externalFrameworks" in found["problem"]
-    assert "a TFJob, XGBoostJob, JAXJob, PaddleJob alone" in found["unknown"]
+    assert "pods of TFJob, XGBoostJob, JAXJob, PaddleJob\n" in found["unknown"]
 
     world.kueue.start(replace(AS_SHIPPED, external_frameworks=tuple(KINDS)))
     found = doctor(world)
-    assert ("problem" in found, "a PyTorchJob alone if" in found["ok"]) == (False, True)
+    assert ("problem" in found, "jobs of PyTorchJob\n" in found["ok"]) == (False, True)
 
     # For a kind that has no labelled job, only Kueue's configuration can tell.
     entries = [f"{name}.v1.{KINDS[name].api_version.split('/')[0]}" for name in list(KINDS)[1:]]

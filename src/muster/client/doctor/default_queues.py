@@ -67,7 +67,7 @@ def _finding(listing: Listing, kinds: Sequence[Kind[Any]], cause: str) -> Findin
     match listing:
         case Listing.MISSING:
             return problem(
-                f"{cause}, so Kueue queues each pod of a {names} there by itself",
+                f"{cause}, so Kueue queues the pods of these kinds one by one: {names}",
                 f"add {entries} to {SETTING} in Kueue's configuration, let its service account "
                 "get, list and watch those kinds, and restart it",
             )
@@ -78,10 +78,10 @@ def _finding(listing: Listing, kinds: Sequence[Kind[Any]], cause: str) -> Findin
             )
         case Listing.UNKNOWN:
             return unknown(
-                f"{cause}, and it is not known whether Kueue leaves the pods of a {names} alone",
+                f"{cause}, and it is not known whether Kueue leaves alone the pods of {names}",
                 f"make sure that {SETTING} in Kueue's configuration has {entries}",
             )
-    return ok(f"{cause}, and Kueue leaves the pods of a {names} alone if the job has a queue label")
+    return ok(f"{cause}, and Kueue leaves alone the pods of labelled jobs of {names}")
 
 
 async def _with_default_queue(survey: Survey) -> list[str]:

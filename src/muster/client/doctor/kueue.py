@@ -65,8 +65,8 @@ async def _by_dry_runs(survey: Survey) -> AsyncIterator[Finding]:
     yield ok(f"it handles {_names(theirs)} itself, and Muster queues {_names(ours)}")
     if theirs and not await _has_admission_gates(client, namespace, theirs[0]):
         yield warning(
-            f"it ignores admission gates, so it may briefly admit a {_names(theirs)} that waits "
-            "for a dependency or a turn, and preempt other jobs for it",
+            "it ignores admission gates, so it may briefly admit a job that waits for a "
+            "dependency or a turn, and preempt other jobs for it",
             "turn on Kueue's feature gate AdmissionGatedBy, which is on by default from 0.19",
         )
     async for finding in default_queues.check(survey, ours):
