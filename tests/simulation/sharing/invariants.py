@@ -100,8 +100,10 @@ class ConcurrencyAuditor(Auditor):
         """A job that has ended or is suspended still counts until its stopping pods have ended."""
         if job.gone or is_deleting(job.latest):
             return False
-        stopping = (p for p in job.pods if p.live and not p.struck and is_told_to_end(p.latest))
-        return (uid_of(job.latest) in self._started and not job.ending) or any(stopping)
+        live = [each.latest for each in job.pods if each.live and not each.struck]
+        if job.ending:
+            return any(map(is_told_to_end, live))
+        return uid_of(job.latest) in self._started or bool(live)
 
 
 class SharingAuditor(YieldingAuditor, ConcurrencyAuditor):

@@ -67,6 +67,10 @@ def pass_a_turn_on_while_pods_are_stopping(patch):
     patch.setattr(Draft, "pods_being_stopped", lambda draft: [])
 
 
+def pass_a_turn_on_before_the_pods_are_seen(patch):
+    come_back_on_a_cache_that_lacks_the_old_pods(patch)
+
+
 def let_the_last_name_go_first(patch):
     of = Waiter.of
 
@@ -120,6 +124,12 @@ CASES = {
     pass_a_turn_on_while_pods_are_stopping: (
         "limit passed",
         replace(TURNS, steps=[(2, "suspend", 0, True)]),
+    ),
+    pass_a_turn_on_before_the_pods_are_seen: (
+        "limit passed",
+        replace(
+            TURNS, steps=[(1, "crash", 0.5, False), (0, "suspend", 0, True)], delays=[(), (25,)]
+        ),
     ),
     let_the_last_name_go_first: (
         "out of turn",

@@ -38,6 +38,7 @@ def give_turn_back(draft: Draft) -> None:
     unready = draft.observed.unready_nodes
     stopping = (pod for pod in draft.pods_being_stopped() if pod.spec.node_name not in unready)
     if tracking.turn == "Waiting" or not any(stopping):
+        draft.needs_every_pod |= tracking.turn == "Held"
         tracking.turn = None
 
 

@@ -22,6 +22,8 @@ def check(draft: Draft) -> Wait | None:
 
 
 def suspend(draft: Draft) -> None:
+    # A new leader's cache may lack pods, which would run on without their Services.
+    draft.needs_every_pod |= draft.is_under_way
     draft.state.suspend()
     scaling.stop_everything(draft)
 
