@@ -22,6 +22,7 @@ _RESOURCES = {
     for each in (*_OTHERS, job_resource(kind), *owned_resources(kind, _WITH_POD_GROUPS))
 }
 _KUEUE_KINDS = {each.plural: each.kind for each in setups.resources().values()}
+_VERBS = ["create", "delete", "get", "list", "patch", "update", "watch"]
 _PATH = re.compile(r"/(?:api|apis/[^/]+)/[^/]+(?:/namespaces/[^/]+)?/?([^/]*)/?([^/]*)/?([^/]*)")
 _SELECTOR = re.compile(r"([^ =]+)(?:=(.*)| (in|notin) \((.*)\))?")
 
@@ -104,9 +105,8 @@ def _page(store, kind, query):
 
 def _discovery(path, resources):
     there = [each for each in resources if path.endswith(f"/{each.api_version}")]
-    return {
-        "resources": [{"name": r.plural, "kind": r.kind, "namespaced": r.namespaced} for r in there]
-    }
+    entries = [{"name": r.plural, "kind": r.kind, "namespaced": r.namespaced} for r in there]
+    return {"resources": [each | {"verbs": _VERBS} for each in entries]}
 
 
 def _is_selected(found, query):

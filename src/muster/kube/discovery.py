@@ -17,6 +17,7 @@ class _Entry(msgspec.Struct):
     name: str
     kind: str
     namespaced: bool
+    verbs: list[str] = []
 
 
 class _Entries(msgspec.Struct):
@@ -72,3 +73,9 @@ async def has_kind(client: Client, api_version: str, kind: str) -> bool:
     except UnknownKindError:
         return False
     return True
+
+
+async def can_create(client: Client, api_version: str, kind: str) -> bool:
+    """Unlike `has_kind`, this is false from the moment that a CRD's deletion begins."""
+    entries = await _entries(client, api_version)
+    return any(each.kind == kind and "create" in each.verbs for each in entries)
