@@ -148,7 +148,7 @@ class RealWorld(Api, World):
     def events(self, job):
         return {
             each["reason"]: [Event(each["reason"], each["message"], each["type"] == "Warning")]
-            * each["count"]
+            * each.get("count", 1)
             for each in self.list("Event")
             if each["involvedObject"]["uid"] == job.uid
         }

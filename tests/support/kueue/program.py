@@ -146,7 +146,9 @@ class KueueProgram:
         }
 
     def _with_conversion(self, crd):
-        if not _shipped(f"crd/patches/webhook_in_{crd['spec']['names']['plural']}.yaml"):
+        (kustomization,) = _shipped("crd/kustomization.yaml")
+        patch = {"path": f"patches/webhook_in_{crd['spec']['names']['plural']}.yaml"}
+        if patch not in kustomization["patches"]:
             return crd
         webhook = {"clientConfig": self._address("/convert"), "conversionReviewVersions": ["v1"]}
         return merge(crd, {"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}})
