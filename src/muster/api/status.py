@@ -106,6 +106,11 @@ class CapacityWait(Fields):
     times_given_way: Annotated[int, doc("How often it has, which sets that delay.")] = 0
 
 
+class Eviction(Fields):
+    time: Annotated[datetime | None, doc("When Muster began to stop the job's pods.")] = None
+    message: Annotated[str, doc("Why it did.")] = ""
+
+
 class Tracking(Fields):
     uid: Annotated[str, doc("The UID of the job that this status was written for.")] = ""
     restored: Annotated[bool, doc("The job has been restored from a backup.")] = False
@@ -149,6 +154,9 @@ class Tracking(Fields):
     ] = None
     queued_by: Annotated[
         QueuedBy | None, doc("Who maintains the Kueue Workload of a job that has a queue label.")
+    ] = None
+    last_eviction: Annotated[
+        Eviction | None, doc("The latest time that the job lost its admission in Kueue.")
     ] = None
     capacity_wait: Annotated[
         CapacityWait | None, doc("The job's place among those that wait for nodes.")

@@ -21,6 +21,8 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
     status = salvage(raw, declared)
     tracking = status.tracking
     unset_implausible(status, tracking, *status.conditions)
+    if tracking.last_eviction:
+        unset_implausible(tracking.last_eviction)
     status.failures = list(filter(_if_plausible, status.failures))
     tracking.ended_by = _if_plausible(tracking.ended_by)
     tracking.lost_rank = _if_plausible(tracking.lost_rank)

@@ -109,6 +109,18 @@ def test_deleting_a_job_frees_its_turn_or_its_place(paper):
     assert c.state == STARTING
 
 
+def test_the_next_job_waits_for_the_pods_of_a_deleted_one(paper):
+    a, b = (paper.submit(jax_job(name, Worker=1, **turns())) for name in "ab")
+    paper.run_all(a)
+    paper.hold_termination(slow := a.pod("worker-0"))
+    paper.delete("JAXJob", "a")
+    paper.settle()
+    assert b.state == WAITING
+
+    paper.finish_termination(slow)
+    assert b.state == STARTING
+
+
 def test_raising_the_limit_or_leaving_the_group_starts_a_job(paper):
     _, b, c = (paper.submit(jax_job(name, Worker=1, **turns())) for name in "abc")
     b.edit(runPolicy=turns(2))

@@ -254,6 +254,21 @@ def test_the_deadline_starts_again_after_an_eviction(world, kueue):
     assert (job.status.reason, kueue.has_quota(job)) == ("DeadlineExceeded", False)
 
 
+@pytest.mark.parametrize("seconds", ["1h", "0", "", "9999999999"])
+def test_an_execution_time_that_is_no_number_of_seconds_is_refused(world, seconds):
+    label = "kueue.x-k8s.io/max-exec-time-seconds"
+    job = world.submit(merge(trainer(), {"metadata": {"labels": {label: seconds}}}))
+    assert job.state == ("Failed", "InvalidSpec")
+    assert label in job.status.message
+
+
+def test_the_status_remembers_the_latest_eviction(world):
+    job = runs(world.submit(trainer()), 2)
+    succeeds(runs(preempt(world), 2))
+    runs(job, 2)
+    assert "Preempted" in job.status.tracking.last_eviction.message
+
+
 def test_execution_time_adds_up_across_evictions(world, kueue):
     limit = {"metadata": {"labels": {"kueue.x-k8s.io/max-exec-time-seconds": "100"}}}
     job = runs(world.submit(merge(trainer(), limit)), 2)

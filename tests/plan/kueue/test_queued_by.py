@@ -3,7 +3,8 @@
 import pytest
 
 from muster.kube.errors import ApiError
-from tests.support.jobs import pytorch_job
+from muster.model.kueue_gates import gated
+from tests.support.jobs import after, pytorch_job
 from tests.support.kueue.administrator import cpus, queued
 from tests.support.kueue.setups import AS_SHIPPED, INTEGRATIONS_ON
 
@@ -72,3 +73,35 @@ def test_a_job_is_taken_over_despite_an_admission_policy_or_says_why_not(world, 
     world.kueue.set_quota(cpu=2)
     assert bool(job.pods()) == has_annotation
     assert ("a job must name its owner" in job.status.message) != has_annotation
+
+
+@pytest.mark.parametrize("has_gate", [True, False])
+def test_a_job_stops_waiting_for_a_dependency_after_its_integration_is_off(world, has_gate):
+    world.kueue.start(INTEGRATIONS_ON)
+    manifest = queued(pytorch_job(Worker=cpus(2), runAfter=[{"name": "first"}]))
+    first = world.submit(after("first"))
+    job = world.submit(gated(manifest, has_kueue=True) if has_gate else manifest)
+    world.run_all(first)
+    world.kueue.start(AS_SHIPPED)
+
+    world.exit(first.pod("0"))
+    assert (job.status.tracking.queued_by, len(job.pods())) == ("Muster", 2)
+
+
+def test_a_waiting_job_is_made_smaller_after_its_integration_is_off(world):
+    world.kueue.start(INTEGRATIONS_ON)
+    job = world.submit(queued(pytorch_job(Worker=cpus(3))))
+    world.kueue.start(AS_SHIPPED)
+
+    job.scale(Worker=2)
+    assert len(job.pods()) == 2
+
+
+def test_a_waiting_jobs_workload_is_deleted_after_its_integration_is_off(world):
+    world.kueue.start(INTEGRATIONS_ON)
+    job = world.submit(queued(pytorch_job(Worker=cpus(3))))
+    before = world.kueue.workload(job)["metadata"]["uid"]
+    world.kueue.start(AS_SHIPPED)
+
+    world.kueue.delete_workload(job)
+    assert world.kueue.workload(job)["metadata"]["uid"] != before

@@ -200,6 +200,8 @@ def _timeline(job: Job[Any]) -> Iterator[TimelineEntry]:
         entries.append((each.time, attempt + describe(each, job)))
     if tracking.attempt:
         entries.append((tracking.attempt_time, f"attempt {tracking.attempt} began"))
+    if eviction := tracking.last_eviction:
+        entries.append((eviction.time, eviction.message))
     if suspension := status.condition("Suspended"):
         change = "suspended" if suspension.status == "True" else "resumed"
         entries.append((suspension.last_transition_time, change))

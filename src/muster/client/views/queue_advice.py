@@ -16,6 +16,7 @@ from muster.plan.messages import some_of
 
 CHECK_KUEUE = "if this lasts, check Kueue's settings and the operator's rights: `muster doctor`"
 
+_NO_CLASS = re.compile(r"there is no (\w*PriorityClass) ")
 _TOO_SMALL = re.compile(r"insufficient quota for \S+ in flavor ([^\s,]+)")
 _IN_USE = re.compile(r"insufficient unused quota for \S+ in flavor ([^\s,]+)")
 _BY_MESSAGE = {
@@ -50,6 +51,8 @@ def queue_steps(job: Job[Any], queueing: Queueing) -> list[str]:
     if gates := other_gates(job.metadata.annotations):
         annotation = f"the job's annotation {kueue.ADMISSION_GATES}"
         return [f"wait for whatever put {some_of(gates)} into {annotation} to take it out"]
+    if missing := _NO_CLASS.search(job.status.message):
+        return [f"name a class that exists: `kubectl get {missing[1].lower()}`"]
     if workload is None or workload.lets_pods_run or not workload.condition("QuotaReserved"):
         return [CHECK_KUEUE]
     if workload.has_quota:

@@ -25,6 +25,7 @@ from muster.kube.client import Client
 from muster.kube.listing import each_of
 from muster.model.concurrency import Waiter, next_in_turn
 from muster.model.job import Job
+from muster.plan.observed import Observed
 
 GroupKey = tuple[str, str]
 """A group's namespace and name."""
@@ -81,9 +82,20 @@ class ConcurrencyIndex:
             takes_turn = planned is not None and planned.tracking.turn == "Held"
             self._move(key, _place_of(key, job, "Held") if takes_turn else _read(key, cached))
 
+    def record_deleted(self, key: ObjectKey, observed: Observed) -> None:
+        """A deleted job's turn lasts until its pods have ended, as far as the cache shows them."""
+        pods = (pod for pod in observed.pods if pod.alive and pod.metadata.controller)
+        is_running = any(pod.spec.node_name not in observed.unready_nodes for pod in pods)
+        if not is_running and self._cache.get(key) is None:
+            self._move(key, None)
+
     def job_changed(self, kind: str, old: StoredJob | None, new: StoredJob | None) -> None:
-        if (job := new or old) and kind in KINDS:
-            key = ObjectKey(kind, job.metadata.namespace, job.metadata.name)
+        if not ((job := new or old) and kind in KINDS):
+            return
+        key = ObjectKey(kind, job.metadata.namespace, job.metadata.name)
+        # Only an operator that has listed the namespace is sure to reconcile the deleted job.
+        has_turn = key in self._places and self._places[key].turn == "Held"
+        if new or not (has_turn and key.namespace in self._listed):
             self._move(key, _read(key, new) if new else None)
 
     def _move(self, key: ObjectKey, new: _Place | None) -> None:

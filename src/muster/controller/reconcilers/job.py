@@ -74,6 +74,8 @@ class JobReconciler:
         self.quotas.set_waiting(key, decided.awaits_quota)
         if job:
             self.concurrency.record(key, job, decided.status)
+        else:
+            self.concurrency.record_deleted(key, observed)
 
         # A job that waits for this one may not be in the cache yet. So before the job is deleted,
         # the cache is brought up to date, and another reconcile decides with that knowledge.

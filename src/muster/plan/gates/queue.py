@@ -42,6 +42,8 @@ def check(draft: Draft) -> Wait | None:
 
 def _create_workload(draft: Draft) -> Wait:
     ref, why = (kueue.WORKLOAD, workload.name_of(draft.job)), kueue.NOT_LOOKED_AT
+    if problem := workload.label_problem(draft.job):
+        return Wait(Reason.INVALID_SPEC, problem, fails_job=not draft.has_run)
     if (refusal := draft.observed.create_error) and refusal.ref == ref:
         why = f"its Workload cannot be created: {refusal.message}"
         if refusal.permanent and not draft.has_run:

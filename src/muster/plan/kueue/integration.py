@@ -15,11 +15,11 @@ def hold_while_waiting(draft: Draft) -> None:
     must_wait = draft.awaits_dependencies or bool(lacks_turn)
     if not must_wait:
         _remove_gate(draft)
-    if draft.tracking.queued_by != "Kueue" or not (workload := draft.workload):
+    if not (draft.is_queued and (workload := draft.workload)):
         return
     annotations = workload.metadata.annotations
     is_gated = kueue.OUR_GATE in gates(annotations) and not workload.has_quota
-    if must_wait and workload.spec.active and not is_gated:
+    if must_wait and draft.tracking.queued_by == "Kueue" and workload.spec.active and not is_gated:
         _set_held(draft, workload, True)
     elif not must_wait and kueue.HELD in annotations:
         _set_held(draft, workload, False)

@@ -65,9 +65,12 @@ def _notice_integration_switched_on(draft: Draft) -> None:
 
 def _notice_integration_switched_off(draft: Draft) -> None:
     """Without this, an upgrade of Kueue would leave its jobs suspended, or their quota taken."""
-    if not _awaits_integration(draft) or not _is_installed(draft):
+    # While the job waits, only the integration would pass an edit or a deletion on to its Workload.
+    is_waiting, is_due = draft.job.policy.suspend and not draft.finished, _awaits_integration(draft)
+    if not (is_waiting or is_due) or not _is_installed(draft):
         return
-    draft.wake_at(draft.now + ASK_AGAIN)
+    if is_due:
+        draft.wake_at(draft.now + ASK_AGAIN)
     if _is_answered(draft, Question.INTEGRATION) and not draft.observed.kueue.has_integration:
         _take_over(draft)
 
@@ -93,7 +96,9 @@ def _take_over(draft: Draft) -> None:
         draft.actions.append(Update(job.kind.name, job.metadata, resumed))
     elif workload:
         others = [name for name in workload.metadata.finalizers if name != kueue.FINALIZER]
-        marks = {"annotations": {kueue.POD_SETS: ""}, "finalizers": others}
+        # From now on, the job's admission gates decide whether it has a Workload at all.
+        annotations = {kueue.POD_SETS: "", kueue.ADMISSION_GATES: None}
+        marks = {"annotations": annotations, "finalizers": others}
         draft.actions.append(Update(kueue.WORKLOAD, workload.metadata, {"metadata": marks}))
     draft.confirm = True
 

@@ -10,7 +10,7 @@ from muster.model.kueue_gates import other_gates
 from muster.plan.actions import Action, Delete, Update, UpdateStatus
 from muster.plan.draft import Draft
 from muster.plan.kueue import pod_sets, workload_status
-from muster.plan.kueue.workload import as_patch, is_outdated
+from muster.plan.kueue.workload import as_patch, is_outdated, label_problem
 from muster.plan.kueue_answers import Question
 
 
@@ -69,8 +69,8 @@ def _must_wait(draft: Draft) -> bool:
 
 def _update_spec(draft: Draft, workload: Workload) -> Action:
     """An update keeps the job's place in its queue."""
-    if draft.observed.kueue.ask(Question.PRIORITY):
-        # The job must not be admitted with a priority that it no longer has.
+    if label_problem(draft.job) or draft.observed.kueue.ask(Question.PRIORITY):
+        # The job must not be admitted with settings that it no longer has.
         return Delete(kueue.WORKLOAD, workload.metadata)
     changes = as_patch(draft)
     changes["metadata"]["resourceVersion"] = workload.metadata.resource_version

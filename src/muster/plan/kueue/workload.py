@@ -31,6 +31,13 @@ def priority_class_of(job: Job[Any]) -> tuple[str, str]:
     return "PriorityClass", str(next(filter(None, names), ""))
 
 
+def label_problem(job: Job[Any]) -> str | None:
+    seconds = job.metadata.labels.get(kueue.MAX_EXECUTION_SECONDS, "1")
+    if seconds.isdecimal() and 0 < int(seconds) < 2**31:
+        return None
+    return f"the label {kueue.MAX_EXECUTION_SECONDS} must be a number of seconds, not {seconds!r}"
+
+
 def is_outdated(draft: Draft, workload: kueue.Workload) -> bool:
     if workload.metadata.annotations[kueue.POD_SETS] != _digest(draft.job):
         return True
@@ -66,7 +73,7 @@ def _spec(job: Job[Any]) -> Json:
     return {
         "queueName": kueue.queue_of(job.metadata.labels),
         "podSets": [pod_sets.without_count(job, role) for role in job.populated_roles],
-        "maximumExecutionTimeSeconds": int(seconds) if seconds.isdecimal() else seconds or None,
+        "maximumExecutionTimeSeconds": int(seconds) if seconds.isdecimal() else None,
     }
 
 

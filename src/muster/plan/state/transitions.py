@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import Any, assert_never
 
 from muster.api.reasons import Reason
-from muster.api.status import Failure, Status
+from muster.api.status import Eviction, Failure, Status
 from muster.model.job import Job
 from muster.plan.actions import Event
 from muster.plan.state.conditions import Conditions
@@ -116,6 +116,7 @@ class StateMachine:
         self._apply(Transition.REQUEUE, message)
         self._interrupt_attempt(members)
         self._reset_clocks()
+        self._status.tracking.last_eviction = Eviction(self._time, message)
         self._events.append(Event("Requeued", message))
 
     def stop_group(self, cause: Failure, message: str) -> None:
