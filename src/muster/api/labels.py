@@ -17,6 +17,8 @@ RUN = "muster.dev/run"
 
 RESTART = "muster.dev/restart"
 """An annotation on a job. Each new value restarts its replicas, without using up `backoffLimit`."""
+NEW_PODS = "pods:"
+"""If that value begins with this, a supervised job gets new pods too."""
 
 TRIGGER = "muster.dev/trigger"
 """An annotation on a ScheduledJob. Each new value asks for one run."""
@@ -31,6 +33,9 @@ It likewise keeps a scheduled job until its schedule has recorded the result.
 ATTEMPT = "muster.dev/attempt"
 INCARNATION = "muster.dev/incarnation"
 STREAK = "muster.dev/failure-streak"
+
+SUPERVISED = "muster.dev/supervised"
+"""An annotation on a pod that has a supervisor. It is a digest of the spec that the pod is from."""
 
 _OLD_KEYS = {
     JOB_NAME: ("tf_job_name", "tf-job-name", "job-name"),

@@ -112,6 +112,7 @@ class PodStatus(View, frozen=True):
     reason: str = ""
     message: str = ""
     start: str | None = field(default=None, name="startTime")
+    address: str = field(default="", name="podIP")
     conditions: tuple[ObjectCondition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()

@@ -138,6 +138,20 @@ class RunPolicy(MovablePolicy):
             "get MUSTER_ATTEMPT. Not for elastic jobs."
         ),
     ] = None
+    supervise: Annotated[
+        bool | None,
+        doc(
+            "Run the main container's command under Muster's supervisor, so that a group restarts "
+            "in the pods that it has. The image needs a shell and Python 3.8 or later."
+        ),
+    ] = None
+    in_place_restarts: Annotated[
+        Count | None,
+        doc(
+            "How often in a row a supervised job restarts in the same pods before it gets new "
+            "ones. Ten minutes of running end the row. Default: 3."
+        ),
+    ] = None
     service_scope: Annotated[
         Scope | None,
         doc(

@@ -20,3 +20,7 @@ class Settings:
     pytorch_init_tries: int = 100
     pytorch_init_template: str = ""
     mpi_kubectl_image: str = ""
+    supervisor_url: str = ""
+    """Where pods reach the operator. Without it, no job is supervised."""
+    supervisor_files: tuple[tuple[str, str], ...] = ()
+    """The name and text of each of the supervisor's source files."""

@@ -111,6 +111,22 @@ class Eviction(Fields):
     message: Annotated[str, doc("Why it did.")] = ""
 
 
+class InPlace(Fields):
+    stop_time: Annotated[
+        datetime | None, doc("When the supervisors were told to stop this attempt's commands.")
+    ] = None
+    restarts: Annotated[int, doc("Restarts in a row that have kept the pods.")] = 0
+    kept: Annotated[
+        dict[str, dict[str, str]],
+        doc("By role, and by each `attempt.incarnation` stamp, the indexes of the kept pods."),
+    ] = {}
+    streak: Annotated[int, doc("The failures in a row when this attempt began.")] = 0
+    start_times: Annotated[
+        dict[str, datetime], doc("When each role's kept pods were told to start this attempt.")
+    ] = {}
+    confirmed: Annotated[bool, doc("All of those pods have reported that they have.")] = False
+
+
 class Tracking(Fields):
     uid: Annotated[str, doc("The UID of the job that this status was written for.")] = ""
     restored: Annotated[bool, doc("The job has been restored from a backup.")] = False
@@ -164,6 +180,12 @@ class Tracking(Fields):
     yielded_seconds: Annotated[
         int, doc("Time since status.startTime that does not count towards activeDeadlineSeconds.")
     ] = 0
+    in_place: Annotated[
+        InPlace | None, doc("The state of a restart that keeps the job's pods.")
+    ] = None
+    unsupervised_roles: Annotated[
+        list[str], doc("The roles in whose image the supervisor cannot start.")
+    ] = []
     default_policy: Annotated[
         RunPolicy | None, doc("The operator's default run policy when it first saw the job.")
     ] = None
@@ -171,6 +193,10 @@ class Tracking(Fields):
     @property
     def has_yielded(self) -> bool:
         return self.capacity_wait is not None and self.capacity_wait.yield_time is not None
+
+    @property
+    def stops_in_place(self) -> bool:
+        return self.in_place is not None and self.in_place.stop_time is not None
 
     @property
     def is_queued(self) -> bool:

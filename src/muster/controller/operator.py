@@ -26,6 +26,7 @@ from muster.controller.reconcilers.job import JobReconciler
 from muster.controller.reconcilers.killing_events import KillingEventReader
 from muster.controller.reconcilers.kueue_reads import KueueReader
 from muster.controller.reconcilers.schedule import ScheduleReconciler
+from muster.controller.supervisors.exchange import Exchange
 from muster.controller.telemetry.health import Health
 from muster.controller.telemetry.job_states import JobStateCollector
 from muster.controller.telemetry.metrics import CountingRecorder, Metrics
@@ -46,6 +47,7 @@ class Operator:
         self.nodes = NodeCache(client, self._enqueue_jobs_on_node)
         self.quotas = QuotaCache(client, options.namespace, self.enqueue)
         self.watches = Watches(client, options, cache, self.nodes, self._enqueue_all)
+        self.supervisors = Exchange(cache, self.enqueue)
         self.workloads = WorkloadWatch(client, cache)
         self.dependencies = DependencyResolver(client, cache, options, self.enqueue)
         self._run_jobs = RunJobIndex(self.enqueue)
@@ -79,6 +81,7 @@ class Operator:
             concurrency,
             contenders,
             kueue,
+            self.supervisors,
         )
         self._schedules = ScheduleReconciler(*shared, self.nodes, options.settings, self._run_jobs)
         self.loop = Loop(self.queue, self.reconciler_for, clock, self.metrics, self.health)

@@ -23,6 +23,7 @@ def pod_groups(settings: Settings) -> Resource:
 def owned_resources(kind: CustomResource, settings: Settings) -> list[Resource]:
     if not isinstance(kind, Kind):
         return [JOBS]
-    names = ("Pod", "Service", *kind.extra_kinds)
+    for_supervisors = ["ConfigMap"] if settings.supervisor_url else []
+    names = ("Pod", "Service", *kind.extra_kinds, *for_supervisors)
     gang = [pod_groups(settings)] if settings.gang_scheduler else []
     return [*(resource for resource in _OWNED if resource.kind in names), *gang]

@@ -7,6 +7,7 @@ from typing import Any
 from muster.api.policy import MOVABLE_FIELDS
 from muster.api.problems import Notice, Problem
 from muster.api.unknown_fields import unknown_fields
+from muster.model import supervision
 from muster.model.environment import overridden
 from muster.model.job import Job
 
@@ -25,6 +26,7 @@ def notices(job: Job[Any]) -> list[Notice]:
         *_unknown_fields(job),
         *_gang(job),
         *_moved_fields(job),
+        *supervision.notices(job),
         *own,
     ]
 

@@ -26,6 +26,11 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
     status.failures = list(filter(_if_plausible, status.failures))
     tracking.ended_by = _if_plausible(tracking.ended_by)
     tracking.lost_rank = _if_plausible(tracking.lost_rank)
+    if in_place := tracking.in_place:
+        unset_implausible(in_place)
+        times = in_place.start_times.items()
+        in_place.start_times = {role: time for role, time in times if is_plausible(time)}
+        in_place.kept = {role: _with_indexes(stamps) for role, stamps in in_place.kept.items()}
     tracking.roles = {name: _readable(record) for name, record in tracking.roles.items()}
     if wait := tracking.capacity_wait:
         priority = wait.priority  # This is no count, and may be negative.
@@ -70,6 +75,10 @@ def _indexes(text: str) -> str:
     except ValueError:
         return ""
     return text
+
+
+def _with_indexes(written: dict[str, str]) -> dict[str, str]:
+    return {key: text for key, text in written.items() if _indexes(text)}
 
 
 def _counts(written: dict[str, str]) -> dict[str, str]:

@@ -3,14 +3,15 @@
 A new action needs a stage and a handler in `controller/apply/`. mypy reports a missing one.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, TypeVar
 
 from muster.api.fields import Json
 from muster.api.objects import Metadata
 from muster.api.status import Status
+from muster.api.supervision import Order
 from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.plan.kueue_answers import Question
 from muster.plan.observed import ContainerLog, Ref
@@ -107,6 +108,8 @@ class SaveLog:
     """With None, no key is dropped, and the log is saved only if the ConfigMap has room."""
     collectors: tuple[str, ...] = ()
     """The sidecars that may have the container's output. Their logs are saved with it."""
+    attempt: int | None = None
+    """If the pod is supervised, the attempt whose part of the log is saved."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +192,8 @@ class Plan(Generic[StatusT]):
     """The new status, or None if there is nothing to write."""
     actions: tuple[Action, ...] = ()
     events: tuple[Event, ...] = ()
+    orders: Mapping[str, Order] = field(default_factory=dict)
+    """What to answer each pod's supervisor from now on, by the pod's UID."""
     wake_time: datetime | None = None
     """When to reconcile again if nothing changes before then."""
     confirm: bool = False

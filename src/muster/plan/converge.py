@@ -7,6 +7,7 @@ from itertools import islice
 from muster.api.dependencies import name_in
 from muster.api.reasons import Reason
 from muster.model.replica import Replica
+from muster.plan import supervisors
 from muster.plan.actions import MOST_CREATES, Create
 from muster.plan.draft import Builder, Draft
 from muster.plan.failures import deadlines
@@ -34,6 +35,7 @@ def converge(draft: Draft) -> None:
         if not _is_held(draft, waits):
             _start_attempt(draft)
         roles = [role for role in draft.job.roles if not _is_held(draft, waits, role)]
+        supervisors.start_kept_pods(draft, roles)
         draft.missing.update(islice(_missing_services_and_pods(draft, roles), MOST_CREATES))
 
     if draft.missing and not _is_held(draft, _obey(draft, Stage.CREATE_CALLS)):

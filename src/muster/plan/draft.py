@@ -13,6 +13,7 @@ from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.reasons import Reason
 from muster.api.status import Status
+from muster.api.supervision import Order
 from muster.model.job import Job
 from muster.model.validation import problems
 from muster.plan.actions import Action, Delete, Event, Plan, Stop
@@ -21,6 +22,7 @@ from muster.plan.modes.roster import Roster
 from muster.plan.observed import Observed, Ref
 from muster.plan.state.members import Member, identify
 from muster.plan.state.phase import Phase, has_begun, phase_of
+from muster.plan.state.supervised_pods import SupervisedPods
 from muster.plan.state.transitions import StateMachine
 
 Builder = Callable[[], Json]
@@ -44,6 +46,10 @@ class Draft:
         """See `Plan.needs_every_pod`."""
         self.missing: dict[Ref, Builder] = {}
         """The next objects to create, in order. No builder may refer to the draft."""
+        self.orders: dict[str, Order] = {}
+        """See `Plan.orders`."""
+        self.stopped_in_place: list[Member] = []
+        """The pods of an attempt that this reconcile has ended and kept them from, as they were."""
         self.newly_failed = 0
         """How many failed pods this reconcile has counted."""
         self.waiting: tuple[Reason, str] | None = None
@@ -66,13 +72,25 @@ class Draft:
         self.mode = mode_of(job, self.tracking, self.members)
         self.ledger = self.mode.ledger
         self.state = StateMachine(job, self.status, self.ledger, self.events, self.stamp)
-        self._add_pods(observed.pods)
-        self._add_pods(self.mode.finalized_pods_to_read(observed.finalized))
+        self.read_pods()
 
-    def _add_pods(self, pods: Iterable[Pod]) -> None:
-        own = [pod for pod in pods if self.owns(pod)]
+    def read_pods(self, with_reported_exits: bool = True) -> None:
+        """Fill `pods` and `members`. Call it again after a change to `tracking.in_place`."""
+        tracking = self.tracking
+        shows_exits = with_reported_exits and (
+            self.job.restarts_together or tracking.stops_in_place
+        )
+        supervised = SupervisedPods(tracking.attempt, tracking.in_place, shows_exits)
+        self.pods.clear()
+        self.members.clear()
+        self._add_pods(self.observed.pods, supervised)
+        self._add_pods(self.mode.finalized_pods_to_read(self.observed.finalized), supervised)
+
+    def _add_pods(self, pods: Iterable[Pod], supervised: SupervisedPods) -> None:
+        own, reports = [pod for pod in pods if self.owns(pod)], self.observed.supervisors.reports
         self.pods += own
-        self.members += filter(None, (identify(self.job, pod) for pod in own))
+        members = filter(None, (identify(self.job, pod) for pod in own))
+        self.members += (supervised.show(m, reports.get(m.pod.metadata.uid)) for m in members)
         self.members.sort(key=lambda member: (member.role, member.index))
 
     # Questions. None of them changes the draft.
@@ -203,6 +221,7 @@ class Draft:
             status=self.status if self._is_worth_writing() else None,
             actions=tuple(self.actions),
             events=tuple(self.events),
+            orders=self.orders,
             wake_time=self._wake_time,
             confirm=self.confirm,
             awaits_quota=self.awaits_quota,
@@ -212,7 +231,9 @@ class Draft:
     def _begins_later_attempt(self) -> bool:
         now, before = self.tracking, self.job.status.tracking
         had_begun = before.attempt == now.attempt and before.attempt_time is not None
-        return now.attempt > 0 and now.attempt_time is not None and not had_begun
+        begins = now.attempt > 0 and now.attempt_time is not None and not had_begun
+        # A replica has one pod at a time, so if each has kept its own, there can be no old one.
+        return begins and sum(each.is_kept for each in self.current_members()) < self.job.size
 
     def _is_worth_writing(self) -> bool:
         """Skip the status write if only `whole` or `placed` changed, which saves writes.

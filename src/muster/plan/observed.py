@@ -10,6 +10,7 @@ from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.quotas import Quota, QuotaRefusal
+from muster.api.supervision import Report
 from muster.model.contenders import Rivals
 from muster.plan.kueue_answers import KueueAnswers
 
@@ -82,6 +83,16 @@ class KillingEvents:
 
 
 @dataclass(frozen=True)
+class Supervisors:
+    """Reports are not stored. After a failover, each supervisor sends its latest one again."""
+
+    reports: Mapping[str, Report] = field(default_factory=dict)
+    """The latest report from each of the job's pods, by the pod's UID."""
+    listening_since: datetime | None = None
+    """Since when this operator has been taking reports. A silence before then proves nothing."""
+
+
+@dataclass(frozen=True)
 class Observed:
     """Each kind has its own watch, so any field may be older or newer than the job itself."""
 
@@ -116,3 +127,4 @@ class Observed:
     """True if the job's concurrency group has a free turn that no older job waits for."""
     kueue: KueueAnswers = field(default_factory=KueueAnswers)
     """The job's Workload is among its `objects`."""
+    supervisors: Supervisors = field(default_factory=Supervisors)

@@ -7,7 +7,7 @@ from typing import Any
 from muster.api.status import Status
 from muster.model.job import Job
 from muster.model.notices import notices
-from muster.plan import restores
+from muster.plan import restores, supervisors
 from muster.plan.actions import Plan
 from muster.plan.converge import converge
 from muster.plan.draft import Draft
@@ -15,10 +15,12 @@ from muster.plan.failures import (
     avoided_nodes,
     deadlines,
     group_restart,
+    in_place,
     lost_nodes,
     manual_restart,
     results,
     stalls,
+    unsupervised,
 )
 from muster.plan.gates import concurrency, invalid_spec, run_after, suspension
 from muster.plan.gates.capacity import line, placement, yielding
@@ -80,6 +82,10 @@ def _reconcile(draft: Draft) -> Plan[Status]:
         scaling.mark_surplus_pods,
         # Nor must one that the job has given back.
         yielding.mark_withdrawn_pods,
+        # Nor one in which the command has not run, because the supervisor did not start it.
+        unsupervised.replace_pods_it_cannot_start_in,
+        supervisors.drop_unfit_pods,
+        in_place.ignore_reports_unless_possible,
         startup.record_started_pods,
         placement.record,
         # Results come before every time limit, so that a job that finished in time succeeds.
@@ -88,7 +94,11 @@ def _reconcile(draft: Draft) -> Plan[Status]:
         # This comes after the two steps that can end an attempt, so that a group whose pods have
         # all ended already can restart in this same reconcile.
         group_restart.restart_once_stopped,
+        manual_restart.restart_once_stopped,
         manual_restart.restart_if_asked,
+        # This comes again, for the pods that a restart in this reconcile has kept.
+        supervisors.drop_unfit_pods,
+        supervisors.confirm_start,
         # This comes after the restarts, which can make a job need quota that it has given back.
         eviction.stop_unless_admitted,
         avoided_nodes.allow_again,
@@ -118,6 +128,7 @@ def _reconcile(draft: Draft) -> Plan[Status]:
     lost_nodes.force_delete_pods(draft)
     ownership.update_metadata(draft)
     draft.actions += extra_objects.disownments(draft)
+    supervisors.give_orders(draft)
     saved_logs.save(draft)  # This comes after every step that deletes a pod or its finalizer.
 
     # 3. Describe the result in the status.
@@ -133,4 +144,7 @@ def _acknowledge(draft: Draft) -> None:
         draft.tracking.default_policy = draft.job.settings.default_policy
         for notice in [] if draft.problems else notices(draft.job):
             draft.record_event(notice.reason, clip(notice.message), warning=True)
+        if draft.job.policy.supervise and not draft.job.settings.supervisor_url:
+            message = "the job runs unsupervised, because the operator has no --supervisor-url"
+            draft.record_event("Unsupervised", message, warning=True)
     draft.state.create()

@@ -7,6 +7,7 @@ import structlog
 from muster.api import labels
 from muster.api.fields import Json
 from muster.api.log_collectors import without_own_failure
+from muster.api.supervision import log_of_attempt
 from muster.controller.workers import without_worker
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -71,6 +72,8 @@ async def _read(client: Client, namespace: str, action: SaveLog) -> str:
     """Return the end of the container's log, followed by the end of each collector's."""
     pod = client, namespace, action.pod
     tails = [await read_tail(*pod, action.container, SAVED_BYTES, previous=action.previous)]
+    if action.attempt is not None:
+        tails[0] = log_of_attempt(tails[0], action.attempt)
     for name in action.collectors:
         tails.append(without_own_failure(await read_tail(*pod, name, SAVED_BYTES)))
     tails = [tail for tail in tails if tail]

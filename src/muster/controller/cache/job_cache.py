@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from muster.api.objects import Object
 from muster.api.pods import Pod
+from muster.api.supervision import Order, Report
 from muster.plan.observed import CreateError, LogActivity, Ref
 
 
@@ -19,6 +20,9 @@ class JobCache:
     """Names that the watches may be wrong about. Each reconcile reads them from the API server."""
     at_deletion: dict[str, Pod] = field(default_factory=dict)
     """Each terminating pod as it was when its deletion began, by UID."""
+    reports: dict[str, Report] = field(default_factory=dict)
+    """The latest report of each pod's supervisor, by the pod's UID."""
+    orders: dict[str, Order] = field(default_factory=dict)
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
 

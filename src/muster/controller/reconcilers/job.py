@@ -28,6 +28,7 @@ from muster.controller.keys import key_of
 from muster.controller.reconciler import ObjectKey
 from muster.controller.reconcilers.killing_events import KillingEventReader
 from muster.controller.reconcilers.kueue_reads import KueueReader
+from muster.controller.supervisors.exchange import Exchange
 from muster.controller.telemetry.metrics import Metrics
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
@@ -58,6 +59,7 @@ class JobReconciler:
     concurrency: ConcurrencyIndex
     contenders: ContenderIndex
     kueue: KueueReader
+    supervisors: Exchange
     name_locks: NameLocks = field(default_factory=NameLocks)
 
     async def reconcile(self, key: ObjectKey) -> datetime | None:
@@ -94,6 +96,7 @@ class JobReconciler:
                 log.info(status.message, reason=str(status.reason))
         elif decided.confirm and served:
             await self.status_writer.confirm(key, stored)
+        self.supervisors.give(key, decided.orders)
         has_new_input = await self.applier.apply(key, stored, decided)
         if must_relist:
             await relister.relist(key.namespace, uid)
@@ -182,4 +185,5 @@ class JobReconciler:
             rivals=self.contenders.rivals_of(key) if self.cache.jobs_synced() else None,
             is_next_in_turn=job is not None and self.concurrency.is_next(key, job),
             kueue=self.kueue.still_valid(answers),
+            supervisors=self.supervisors.observe(key),
         )

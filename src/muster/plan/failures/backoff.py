@@ -19,11 +19,14 @@ def lengthen_streak(draft: Draft, failed: Sequence[FailedPod]) -> None:
     """
 
     def streak_before(each: FailedPod) -> int:
-        pod, time = each.member.pod, each.failure.time
-        ran_well = each.failure.started and time - (pod.status.start_time or time) >= HEALTHY_RUN
-        return 0 if ran_well else draft.mode.streak_before(each.member)
+        return 0 if ran_well(each) else draft.mode.streak_before(each.member)
 
     draft.tracking.streak = 1 + max(map(streak_before, failed))
+
+
+def ran_well(failed: FailedPod) -> bool:
+    pod, time = failed.member.pod, failed.failure.time
+    return failed.failure.started and time - (pod.status.start_time or time) >= HEALTHY_RUN
 
 
 def start_delay(draft: Draft) -> None:

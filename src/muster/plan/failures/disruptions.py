@@ -137,7 +137,8 @@ def _deletion(draft: Draft, member: Member) -> Disruption | None:
     grace = pod.metadata.deletion_grace_period_seconds or 0
     began, detail = deadline - timedelta(seconds=grace), "its pod was deleted"
     container = _last_at_work(draft, member)
-    end = _end_of(pod, container)
+    # The stored pod does not show that a supervised command had failed before the deletion.
+    end = _end_of(member.pod if member.reported_exit else pod, container)
     if not (end and end.finished_at):
         first = not pod.ended
     elif grace or began < end.finished_at:

@@ -13,6 +13,7 @@ from muster.plan.failures import (
     backoff,
     disruptions,
     history,
+    in_place,
     lost_nodes,
     outcomes,
     retries,
@@ -32,16 +33,23 @@ def end_attempt(draft: Draft, failed: FailedPod) -> None:
     if no_cause_is_retried and (fatal := retries.first_fatal(draft, [cause])):
         retries.give_up(draft, [failed], fatal[1])
         return
+    keeps_pods = in_place.is_possible_after(draft, failed)
     history.record(draft, failed.member, [cause])
     backoff.lengthen_streak(draft, [failed])
     draft.state.stop_group(cause, describe(cause, job))
+    if keeps_pods:
+        draft.state.stop_in_place(after_healthy_run=backoff.ran_well(failed))
 
 
 def stop_pods(draft: Draft) -> None:
     """If the job looks set to fail, its pods are stopped and not deleted, to keep their logs."""
     cause = draft.tracking.ended_by
-    assert cause
-    is_last_attempt = retries.first_fatal(draft, [cause]) is not None
+    is_last_attempt = cause is not None and retries.first_fatal(draft, [cause]) is not None
+    if is_last_attempt:
+        draft.state.stop_pods_after_all()
+    elif draft.tracking.stops_in_place:
+        in_place.delete_pods_that_cannot_stop(draft)
+        return
     for pod in draft.pods:
         if is_last_attempt:
             draft.stop(pod)
@@ -59,7 +67,7 @@ def restart_once_stopped(draft: Draft) -> None:
     if draft.ledger.reaches(draft.job.goal):
         draft.state.succeed(Reason.COMPLETED, finishing.describe_success(draft.job, draft.ledger))
         return
-    if draft.current_members() and not draft.job.policy.suspend:
+    if (kept := pods_to_keep(draft)) is None:
         return
     for member in draft.current_members():
         draft.ledger.mark_obsolete(member)
@@ -71,7 +79,30 @@ def restart_once_stopped(draft: Draft) -> None:
     retries.charge(draft, cause)
     absent_peers.record_disruption(draft, cause)
     backoff.start_delay(draft)
-    draft.state.group_stopped(draft.members, retries.summary(draft, cause))
+    begin_next_attempt(draft, retries.summary(draft, cause), kept)
+
+
+def pods_to_keep(draft: Draft) -> list[Member] | None:
+    """The pods whose commands have stopped in place, or None while any pod may still be at work."""
+    if draft.job.policy.suspend:
+        return []
+    members = draft.current_members()
+    in_time = draft.tracking.stops_in_place and all(map(in_place.has_stopped, members))
+    return members if in_time or not members else None
+
+
+def begin_next_attempt(draft: Draft, message: str, kept: list[Member]) -> None:
+    if draft.tracking.stops_in_place:
+        draft.stopped_in_place = list(draft.members)
+    draft.state.group_stopped(draft.members, message, kept)
+    if kept:
+        # A pod that the cache lacks has not confirmed anything.
+        draft.needs_every_pod |= len(kept) < draft.job.size
+        draft.read_pods()
+
+
+def is_gone(draft: Draft, member: Member) -> bool:
+    return not member.pod.alive or lost_nodes.is_lost(draft, member.pod)
 
 
 def _record_stopped_pods(draft: Draft, cause: Failure) -> Failure:
@@ -83,7 +114,7 @@ def _record_stopped_pods(draft: Draft, cause: Failure) -> Failure:
             draft.tracking.ended_by = cause = own
         if not own and _succeeded_before(draft, member, cause):
             draft.ledger.record_success(member)
-        elif member.pod.ended or member.pod.force_deleted or lost_nodes.is_lost(draft, member.pod):
+        elif is_gone(draft, member):
             draft.ledger.mark_obsolete(member)
     return cause
 
@@ -91,10 +122,14 @@ def _record_stopped_pods(draft: Draft, cause: Failure) -> Failure:
 def _succeeded_before(draft: Draft, member: Member, cause: Failure) -> bool:
     """True if the pod succeeded before the failure, and its kubelet was only slower to report.
 
-    A later exit 0 may be the program's answer to a signal, so it is not a success.
+    A later exit 0 may be the program's answer to a signal, so it is not a success. A supervisor
+    tells the two apart, and then success wins a tie, as it does in `results.py`.
     """
-    time = member.exit.finished_at if member.exit else None
-    before = time is not None and time < cause.earliest_time and member.main_succeeded
+    pod, time = member.pod, member.exit.finished_at if member.exit else None
+    if time is None or not member.main_succeeded:
+        return False
+    unasked = draft.tracking.stops_in_place and not (pod.metadata.deleting or pod.stopping)
+    before = time < cause.earliest_time or (unasked and time == cause.earliest_time)
     return before and not outcomes.failure_despite_exit_zero(draft, member)
 
 
@@ -107,15 +142,25 @@ def _own_failure(draft: Draft, member: Member, cause: Failure) -> Failure | None
     if cannot_wait or lost_nodes.is_lost(draft, pod):
         since = draft.observed.unready_nodes[pod.spec.node_name]
         found = outcomes.failure(draft, member, "NodeLost", since)
-    elif (disruption := disruptions.declared(draft, member)) and disruption.precedes_exit:
+    elif (disruption := _disruption(draft, member)) and disruption.precedes_exit:
         found = outcomes.disrupted(draft, member, disruption)
     elif end and end.exit_code and end.finished_at:
         # A pod that we stopped exited no earlier than the cause, but perhaps in the same second.
-        signalled = (pod.metadata.deleting or pod.stopping) and end.reason != "OOMKilled"
+        told_to_stop = pod.metadata.deleting or pod.stopping or member.exit_was_ordered
+        signalled = told_to_stop and end.reason != "OOMKilled"
         own = outcomes.exit_of(draft, member, member.main_container, end)
         if not signalled or end.finished_at < cause.time or _wins_a_tie(own, cause):
             found = own
     return found if found and member.wanted and not is_false_start(draft.job, found) else None
+
+
+def _disruption(draft: Draft, member: Member) -> disruptions.Disruption | None:
+    """A peer's report can overtake the news that someone has deleted this pod."""
+    stop_time = draft.tracking.in_place.stop_time if draft.tracking.in_place else None
+    found = disruptions.find(draft, member) if stop_time and member.pod.metadata.deleting else None
+    if found and stop_time and found.precedes_exit and found.time <= stop_time:
+        return found
+    return disruptions.declared(draft, member)
 
 
 def _wins_a_tie(failure: Failure, cause: Failure) -> bool:

@@ -118,4 +118,5 @@ class RankMode(Mode):
         return self.tracking.past_retries + in_place
 
     def streak_before(self, failed: Member) -> int:
-        return failed.pod.stamp(labels.STREAK)
+        in_place = self.tracking.in_place
+        return in_place.streak if in_place and failed.is_kept else failed.pod.stamp(labels.STREAK)

@@ -16,7 +16,7 @@ from muster.model.runtime import ExtraObject
 from muster.plan.actions import Update
 from muster.plan.draft import Builder, Draft
 from muster.plan.modes.mode import Mode
-from muster.plan.objects import pod_group
+from muster.plan.objects import pod_group, supervisor
 from muster.plan.objects.metadata import owned
 from muster.plan.observed import Ref
 
@@ -28,7 +28,8 @@ _LOOK_AGAIN = timedelta(seconds=1)
 
 def wanted(mode: Mode, running: Sequence[Replica], group: OwnedObject | None) -> list[ExtraObject]:
     job = mode.job
-    extras = [*pod_group.wanted(mode, group), *job.runtime.extra_objects(job, running)]
+    own = job.runtime.extra_objects(job, running)
+    extras = [*pod_group.wanted(mode, group), *own, *supervisor.config_map(job)]
     return [ExtraObject(_placed(job, extra.body), extra.shareable) for extra in extras]
 
 

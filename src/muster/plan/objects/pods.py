@@ -11,7 +11,7 @@ from muster.api.fields import Json
 from muster.model.environment import engine_variables, set_environment, set_variables
 from muster.model.job import Job, JobRole, all_containers
 from muster.model.replica import Replica
-from muster.plan.objects import pod_group
+from muster.plan.objects import pod_group, supervisor
 from muster.plan.objects.metadata import owned, pod_labels, with_legacy
 
 
@@ -57,6 +57,7 @@ def build_pod(job: Job[Any], replica: Replica, history: PodHistory) -> Json:
 
     metadata = _metadata(job, replica, history)
     pod_group.add_pod(job, replica, metadata, spec)
+    supervisor.add_to_pod(job, role, history.attempt, metadata, spec)
     return owned(job, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
 
@@ -65,6 +66,7 @@ def _metadata(job: Job[Any], replica: Replica, history: PodHistory) -> Json:
     ours = with_legacy(job, pod_labels(job, replica.role, replica.index))
     marks = job.runtime.pod_metadata(job, replica, history.charges)
     annotations = theirs.get("annotations", {}) | marks.get("annotations", {}) | history.stamps()
+    annotations[labels.SUPERVISED] = None  # A template that was copied from a pod may have it.
     finalizers = theirs.get("finalizers", []) if job.runtime.passes_finalizers else []
     metadata = {
         "name": job.pod_name(replica, history.incarnation),

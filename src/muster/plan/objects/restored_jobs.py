@@ -66,6 +66,8 @@ def _adopt_services(draft: Draft) -> Iterator[AddMetadata]:
 
 def _start_afresh(draft: Draft) -> None:
     """Every pod starts from its beginning, and the other jobs have new UIDs too."""
+    if draft.tracking.ended_by:
+        draft.state.stop_pods_after_all()
     draft.status.dependencies = [each for each in draft.status.dependencies if each.result]
     if _has_lost_a_rank(draft):
         draft.state.restart_all(draft.members, "the job was restored without all of its ranks")
@@ -84,6 +86,8 @@ def _has_lost_a_rank(draft: Draft) -> bool:
     job = draft.job
     if draft.phase in (Phase.STOPPING, Phase.SUSPENDED):
         return False
+    if draft.tracking.in_place:
+        return True  # A kept pod would start again with the attempt that it was created for.
     ranks = [role for role in job.roles if job.is_rank(role)]
     outstanding = draft.outstanding().only(ranks)
     if any(member.pod.status.phase == "Failed" for member in outstanding.members):

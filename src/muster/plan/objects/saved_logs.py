@@ -27,7 +27,7 @@ def stopped_logs_name(job: Job[Any]) -> str:
 
 
 def _save_failures(draft: Draft) -> None:
-    """Save each log that `status.failures` refers to, if this plan allows its pod to disappear."""
+    """Save each log that `status.failures` refers to, if its pod may disappear or start again."""
     failures = {each.saved_log: each for each in draft.status.failures if each.saved_log}
     if not failures:
         return
@@ -35,9 +35,11 @@ def _save_failures(draft: Draft) -> None:
         each.target.uid for each in draft.actions if isinstance(each, Delete | RemoveFinalizer)
     }
     keys = frozenset(location.partition("/")[2] for location in failures)
-    for member in draft.members:
-        pod, location = member.pod, log_location(draft, member)
-        if location in failures and pod.tracked and pod.metadata.uid in leaving:
+    going = (each for each in draft.members if each.pod.metadata.uid in leaving)
+    by_location = {log_location(draft, each): each for each in (*going, *draft.stopped_in_place)}
+    for location, member in by_location.items():
+        pod = member.pod
+        if location in failures and pod.tracked:
             name, _, key = location.partition("/")
             container = failures[location].container or member.main_container
             state = pod.container(container)
@@ -65,4 +67,5 @@ def _save_log(draft: Draft, member: Member, container: str, name: str, key: str)
         key=key,
         keep=None,
         collectors=collectors_in(member.pod) if container == member.main_container else (),
+        attempt=member.attempt if member.is_supervised else None,
     )

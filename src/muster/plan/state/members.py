@@ -8,6 +8,7 @@ import msgspec
 from muster.api import labels
 from muster.api.fields import MOST_REPLICAS
 from muster.api.pods import ContainerStatus, Pod, Terminated
+from muster.api.supervision import Exit, Report
 from muster.model.job import Job
 from muster.model.replica import short_name
 
@@ -26,10 +27,33 @@ class Member(msgspec.Struct, frozen=True, eq=False, gc=False):
     attempt: int
     incarnation: int
     """How many pods the replica had before this one, in that attempt."""
+    report: Report | None = None
+    """The latest that the pod's supervisor has said. It may be about an earlier attempt."""
+    kept_from: Pod | None = None
+    """The pod as it is stored, if it was created for an earlier attempt and has been kept."""
+    supervisor_waits: bool = False
+    """True if the main container is shown as ended, although only its command has."""
 
     @property
     def name(self) -> str:
         return short_name(self.role, self.index)
+
+    @property
+    def is_supervised(self) -> bool:
+        return labels.SUPERVISED in self.pod.metadata.annotations
+
+    @property
+    def is_kept(self) -> bool:
+        return self.kept_from is not None
+
+    @property
+    def reported_exit(self) -> Exit | None:
+        """How the command of this attempt ended, according to the supervisor."""
+        return self.report.exit if self.report and self.report.attempt == self.attempt else None
+
+    @property
+    def exit_was_ordered(self) -> bool:
+        return self.reported_exit is not None and self.reported_exit.ordered
 
     @property
     def main(self) -> ContainerStatus | None:
@@ -47,7 +71,8 @@ class Member(msgspec.Struct, frozen=True, eq=False, gc=False):
         # A pod has a `reason` if its kubelet cut it short, for example at the pod's own deadline.
         cut_short = pod.status.reason and not pod.stopping
         final = pod.spec.restart_policy != "Always"
-        return end is not None and end.exit_code == 0 and final and not cut_short
+        unasked = not (cut_short or self.exit_was_ordered)
+        return end is not None and end.exit_code == 0 and final and unasked
 
     @property
     def restarts(self) -> int:

@@ -11,7 +11,7 @@ class Phase(StrEnum):
     """The job's leading replica has yet to run, or the job is waiting for quota or for nodes."""
     RUNNING = "Running"
     STOPPING = "Stopping"
-    """A failure has ended the attempt, and its other pods are being stopped."""
+    """A failure or a user has ended the attempt, and its pods or commands are being stopped."""
     RESTARTING = "Restarting"
     """Replicas are waiting for their new pods to start."""
     SUSPENDED = "Suspended"
@@ -32,7 +32,8 @@ PUBLIC_PHASES = (*_BY_CONDITION, Phase.PENDING)
 
 def phase_of(status: Status) -> Phase:
     phase = public_phase([each for each in _BY_CONDITION if status.holds(each)])
-    if status.tracking.ended_by and not phase.finished and phase is not Phase.SUSPENDED:
+    has_ended_attempt = status.tracking.ended_by or status.tracking.stops_in_place
+    if has_ended_attempt and not phase.finished and phase is not Phase.SUSPENDED:
         return Phase.STOPPING
     return phase
 

@@ -4,19 +4,20 @@
 cannot happen in that phase, and is a bug in the caller.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any, assert_never
 
 from muster.api.reasons import Reason
-from muster.api.status import Eviction, Failure, Status
+from muster.api.status import Eviction, Failure, InPlace, Status
 from muster.model.job import Job
 from muster.plan.actions import Event
 from muster.plan.state.conditions import Conditions
 from muster.plan.state.ledger import Ledger
 from muster.plan.state.members import Member
 from muster.plan.state.phase import Phase, phase_of
+from muster.plan.state.supervised_pods import kept_record
 
 
 class Transition(Enum):
@@ -29,7 +30,7 @@ class Transition(Enum):
     RESTART_ALL = auto()
     """All replicas get new pods at no charge: a user asked for it, or a rank was disrupted."""
     STOP_GROUP = auto()
-    """A failure in Group scope, or a stall, ends the attempt."""
+    """A failure in Group scope, a stall, or a request to restart in place ends the attempt."""
     GROUP_STOPPED = auto()
     """Every pod of the attempt has reported how it ended, and the job may be retried."""
     REQUEUE = auto()
@@ -124,16 +125,41 @@ class StateMachine:
         self._status.tracking.ended_by = cause
         self._record_event("Restarting", message, warning=True)
 
-    def group_stopped(self, members: Iterable[Member], message: str) -> None:
+    def stop_group_on_request(self, message: str) -> None:
+        self._apply(Transition.STOP_GROUP, message)
+        self._status.tracking.restart_cause = message
+        self.stop_in_place(counts=False)
+
+    def stop_in_place(self, counts: bool = True, after_healthy_run: bool = False) -> None:
+        """End the attempt by stopping its commands, and not its pods."""
+        tracking = self._status.tracking
+        in_place = tracking.in_place = tracking.in_place or InPlace()
+        in_place.stop_time = self._time
+        in_place.restarts = counts + (0 if after_healthy_run else in_place.restarts)
+
+    def stop_pods_after_all(self) -> None:
+        """Give up on stopping in place. A failure that has ended the attempt still stands."""
+        if in_place := self._status.tracking.in_place:
+            in_place.stop_time = None
+
+    def group_stopped(
+        self, members: Iterable[Member], message: str, kept: Sequence[Member] = ()
+    ) -> None:
+        tracking = self._status.tracking
+        before, has_failed = tracking.in_place, tracking.ended_by is not None
         self._apply(Transition.GROUP_STOPPED, message)
         self._start_next_attempt(members)
-        message = f"attempt {self._status.tracking.attempt}: {message}"
-        self._events.append(Event("GroupRestarted", message, warning=True))
+        if before and kept:
+            pods = kept_record(kept)
+            tracking.in_place = InPlace(restarts=before.restarts, kept=pods, streak=tracking.streak)
+        message = f"attempt {tracking.attempt}{', in place' if kept else ''}: {message}"
+        self._events.append(Event("GroupRestarted", message, warning=has_failed))
 
     def suspend(self) -> None:
         if phase_of(self._status) is not Phase.SUSPENDED:
             self._record_event("Suspended", _SUSPENDED)
         self._apply(Transition.SUSPEND, _SUSPENDED)
+        self.stop_pods_after_all()
 
     def resume(self, members: Iterable[Member]) -> None:
         self._apply(Transition.RESUME, _RESUMED)
@@ -162,6 +188,7 @@ class StateMachine:
         status.completion_time = self._time
         status.reason, status.message = reason, message
         tracking.ended_by = tracking.lost_rank = tracking.retry_time = tracking.capacity_wait = None
+        self.stop_pods_after_all()
         self._record_event(phase, message, warning)
 
     def _apply(self, transition: Transition, message: str) -> Phase:
@@ -202,7 +229,7 @@ class StateMachine:
 
     def _start_next_attempt(self, members: Iterable[Member]) -> None:
         tracking = self._status.tracking
-        tracking.attempt_time = tracking.ended_by = tracking.lost_rank = None
+        tracking.attempt_time = tracking.ended_by = tracking.lost_rank = tracking.in_place = None
         tracking.whole = tracking.started = tracking.scaled_down = False
         if self._job.restarts_together:  # Any other job may yield only until it first runs whole.
             tracking.placed = None

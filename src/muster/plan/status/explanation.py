@@ -3,8 +3,9 @@
 from functools import partial
 
 from muster.api.reasons import NORMAL_WAITS, WITHOUT_EVENT, Reason
+from muster.plan import supervisors
 from muster.plan.draft import Draft
-from muster.plan.failures import avoided_nodes, lost_nodes, sidecars, stuck_pods
+from muster.plan.failures import avoided_nodes, lost_nodes, sidecars, stuck_pods, unsupervised
 from muster.plan.failures.absent_peers import Peers
 from muster.plan.failures.blame import blame
 from muster.plan.gates.capacity import line
@@ -20,6 +21,14 @@ from muster.plan.status.startup import are_restarts
 Explanation = tuple[str, str]
 """A reason and a message. The reason is a `Reason`, or else one that Kubernetes gave a pod."""
 
+_WARNINGS = (
+    line.explain,
+    scaling.explain,
+    avoided_nodes.explain,
+    kueue.warning,
+    unsupervised.explain,
+)
+
 
 def explain(draft: Draft) -> None:
     reason, message = (
@@ -28,6 +37,7 @@ def explain(draft: Draft) -> None:
         or _queued_one_by_one(draft)
         or stuck_pods.explain(draft)
         or _starting(draft)
+        or _starting_in_place(draft)
         or _sidecars(draft)
         or (Reason.RUNNING, draft.mode.describe_progress())
     )
@@ -39,8 +49,7 @@ def explain(draft: Draft) -> None:
         draft.record_event(draft.waiting_event, message, warning=True)
     if reason != status.reason and reason not in WITHOUT_EVENT:
         draft.record_event(reason, clip(message), warning=reason not in NORMAL_WAITS)
-    sources = line.explain, scaling.explain, avoided_nodes.explain, kueue.warning
-    warnings = (text for source in sources if (text := source(draft)) and text not in message)
+    warnings = (text for source in _WARNINGS if (text := source(draft)) and text not in message)
     status.reason, status.message = reason, clip("; ".join([message, *warnings]))
 
 
@@ -75,11 +84,20 @@ def _starting(draft: Draft) -> Explanation | None:
     return Reason.STARTING, wait
 
 
+def _starting_in_place(draft: Draft) -> Explanation | None:
+    if not supervisors.is_starting(draft):
+        return None
+    cause = _cause_of_restart(draft, draft.mode.unstarted())
+    return Reason.RESTARTING, "; ".join(filter(None, [cause, "starting again in the same pods"]))
+
+
 def _awaited(draft: Draft, unstarted: Roster) -> str:
     """A replica that only waits for a peer is not what holds the job up."""
     peers = Peers(draft)
     waiting = {each: peer for each in unstarted.members if (peer := peers.awaited_by(each))}
-    if others := unstarted.without(waiting):
+    others = unstarted.without(waiting)
+    # A kept pod is waiting for the new ones.
+    if others := others.without(each for each in others.members if each.is_kept) or others:
         return f"waiting for {others.in_words()} to start"
     return f"waiting for {some_of(sorted({peer.name for peer in waiting.values()}))} to be ready"
 

@@ -1,5 +1,6 @@
 """Noticing that a job's pods have started."""
 
+from muster.plan import supervisors
 from muster.plan.draft import Draft
 from muster.plan.gates.capacity import placement
 from muster.plan.modes.roster import Roster
@@ -23,6 +24,9 @@ def record_running(draft: Draft) -> None:
             draft.state.wait_for_nodes()
         return
     if draft.phase not in (Phase.PENDING, Phase.RESTARTING):
+        return
+    if supervisors.is_starting(draft):
+        record_started_pods(draft)  # They count as started from their order, which may be new.
         return
     lead = draft.job.lead
     if any(member.role == lead and member.pod.running for member in draft.current_members()):
