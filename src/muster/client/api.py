@@ -187,9 +187,12 @@ class Job:
         """Resume the job or schedule. Returns False if it was not suspended."""
         return self.cluster.call(actions.set_suspended, self.read(), False)
 
-    def restart(self) -> None:
-        """Restart all replicas of a running job. This does not count against `backoffLimit`."""
-        self.cluster.call(actions.restart, self.read())
+    def restart(self, *, pods: bool = False) -> None:
+        """Restart all replicas of a running job. This does not count against `backoffLimit`.
+
+        A supervised group keeps its pods, unless `pods` is true.
+        """
+        self.cluster.call(actions.restart, self.read(), pods)
 
     def delete(self) -> None:
         self.cluster.call(actions.delete, self.read())

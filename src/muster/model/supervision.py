@@ -20,8 +20,7 @@ def is_supervised(job: Job[Any], role: JobRole) -> bool:
     """Muster cannot read an image's entry point, so it can wrap only a command that is written."""
     if not (job.policy.supervise and job.settings.supervisor_url):
         return False
-    has_failed = role.name in job.status.tracking.unsupervised_roles
-    return bool(_main(job, role).get("command")) and not has_failed
+    return bool(_main(job, role).get("command"))
 
 
 def in_place_restarts(job: Job[Any]) -> int:

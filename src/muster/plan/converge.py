@@ -117,6 +117,7 @@ def _next_pod(draft: Draft, replica: Replica) -> tuple[Ref, Builder]:
         draft.ledger.charges(replica.role, replica.index),
         name_in(draft.status.failure_origin),
         tracking.tolerated_nodes,
+        tracking.unsupervised_roles,
     )
     name = draft.mode.next_pod_name(replica)
     return ("Pod", name), partial(build_pod, draft.job, replica, history)

@@ -88,11 +88,12 @@ async def _set_deactivated(
     return True
 
 
-async def restart(client: Client, found: ClusterObject) -> None:
+async def restart(client: Client, found: ClusterObject, pods: bool = False) -> None:
     _refuse_if_finished(found)
     if found.job.policy.suspend or not found.job.status.start_time:
         raise NotLiveError(f"{found} is not running, so there is nothing to restart")
-    await _patch(client, found, {}, annotations={labels.RESTART: str(uuid.uuid4())})
+    request = f"{labels.NEW_PODS if pods else ''}{uuid.uuid4()}"
+    await _patch(client, found, {}, annotations={labels.RESTART: request})
 
 
 async def delete(client: Client, found: ClusterObject) -> None:

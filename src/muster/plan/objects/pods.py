@@ -26,6 +26,7 @@ class PodHistory:
     charges: int = 0
     failed_job: str = ""
     tolerated_nodes: Sequence[str] = ()
+    unsupervised_roles: Sequence[str] = ()
 
     def stamps(self) -> dict[str, str | None]:
         numbers = {
@@ -57,7 +58,8 @@ def build_pod(job: Job[Any], replica: Replica, history: PodHistory) -> Json:
 
     metadata = _metadata(job, replica, history)
     pod_group.add_pod(job, replica, metadata, spec)
-    supervisor.add_to_pod(job, role, history.attempt, metadata, spec)
+    if role.name not in history.unsupervised_roles:
+        supervisor.add_to_pod(job, role, history.attempt, metadata, spec)
     return owned(job, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
 

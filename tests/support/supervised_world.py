@@ -1,0 +1,112 @@
+"""A paper world whose operator has an endpoint, and whose pods have played supervisors.
+
+`exit` ends a supervised pod's command, and leaves it to the supervisor when the container ends.
+"""
+
+from datetime import UTC, datetime
+
+from muster.controller.reconciler import ObjectKey
+from tests.support.kubelet import is_told_to_end
+from tests.support.paper import PaperWorld
+from tests.support.supervisors import PlayedSupervisor, is_supervised
+
+ENDPOINT = {"supervisor_url": "http://muster:8082", "supervisor_files": (("start.sh", ""),)}
+
+
+class SupervisedWorld(PaperWorld):
+    def __init__(self):
+        self.code_on_sigterm = 143
+        self._supervisors = {}
+        self._cut_off = set()
+        super().__init__()
+        self.configure()
+
+    def configure(self, **settings):
+        super().configure(**ENDPOINT | settings)
+
+    def start_operator(self):
+        super().start_operator()
+        self.operator.supervisors.listening_since = self.now()
+
+    def supervisor(self, pod):
+        return self._supervisors[pod["metadata"]["uid"]]
+
+    def commands(self, job):
+        """Return the attempt of each command that is running, by the pod's short name."""
+        pods = job.owned("Pod").items()
+        found = {name: self._supervisors.get(pod["metadata"]["uid"]) for name, pod in pods}
+        return {
+            name: each.report.attempt for name, each in found.items() if each and each.is_running
+        }
+
+    def cut_off(self, *pods):
+        """These pods' supervisors cannot reach the operator, until `reconnect`."""
+        self._cut_off |= {pod["metadata"]["uid"] for pod in pods}
+
+    def reconnect(self):
+        self._cut_off.clear()
+        self.settle()
+
+    def silence_node(self, node, ago=0):
+        self.cut_off(*(pod for pod in self.list("Pod") if pod["spec"].get("nodeName") == node))
+        super().silence_node(node, ago)
+
+    def run(self, *pods, node="a"):
+        for pod in filter(is_supervised, pods):
+            self._supervisors[pod["metadata"]["uid"]] = PlayedSupervisor.of(pod, self._seconds())
+        super().run(*pods, node=node)
+
+    def exit(self, *pods, code=0, container=None, ago=0, reason=None, log=""):
+        played = [] if container else [p for p in pods if p["metadata"]["uid"] in self._supervisors]
+        for pod in played:
+            self.supervisor(pod).command_exits(code, self._seconds() - ago, reason, log)
+        others = (pod for pod in pods if pod not in played)
+        super().exit(*others, code=code, container=container, ago=ago, reason=reason, log=log)
+
+    def settle(self):
+        while not self._batching:
+            self.let_operator_finish()
+            if not [pod for pod in self.list("Pod") if self._play(pod)]:
+                version = self.store.version
+                super().settle()
+                if version == self.store.version:
+                    return
+
+    def _play(self, pod):
+        """Take the supervisor's next step, if it has one. `hold_termination` holds its command."""
+        uid, now = pod["metadata"]["uid"], self._seconds()
+        supervisor = self._supervisors.get(uid)
+        main = pod["status"].get("containerStatuses", [{"state": {}}])[0]
+        if supervisor is None or "running" not in main["state"]:
+            self._supervisors.pop(uid, None)
+            return False
+        if supervisor.ending:
+            self.kubelet.exit(pod, supervisor.ending.code, message=supervisor.ending.message)
+            return True
+        before = dict(vars(supervisor))
+        if is_told_to_end(pod) and uid not in self._cut_off & self._held:
+            supervisor.signal(now)
+        supervisor.pass_time(now)
+        if supervisor.is_stopping and uid not in self._held:
+            supervisor.command_exits(self.code_on_sigterm, now)
+        has_news = bool(self.operator) and uid not in self._cut_off and self._call(pod, supervisor)
+        return has_news or before != vars(supervisor)
+
+    def _call(self, pod, supervisor):
+        (owner,), uid = pod["metadata"]["ownerReferences"], pod["metadata"]["uid"]
+        exchange = self.operator.supervisors
+        key = ObjectKey(owner["kind"], self.namespace, owner["name"])
+        if exchange.observe(key).reports.get(uid) != supervisor.report:
+            exchange.report(key, uid, supervisor.report)
+            return True
+        if order := exchange.order_for(key, uid):
+            supervisor.hear(order, self._seconds())
+        return False
+
+    def _seconds(self):
+        return self.now().timestamp()
+
+    def _wake_time(self):
+        seconds = filter(None, (each.gives_up_at for each in self._supervisors.values()))
+        times = [super()._wake_time(), *(datetime.fromtimestamp(each, UTC) for each in seconds)]
+        return min(filter(None, times), default=None)
