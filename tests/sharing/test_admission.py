@@ -62,6 +62,17 @@ def test_the_next_job_starts_when_the_one_before_has_ended(world, kueue):
     runs(second, 2)
 
 
+def test_kueue_gives_no_reason_to_a_job_behind_an_identical_one(world, kueue):
+    kueue.add_queue(cpu=1)
+    waits_for_quota(first := world.submit(trainer("first")))
+    second = world.submit(trainer("second"))
+    waits_for_quota(world.submit(trainer("third", workers=3)))
+    waits(second, "Queued", "no reason")
+
+    kueue.set_quota(cpu=2)
+    runs(world.until(lambda: next(filter(live_pods, [first, second]), None)), 2)
+
+
 def test_a_job_without_the_label_is_not_queued(world, kueue):
     kueue.add_queue(cpu=1)
     job = runs(world.submit(pytorch_job(Worker=cpus(2))), 2)

@@ -52,7 +52,8 @@ TOPOLOGY_LEVELS = (
 QUEUED_BY_ITSELF = f"{GROUP}/managed"
 """Kueue puts this label on a pod that it queues apart from the pod's job."""
 
-NOT_LOOKED_AT = "Kueue has not looked at its Workload yet"
+NO_REASON = "Kueue has not admitted it, and has given no reason yet"
+"""This can last: Kueue passes over a Workload while an identical one ahead of it does not fit."""
 
 
 def queue_of(labels: Mapping[str, str]) -> str:
@@ -191,7 +192,10 @@ class Workload(Object, frozen=True):
         if not self.spec.active:
             return evicted or "its Workload is not active"
         if not self.has_quota:
-            return self._message("QuotaReserved") or NOT_LOOKED_AT
+            message = self._message("QuotaReserved")
+            # After a reactivation, this repeats the eviction's message until Kueue has a new one.
+            was_inactive = self.condition("Evicted").get("reason") == "Deactivated"
+            return message if message and not (was_inactive and message == evicted) else NO_REASON
         checks = (
             f"the admission check {each.name} is {each.state}: {each.message}".removesuffix(": ")
             for each in self.status.admission_checks

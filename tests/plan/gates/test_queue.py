@@ -118,6 +118,16 @@ def test_a_waiting_job_that_loses_its_label_leaves_the_queue_and_runs(world, kue
     assert not kueue.workload(job)
 
 
+def test_a_job_that_is_active_again_is_not_said_to_be_deactivated(world, kueue):
+    job = runs(world.submit(trainer()), 2)
+    kueue.set_active(job, False)
+    kueue.set_quota(cpu=1)
+    waits_for_quota(world.submit(trainer("ahead")))
+
+    kueue.set_active(job, True)
+    waits(job, "Queued", "no reason")
+
+
 def test_no_pod_is_created_for_a_flavor_that_cannot_be_read(world, kueue):
     job = runs(world.submit(trainer(restart="ExitCode")), 2)
     flavor = world.get("ResourceFlavor", kueue.named("team"))

@@ -16,6 +16,10 @@ from muster.plan.messages import some_of
 
 CHECK_KUEUE = "if this lasts, check Kueue's settings and the operator's rights: `muster doctor`"
 
+_SEE_AN_IDENTICAL_JOB = (
+    "of several waiting jobs with the same requests, Kueue may give a reason only for the first: "
+    "`muster list`"
+)
 _NO_CLASS = re.compile(r"there is no (\w*PriorityClass) ")
 _TOO_SMALL = re.compile(r"insufficient quota for \S+ in flavor ([^\s,]+)")
 _IN_USE = re.compile(r"insufficient unused quota for \S+ in flavor ([^\s,]+)")
@@ -53,8 +57,10 @@ def queue_steps(job: Job[Any], queueing: Queueing) -> list[str]:
         return [f"wait for whatever put {some_of(gates)} into {annotation} to take it out"]
     if missing := _NO_CLASS.search(job.status.message):
         return [f"name a class that exists: `kubectl get {missing[1].lower()}`"]
-    if workload is None or workload.lets_pods_run or not workload.condition("QuotaReserved"):
+    if workload is None or workload.lets_pods_run:
         return [CHECK_KUEUE]
+    if workload.why_waiting == kueue.NO_REASON:
+        return [_SEE_AN_IDENTICAL_JOB, CHECK_KUEUE]
     if workload.has_quota:
         if workload.holds("Evicted"):
             return ["wait: once its pods have stopped, it goes back into the queue"]

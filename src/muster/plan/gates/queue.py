@@ -41,7 +41,7 @@ def check(draft: Draft) -> Wait | None:
 
 
 def _create_workload(draft: Draft) -> Wait:
-    ref, why = (kueue.WORKLOAD, workload.name_of(draft.job)), kueue.NOT_LOOKED_AT
+    ref, why = (kueue.WORKLOAD, workload.name_of(draft.job)), kueue.NO_REASON
     if problem := workload.label_problem(draft.job):
         return Wait(Reason.INVALID_SPEC, problem, fails_job=not draft.has_run)
     if (refusal := draft.observed.create_error) and refusal.ref == ref:

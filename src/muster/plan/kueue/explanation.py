@@ -16,7 +16,7 @@ def why_not_admitted(draft: Draft) -> str:
     workload = draft.workload
     if workload is None:
         by_kueue = draft.tracking.queued_by == "Kueue"
-        return "Kueue has not created its Workload yet" if by_kueue else kueue.NOT_LOOKED_AT
+        return "Kueue has not created its Workload yet" if by_kueue else kueue.NO_REASON
     if workload.lets_pods_run and pod_sets.is_outgrown(draft, workload):
         return "it has grown past what Kueue admitted"
     return workload.why_waiting or "it is admitted, and Kueue has not resumed it yet"

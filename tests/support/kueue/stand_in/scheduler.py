@@ -36,7 +36,12 @@ def schedule(view):
             if each["status"]["admission"]["clusterQueue"] == name_of(queue)
         ]
         waiting = [w for w in workloads if _is_waiting(w) and cluster_queue_of(view, w) == queue]
+        tried = []
         for workload in [] if is_stopped(queue) else sorted(waiting, key=_place_in_line):
+            # Kueue passes over a Workload that is like one that did not fit, and gives no reason.
+            if (shape := _shape(workload)) in tried:
+                continue
+            tried.append(shape)
             assigned, why_not = _assign(view, queue, workload, holders)
             if not why_not:
                 yield Write("status", _reserved(view, queue, workload, assigned))
@@ -58,6 +63,15 @@ def _is_waiting(workload):
 
 def _priority(workload):
     return workload["spec"].get("priority", 0)
+
+
+def _shape(workload):
+    def of(pod_set):
+        spec, count = pod_set["template"]["spec"], pods_wanted(workload, pod_set)
+        placement = spec.get("nodeSelector"), pod_set.get("topologyRequest")
+        return pod_set["name"], count, requests(spec), placement
+
+    return _priority(workload), list(map(of, workload["spec"]["podSets"]))
 
 
 def _place_in_line(workload):
