@@ -209,8 +209,9 @@ def test_suspend_resume_and_restart_cost_nothing(real, cli):
     real.run_all(job)
 
     real.hold_termination(old := job.pod("worker-0"))
-    cli("restart", "j")
+    cli("restart", "j", "--pods")
     real.settle()
+    assert job.status.tracking.restart.startswith("pods:")
     assert (job.pods(attempt=2), job.status.reason) == ([], "Restarting")
     real.finish_termination(old)
     real.restart_operator()
