@@ -1,4 +1,4 @@
-"""`plan` has an answer for every job, whatever has happened to its spec, status and pods.
+"""`plan` has an answer for every job, whatever has happened to its spec, status, pods and reports.
 
 Each seed tells one random story. Set `MUSTER_PLAN_STORIES` for a longer search.
 """
@@ -6,7 +6,7 @@ Each seed tells one random story. Set `MUSTER_PLAN_STORIES` for a longer search.
 import os
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, cycle
 from random import Random
 
 import msgspec
@@ -17,12 +17,13 @@ from muster.api.dependencies import DependencyStatus
 from muster.api.objects import OwnedObject, StoredJob
 from muster.api.pods import Pod
 from muster.api.settings import Settings
+from muster.api.supervision import Exit, Farewell, Report
 from muster.kinds.registry import KINDS
 from muster.model.reading import read_job
 from muster.plan.actions import Create, Delete, RemoveFinalizer, Stop
-from muster.plan.observed import CreateError, KillingEvents, Observed
+from muster.plan.observed import CreateError, KillingEvents, Observed, Supervisors
 from muster.plan.reconcile import plan
-from tests.support.damage import ODD_TIMES, damaged
+from tests.support.damage import ODD_NUMBERS, ODD_TEXTS, ODD_TIMES, damaged
 from tests.support.jobs import batch_job, indexed_job, manifest, role, tf_job
 from tests.support.kubelet import Kubelet
 
@@ -84,6 +85,17 @@ EXITS = [
     *[(42, "Error"), (-1, ""), (137, "OOMKilled"), (0, "OOMKilled"), (128, "StartError")],
     *[(255, "Unknown"), (137, "ContainerStatusUnknown")],
 ]
+SUPERVISED_POLICY = {
+    "inPlaceRestarts": [0, 1, 2**31 - 1],
+    "restartScope": ["Replica"],
+    "supervise": [False],
+}
+FAREWELL = "muster-supervisor: "
+ODD_MESSAGES = [
+    *["", "", "Traceback\n" * 400, "exec: /bin/sh: no such file or directory", "\x00\n²"],
+    *[FAREWELL + each for each in ("null", "[" * 3000, '{"report":{"attempt":-1}}', '"\\ud800"')],
+    FAREWELL + '{"later":' + "[" * 4000,
+]
 
 
 def some_of(random, choices, share):
@@ -115,13 +127,17 @@ class Story:
         self.random, self.kind = Random(f"{kind} {seed}"), kind
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.uids = map(str, count(1))
-        self.job = random_job(self.random, kind) | {"status": {}}
+        self.job = self.random_job() | {"status": {}}
         self.job["metadata"] |= self.identity()
         self.statuses = [{}]
         self.pods, self.objects, self.unready, self.create_error = {}, {}, {}, None
+        self.orders, self.events = {}, []
         gang = self.random.choice(["", "", "", "volcano", "scheduler-plugins"])
         self.settings = Settings(gang_scheduler=gang)
         self.kubelet = Kubelet(lambda pod, status: pod["status"].update(status), self.timestamp)
+
+    def random_job(self):
+        return random_job(self.random, self.kind)
 
     def timestamp(self):
         return f"{self.now:%Y-%m-%dT%H:%M:%SZ}"
@@ -160,6 +176,8 @@ class Story:
             }
             decided = plan(job, replace(observed, killing_events=KillingEvents(stopped)), self.now)
         assert decided.wake_time is None or decided.wake_time > self.now
+        self.orders = decided.orders
+        self.events += decided.events
         if decided.status:
             self.statuses.append(msgspec.json.decode(msgspec.json.encode(decided.status.to_json())))
             self.job["status"] = self.statuses[-1]
@@ -209,7 +227,7 @@ class Story:
         random, spec = self.random, self.job["spec"]
         match random.randrange(6):
             case 0:
-                self.job["spec"] = random_job(random, self.kind)["spec"]
+                self.job["spec"] = self.random_job()["spec"]
             case 1:
                 self.job["spec"] = damaged(random, spec, numbers=(-1, 0, 1, 2, 7))
             case 2:
@@ -297,15 +315,136 @@ class Story:
             self.pods[name] = pod
 
 
+class SupervisedStory(Story):
+    """Its supervisors mostly obey, so that restarts in place get far enough to be damaged."""
+
+    def __init__(self, kind, seed):
+        super().__init__(kind, seed)
+        self.settings = replace(self.settings, supervisor_url="http://muster")
+        self.reports, self.listening_since = {}, self.now
+
+    def random_job(self):
+        job, random = super().random_job(), self.random
+        spec = job["spec"]
+        spec["runPolicy"] = {"supervise": True, "restartScope": "Group", "backoffLimit": 50} | (
+            spec.get("runPolicy", {}) | some_of(random, SUPERVISED_POLICY, 0.2)
+        )
+        if self.kind == "BatchJob" and random.random() < 0.7:
+            spec.pop("backoffLimitPerIndex", None)
+            spec |= {"completions": 3, "parallelism": 3, "completionMode": "Indexed"}
+        for each in spec.get(KINDS[self.kind].roles_field, {"": spec}).values():
+            main = each["template"]["spec"]["containers"][0]
+            main |= some_of(random, {"command": [["train"]]}, 0.95)
+            main |= some_of(random, {"readinessProbe": [{"grpc": {"port": 80}}]}, 0.1)
+            if random.random() < 0.8:
+                main.pop("livenessProbe", None)
+        return job
+
+    def reconcile(self):
+        """A restart in place takes several rounds, and the story's mishaps come between them."""
+        for _ in range(self.random.randint(1, 2)):
+            for pod in self.pods.values():
+                if order := self.orders.get(uid := pod["metadata"]["uid"]):
+                    self.reports[uid] = self.answer(order, self.reports.get(uid))
+            super().reconcile()
+
+    def observed(self, job):
+        supervisors = Supervisors(self.reports, self.listening_since)
+        return replace(super().observed(job), supervisors=supervisors)
+
+    def answer(self, order, before):
+        now, chance = self.now.timestamp(), self.random.random()
+        if chance < 0.03:
+            return self.odd_report()
+        if chance < 0.08:
+            return Report(order.attempt, "stopped", now, Exit(self.random.choice([1, 137]), now))
+        if before and before.attempt == order.attempt and (before.exit or order.verb == "run"):
+            return before
+        if order.verb == "run":
+            return Report(order.attempt, "running", now)
+        return Report(order.attempt, "stopped", now, Exit(143, now, ordered=True))
+
+    def odd_report(self):
+        """Any report that the endpoint would take."""
+        random = self.random
+        attempts = [0, 1, 2, 3, 10**9 - 1]
+        times = [0, 1e9, self.now.timestamp(), self.now.timestamp() + 4000.5, 2e11 - 1]
+        exit_ = Exit(
+            random.choice([0, 1, 42, 128, 137, 255]),
+            random.choice(times),
+            random.choice(["Completed", "Error", "OOMKilled", "StartError"]),
+            ordered=random.random() < 0.5,
+            message=random.choice(ODD_MESSAGES),
+        )
+        state = random.choice(["running", "stopping", "stopped"])
+        began = random.choice([None, *times])
+        return Report(random.choice(attempts), state, began, random.choice([None, exit_, exit_]))
+
+    def exit(self, pod):
+        super().exit(pod)
+        random = self.random
+        farewell = Farewell(random.choice([None, self.odd_report()]), random.choice(["", "", "no"]))
+        line = f"{FAREWELL}{msgspec.json.encode(farewell).decode()}\n"
+        for container in pod["status"].get("containerStatuses", []):
+            for state in (container["state"], container.get("lastState", {})):
+                if "terminated" in state:
+                    start = random.choice(["", line, line, line[: random.randrange(len(line))]])
+                    state["terminated"]["message"] = start + random.choice(ODD_MESSAGES)
+
+    def edit(self):
+        if self.random.random() < 0.6:
+            return super().edit()
+        asked = self.random.choice(["", labels.NEW_PODS]) + next(self.uids)
+        self.job["metadata"]["annotations"] = {labels.RESTART: asked}
+        return None
+
+    def damage_status(self):
+        random, tracking = self.random, self.job["status"].get("tracking", {})
+        if random.random() < 0.4:
+            return super().damage_status()
+        earlier = [each.get("tracking", {}).get("inPlace") for each in self.statuses]
+        in_place = random.choice([each for each in earlier if each] or [{}])
+        odd = {
+            "stopTime": [self.timestamp(), *ODD_TIMES],
+            "startTimes": [{role: time} for role in ("Worker", "Nobody") for time in ODD_TIMES],
+            "kept": [{"Worker": {stamps: text}} for stamps in ("0.0", "?") for text in ODD_TEXTS],
+            "restarts": ODD_NUMBERS,
+            "streak": ODD_NUMBERS,
+            "confirmed": [True, False],
+        }
+        in_place = random.choice([damaged(random, in_place), in_place | some_of(random, odd, 0.3)])
+        self.job["status"] = self.job["status"] | {"tracking": tracking | {"inPlace": in_place}}
+        return None
+
+    def upset_cluster(self):
+        super().upset_cluster()
+        if self.random.random() < 0.5:  # Another operator takes over.
+            self.reports, self.orders = {}, {}
+            self.listening_since = self.random.choice([self.now, self.now, self.now, None])
+
+
+def tell(sort, kind, seed):
+    story = sort(kind, seed)
+    try:
+        story.tell()
+    except Exception as error:
+        error.add_note(f"This happened in {sort.__name__}({kind!r}, {seed}).")
+        raise
+    return story
+
+
 @pytest.mark.timeout(300 + STORIES)
 @pytest.mark.parametrize("kind", [*ROLES, "BatchJob"])
 def test_plan_never_raises(kind):
     for seed in range(STORIES):
-        try:
-            Story(kind, seed).tell()
-        except Exception as error:
-            error.add_note(f"This happened in Story({kind!r}, {seed}).")
-            raise
+        tell(Story, kind, seed)
+
+
+@pytest.mark.timeout(300 + STORIES)
+def test_plan_never_raises_for_a_supervised_job():
+    kinds = zip(cycle([*ROLES, "BatchJob"]), range(2 * STORIES))
+    events = [each for kind, seed in kinds for each in tell(SupervisedStory, kind, seed).events]
+    assert any(", in place" in each.message for each in events)
 
 
 def test_an_indexed_job_whose_failures_are_lost_still_ends(paper):

@@ -83,7 +83,7 @@ def read_termination_message(message: str) -> tuple[Farewell | None, str]:
         return None, message
     try:
         return msgspec.json.decode(line.removeprefix(_HEADER), type=Farewell), rest
-    except msgspec.MsgspecError:
+    except (msgspec.MsgspecError, RecursionError):
         return None, message
 
 
