@@ -1,0 +1,96 @@
+"""One run of the user's command, from its start until its last process has gone."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+
+from . import inheritance
+from .memory import MemoryKills
+from .options import Options
+from .output import Output
+from .processes import Processes
+from .protocol import Exit, attempt_marker
+from .termination_log import TerminationLog
+
+_KILLED = 128 + signal.SIGKILL
+
+
+class Command:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._variables, ignored_signals = inheritance.recover()
+        self.processes = Processes(ignored_signals)
+        self.output = Output()
+        self.termination_log = TerminationLog(options.termination_log)
+        self._memory_kills = MemoryKills()
+        self.is_ordered_to_stop = False
+        self._kill_at: float | None = None
+        self.exit: Exit | None = None
+        self.may_lack_memory = False
+        """True if the command was killed, and only the runtime can tell whether for memory."""
+
+    def start(self, attempt: int) -> None:
+        options, variables = self._options, dict(self._variables)
+        self.exit, self._kill_at, self.is_ordered_to_stop = None, None, False
+        if attempt != options.attempt:
+            self.output.begin_attempt(attempt_marker(attempt))
+            self.termination_log.clear()
+            if options.in_group and variables.get(b"MUSTER_ATTEMPT") == b"%d" % options.attempt:
+                variables[b"MUSTER_ATTEMPT"] = b"%d" % attempt
+        self._memory_kills.reset()
+        try:
+            self.processes.start(options.command, variables, self.output.stdout, self.output.stderr)
+        except OSError as error:
+            program, why = options.command[0].decode(errors="replace"), error.strerror
+            if isinstance(error, FileNotFoundError) and os.sep not in program:
+                why = "executable file not found in $PATH"
+            self.exit = Exit(128, time.time(), "StartError", message=f'exec: "{program}": {why}')
+
+    def stop(self) -> None:
+        """Carry out an order to stop."""
+        if self.processes.command_runs and not self.is_ordered_to_stop:
+            self.is_ordered_to_stop = True
+            self.pass_on_stop_signal(signal.SIGTERM)
+
+    def pass_on_stop_signal(self, number: int) -> None:
+        if self.processes.command_runs:
+            self._kill_at = self._kill_at or time.monotonic() + self._options.grace_seconds
+            self.processes.signal_command(number)
+
+    def advance(self) -> bool:
+        """Note an exit, and send the signals that are due. Return True once no process is left."""
+        has_children = self.processes.reap()
+        has_grace = self._kill_at is not None and time.monotonic() < self._kill_at
+        if self.processes.command_runs:
+            # If the pod itself is being stopped, the kubelet knows best how long it may take.
+            if self.is_ordered_to_stop and not has_grace:
+                self.processes.signal_command(signal.SIGKILL)
+            return False
+        self.note_exit()
+        # A container's processes die with its first. But as process 1, a shell that wraps the real
+        # program would have survived SIGTERM, so its children get the rest of the grace period.
+        if has_children and has_grace and self.processes.status == -signal.SIGTERM:
+            self.processes.terminate_orphans()
+            return False
+        return self.processes.kill_all()
+
+    def note_exit(self) -> None:
+        status = self.processes.status
+        if self.exit or status is None:
+            return
+        code, now = exit_code(status), time.time()
+        lacked_memory = self._memory_kills.happened() if code else False
+        is_ordered = self.is_ordered_to_stop
+        self.may_lack_memory = lacked_memory is None and code == _KILLED and not is_ordered
+        reason = "OOMKilled" if lacked_memory else "Error" if code else "Completed"
+        self.output.drain()
+        message = self.termination_log.read()
+        if code and not message and self._options.falls_back_to_log:
+            message = self.output.tail()
+        self.exit = Exit(code, now, reason, is_ordered, message.decode(errors="replace"))
+
+
+def exit_code(status: int) -> int:
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,129 @@
+"""Relaying the command's output to the container's log, and keeping its end."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import select
+import termios
+import threading
+from collections import deque
+from contextlib import suppress
+from typing import Callable
+
+_PIPE_BYTES = 256 * 1024
+_F_SETPIPE_SZ = 1031
+_LARGEST_PIPE = 1024 * 1024
+# The kubelet takes this much of a log for a termination message.
+_TAIL_BYTES, _TAIL_LINES = 2048, 80
+
+
+class Output:
+    """The command's standard output and error. They last for all attempts."""
+
+    def __init__(self) -> None:
+        self._tail: deque[bytes] = deque()
+        self._tail_bytes = 0
+        self._keeping = threading.Lock()
+        self._streams = [_Stream(1, self._observe)]
+        # If both lead to one place, only a single pipe keeps the order between them.
+        if not os.path.sameopenfile(1, 2):
+            self._streams.append(_Stream(2, self._observe))
+        self.stdout, self.stderr = self._streams[0].inlet, self._streams[-1].inlet
+
+    def drain(self) -> None:
+        """Relay all that has been written so far."""
+        for stream in self._streams:
+            stream.drain()
+
+    def begin_attempt(self, marker: bytes) -> None:
+        self.drain()
+        for stream in self._streams:
+            stream.end_line()
+        _write(1, marker)
+        with self._keeping:
+            self._tail.clear()
+            self._tail_bytes = 0
+
+    def tail(self) -> bytes:
+        """The last lines of this attempt."""
+        with self._keeping:
+            end = b"".join(self._tail)[-_TAIL_BYTES:]
+        return b"\n".join(end.split(b"\n")[-_TAIL_LINES - end.endswith(b"\n") :])
+
+    def _observe(self, chunk: bytes) -> None:
+        """Every byte of output passes through here, once it has been relayed."""
+        with self._keeping:
+            self._tail.append(chunk[-_TAIL_BYTES:])
+            self._tail_bytes += len(self._tail[-1])
+            while self._tail_bytes - len(self._tail[0]) >= _TAIL_BYTES:
+                self._tail_bytes -= len(self._tail.popleft())
+
+
+class _Stream:
+    """Has a thread of its own. If the log is slow, the command waits, as it would unsupervised."""
+
+    def __init__(self, target: int, observe: Callable[[bytes], None]) -> None:
+        self._target = target
+        self._observe = observe
+        self._outlet, self.inlet = _terminal_like(target) if os.isatty(target) else _pipe()
+        os.set_blocking(self._outlet, False)
+        self._copying = threading.Lock()
+        self._is_in_line = False
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def drain(self) -> None:
+        # The limit is for a process that the command has left behind, and that still writes.
+        left = _LARGEST_PIPE
+        with self._copying:
+            while left > 0 and (copied := self._copy()):
+                left -= copied
+
+    def end_line(self) -> None:
+        if self._is_in_line:
+            _write(self._target, b"\n")
+            self._is_in_line = False
+
+    def _run(self) -> None:
+        while True:
+            select.select([self._outlet], [], [])
+            # If this thread ended, the command would block on a full pipe.
+            with self._copying, suppress(Exception):
+                self._copy()
+
+    def _copy(self) -> int:
+        try:
+            chunk = os.read(self._outlet, _PIPE_BYTES)
+        except BlockingIOError:
+            return 0
+        _write(self._target, chunk)
+        self._is_in_line = not chunk.endswith(b"\n")
+        self._observe(chunk)
+        return len(chunk)
+
+
+def _pipe() -> tuple[int, int]:
+    outlet, inlet = os.pipe()
+    with suppress(OSError):
+        fcntl.fcntl(inlet, _F_SETPIPE_SZ, _PIPE_BYTES)
+    return outlet, inlet
+
+
+def _terminal_like(terminal: int) -> tuple[int, int]:
+    outlet, inlet = os.openpty()
+    settings = termios.tcgetattr(terminal)
+    settings[1] &= ~termios.OPOST  # The real terminal will add the carriage returns.
+    termios.tcsetattr(inlet, termios.TCSANOW, settings)
+    fcntl.ioctl(inlet, termios.TIOCSWINSZ, fcntl.ioctl(terminal, termios.TIOCGWINSZ, bytes(8)))
+    return outlet, inlet
+
+
+def _write(target: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(target, rest) :]
+        except BlockingIOError:
+            select.select([], [target], [])
+        except OSError:
+            return  # Nobody reads the log any more, which is no reason to end the command.
