@@ -20,7 +20,7 @@ async def variables_of(**container):
     spec = {"containers": [{"name": "main", **container}]}
     pod = msgspec.convert({"metadata": metadata, "spec": spec}, Pod)
     downward = Downward(pod, "10.244.0.2", {"cpu": "8", "memory": "2Gi"})
-    return await declared_variables(pod.spec.containers[0], downward, Data(fetch))
+    return await declared_variables(pod.spec.containers[0], downward, Data(fetch, tokens=None))
 
 
 async def value_from(resources=None, **source):

@@ -1,4 +1,4 @@
-"""The contents of ConfigMaps and Secrets."""
+"""What a pod is given from the API server: the contents of ConfigMaps and Secrets, and tokens."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from muster.kube.client import Json
 from muster.kube.resources import SECRETS, Resource
 from muster.local.node.errors import MissingError
 from muster.local.node.objects.container import DataRef
+from muster.local.node.pods.tokens import Tokens
 
 Fetch = Callable[[Resource, str], Awaitable[Json | None]]
 """Reads an object of the pod's namespace, by its name."""
@@ -17,6 +18,7 @@ Fetch = Callable[[Resource, str], Awaitable[Json | None]]
 @dataclass(frozen=True)
 class Data:
     fetch: Fetch
+    tokens: Tokens
 
     async def everything(self, resource: Resource, ref: DataRef) -> dict[str, bytes]:
         found = await self.fetch(resource, ref.name)

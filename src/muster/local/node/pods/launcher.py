@@ -23,6 +23,7 @@ from muster.local.node.pods.data import Data
 from muster.local.node.pods.downward import Downward
 from muster.local.node.pods.environment import declared_variables, expand
 from muster.local.node.pods.image import Image
+from muster.local.node.pods.tokens import Tokens
 from muster.local.node.pods.volumes import Volumes
 from muster.local.node.sandboxes.sandbox import Launch, Mount, Sandbox
 from muster.local.node.write_back import keep_shadowed_files
@@ -50,7 +51,7 @@ class Launcher:
         self._origin = default.overridden_by(pod.metadata.annotations)
         self._image: Image | None = None
         self._building = asyncio.Lock()
-        self._data = Data(self._fetch)
+        self._data = Data(self._fetch, Tokens(pod, client))
         self._downward = Downward(pod, sandbox.address_in_variables, machine.capacity)
         self._volumes = Volumes(
             folder / "volumes", self._origin.folder, machine, sandbox, self._downward, self._data

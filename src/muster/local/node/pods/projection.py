@@ -28,6 +28,9 @@ class Source(Fields, frozen=True):
     items: list[Item] = []
     sources: list[dict[str, "Source"]] = []
     default_mode: int = 0o644
+    path: str = ""
+    audience: str = ""
+    expiration_seconds: int = 3600
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,9 @@ async def project(kind: str, source: Source, downward: Downward, data: Data) -> 
             return await _from_data(SECRETS, source, data)
         case "downwardAPI":
             return [File(each.path, _fact(each, downward), each.mode) for each in source.items]
+        case "serviceAccountToken":
+            token = await data.tokens.current(source.audience, source.expiration_seconds)
+            return [File(source.path, token, 0o600)]
         case "projected":
             parts = [part for entry in source.sources for part in entry.items()]
             return [file for part in parts for file in await project(*part, downward, data)]

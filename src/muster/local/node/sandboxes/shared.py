@@ -23,6 +23,9 @@ PORTS = range(10000, 32768)
 # gloo and torchrun would otherwise offer their peers whatever the host's name resolves to.
 STAY_ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "PET_LOCAL_ADDR": LOOPBACK}
 
+# Muster's supervisor finds its files beside its script, so it can run from wherever they are.
+SUPERVISOR_FOLDER = "/var/run/muster"
+
 
 class Ports:
     """Assigns a loopback port to an address at its first mention, even before its pod exists."""
@@ -70,6 +73,7 @@ class SharedSandbox:
         pass
 
     def fit(self, container: Container, launch: Launch) -> Launch:
+        launch = _with_real_paths_for_supervisor(container, launch)
         for mount in launch.mounts:
             _refuse_if_needed(mount, container)
         # An init container waits for a peer by its bare name, which would never resolve.
@@ -115,6 +119,21 @@ class SharedSandboxes:
         is_peer = partial(self._names.is_peer, of=pod)
         rewriter = Rewriter(pod.metadata.namespace, is_peer, self._ports.port_for)
         yield SharedSandbox(pod, self._ports, rewriter)
+
+
+def _with_real_paths_for_supervisor(container: Container, launch: Launch) -> Launch:
+    """Give a supervisor the real paths of its script and of the termination message's file."""
+    sources = {mount.target: mount.source for mount in launch.mounts}
+    if SUPERVISOR_FOLDER not in sources or "--" not in launch.argv:
+        return launch
+    log, end = container.termination_message_path, launch.argv.index("--")
+    real = {
+        f"{SUPERVISOR_FOLDER}/start.sh": f"{sources[SUPERVISOR_FOLDER]}/start.sh",
+        f"--termination-log={log}": f"--termination-log={sources[log]}",
+    }
+    argv = [*(real.get(word, word) for word in launch.argv[:end]), *launch.argv[end:]]
+    mounts = [mount for mount in launch.mounts if mount.target != SUPERVISOR_FOLDER]
+    return replace(launch, argv=argv, mounts=mounts)
 
 
 def _refuse_if_needed(mount: Mount, container: Container) -> None:
