@@ -41,6 +41,8 @@ def cluster_setup(kinds: Collection[str] | None = None) -> Setup:
     names = sorted(kinds or CUSTOM_RESOURCES)
     command = [sys.executable, "-m", "muster", "operator"]
     command += ["--metrics-bind-address=0", "--health-probe-bind-address=0", "--namespace="]
+    address = f"127.0.0.1:{assembly.ADDON_PORT}"
+    command += [f"--supervisor-bind-address={address}", f"--supervisor-url=http://{address}"]
     command += [f"--enable-scheme={name}" for name in names]
     return Setup([(CRDS, crd(CUSTOM_RESOURCES[name])) for name in names], {"operator": command})
 

@@ -35,13 +35,13 @@ def as_in_the_image():
         for module, owners in metadata.packages_distributions().items()
         if not present & set(map(canonicalize_name, owners))
     ]
-    assert "cryptography" in absent
+    assert "pyroute2" in absent
     hide = f"import sys; sys.modules |= dict.fromkeys({absent})"
     return "-c", f"{hide}; from muster.cli.main import main; main()"
 
 
 def test_the_list_is_the_projects_less_the_local_clusters():
-    local = {"cryptography", "filelock", "platformdirs", "py-rattler", "pyroute2"}
+    local = {"filelock", "platformdirs", "py-rattler", "pyroute2"}
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     assert listed() == names_in(project["dependencies"]) - local
 

@@ -8,6 +8,7 @@ import pytest
 
 from muster.controller.cache.discovery import LEAVE_OUT
 from tests.support.access import grant, new_token, write_kubeconfig
+from tests.support.channel import SUPERVISING
 from tests.support.jobs import ONE_OF_EACH, after, kubernetes_job, scheduled_job, tf_job
 from tests.support.operators import far_from_a_tick, make_a_tick_due, operator_process
 from tests.support.proxy import ALWAYS, Gate, refuse, silence
@@ -45,7 +46,8 @@ def test_it_loads_nothing_of_the_terminal_or_the_local_cluster(start, api, tmp_p
         "main()"
     )
     (tmp_path / "policy").write_text("backoffLimit: 1")
-    with start(f"--default-run-policy={tmp_path / 'policy'}", start=("-c", script)) as operator:
+    flags = f"--default-run-policy={tmp_path / 'policy'}", *SUPERVISING
+    with start(*flags, start=("-c", script)) as operator:
         api.create(tf_job(Worker=1))
         operator.until(lambda: api.list("Pod"))
         assert operator.stop(signal.SIGINT) == 0

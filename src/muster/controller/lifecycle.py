@@ -14,6 +14,7 @@ from yarl import URL
 from muster.controller.obstacles.reporting import Obstacles
 from muster.controller.operator import Operator
 from muster.controller.options import Options
+from muster.controller.supervisors.channel import Channel, open_channel
 from muster.controller.telemetry.endpoints import serving
 from muster.install.leases import lease_metadata
 from muster.kube.client import Client
@@ -48,6 +49,11 @@ async def _operate(config: Config, options: Options) -> None:
         await stack.enter_async_context(
             serving(options, operator.metrics, operator.health, obstacles.why_not_ready)
         )
+        channel = None
+        if address := options.supervisor_address:
+            opening = open_channel(address, config, operator.cache, operator.supervisors)
+            channel = await stack.enter_async_context(opening)
+            operator.metrics.registry.register(channel)
         if election:
             identity = f"{socket.gethostname()}_{uuid.uuid4()}"
             metadata = lease_metadata(identity, options.namespace or "", options.kinds)
@@ -62,7 +68,7 @@ async def _operate(config: Config, options: Options) -> None:
         stack.push_async_callback(_finish, operator)
 
         log.info("starting", server=server, namespace=options.namespace or "all")
-        work = [operator.watch(), _lead(operator, lease), *obstacles.tasks()]
+        work = [operator.watch(), _lead(operator, lease, channel), *obstacles.tasks()]
         if not options.namespace:
             work.append(operator.metrics.by_namespace.follow_namespaces(client))
         await _until_one_ends(*work)
@@ -73,13 +79,16 @@ def _record_response(operator: Operator, host: str, method: str, code: int) -> N
     operator.health.request_answered()
 
 
-async def _lead(operator: Operator, lease: ThreadedLease | None) -> None:
+async def _lead(operator: Operator, lease: ThreadedLease | None, channel: Channel | None) -> None:
     if lease:
         log.info("waiting for the lease")
         await lease.acquire()
         log.info("leading")
+    # The channel starts first, so that the first reconciles know that supervisors are heard.
+    holds_lease = lease.is_held if lease else lambda: True
+    answering = [channel.lead(holds_lease, operator.is_ready)] if channel else []
     await _until_one_ends(
-        operator.work(), operator.recorder.run(), *([lease.keep()] if lease else [])
+        *answering, operator.work(), operator.recorder.run(), *([lease.keep()] if lease else [])
     )
 
 

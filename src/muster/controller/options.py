@@ -51,6 +51,7 @@ class Options:
     resync_seconds: float = 600
     metrics_address: Address | None = None
     probe_address: Address | None = None
+    supervisor_address: Address | None = None
     election: Election | None = None
     dependency_kinds: tuple[KindName, ...] = ()
     remote_clusters: Mapping[str, Config] = field(default_factory=dict)

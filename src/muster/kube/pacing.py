@@ -24,8 +24,19 @@ class RateLimit:
         self._counted = time.monotonic()
 
     async def wait(self) -> None:
-        now = time.monotonic()
-        earned = (now - self._counted) * self._per_second
-        self._tokens, self._counted = min(self._tokens + earned, self._burst) - 1, now
+        self._refill()
+        self._tokens -= 1
         if self._tokens < 0:
             await asyncio.sleep(-self._tokens / self._per_second)
+
+    def allows(self) -> bool:
+        """Take a token if there is one."""
+        self._refill()
+        allowed = self._tokens >= 1
+        self._tokens -= allowed
+        return allowed
+
+    def _refill(self) -> None:
+        now = time.monotonic()
+        earned = (now - self._counted) * self._per_second
+        self._tokens, self._counted = min(self._tokens + earned, self._burst), now

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,10 @@ from muster.kube.errors import KubeError
 from muster.kube.resources import NODES
 from muster.local.control_plane import ControlPlane, Objects, control_plane, true_condition
 from muster.local.errors import LocalError
-from muster.local.files.home import child_environment
+from muster.local.files.home import child_environment, make_private
 from muster.local.node import shutdown
 from muster.local.node.machine import NODE_NAME, NOTICE_PREFIX
+from muster.local.ports import remembered_port
 from muster.local.processes.component_set import ComponentSet
 from muster.local.processes.process import Component, Process
 from muster.local.shutdown.grace_period import OnWaiting, stopping_pods, wait_for_stop
@@ -24,6 +25,11 @@ from muster.local.storage.volume_paths import correct_volume_paths
 
 NODE_GRACE_SECONDS = 5
 """How long the node gets to report that its pods have ended, before it is killed."""
+ADDON_PORT = "$(ADDON_PORT)"
+"""Stands for a port that an add-on may listen on, and that pods reach at 127.0.0.1.
+
+Pods outlast a restart of the cluster, so it is the same each time unless another program has it.
+"""
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Setup:
     addons: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Commands to run beside the cluster, by name.
 
-    They get KUBECONFIG, and are stopped with SIGKILL.
+    They get KUBECONFIG, and are stopped with SIGKILL. `ADDON_PORT` in a command is replaced.
     """
     workdir: Path = field(default_factory=Path.cwd)
     """Where pods run."""
@@ -85,26 +91,35 @@ async def assemble(
     When the block ends, pods get their grace period, unless that wait is cancelled.
     """
     fix_paths = partial(correct_volume_paths, folder) if durable else None
-    async with control_plane(
-        folder, objects=setup.objects, durable=durable, before_controllers=fix_paths
-    ) as plane:
-        for name, command in setup.addons.items():
+    async with AsyncExitStack() as stack:
+        # This is reserved first, so that the control plane cannot take it.
+        port = stack.enter_context(remembered_port(make_private(folder) / "addon-port"))
+        plane = await stack.enter_async_context(
+            control_plane(
+                folder, objects=setup.objects, durable=durable, before_controllers=fix_paths
+            )
+        )
+        for name, words in setup.addons.items():
+            command = [word.replace(ADDON_PORT, str(port)) for word in words]
             environment = child_environment() | {"KUBECONFIG": str(plane.kubeconfig)}
             plane.components.start(Component(name, command, folder, environment))
         cluster = Cluster(
             plane.kubeconfig, plane.programs, {}, plane.components, folder, setup.addons, on_waiting
         )
         try:
-            notices = await _start_node(plane, folder, setup.workdir) if setup.node else {}
+            notices = await _start_node(plane, folder, setup.workdir, port) if setup.node else {}
             yield replace(cluster, notices=notices)
         finally:
             await cluster.stop_pods()
 
 
-async def _start_node(plane: ControlPlane, folder: Path, workdir: Path) -> dict[str, str]:
+async def _start_node(
+    plane: ControlPlane, folder: Path, workdir: Path, addon_port: int
+) -> dict[str, str]:
     """Start the node, wait until it is Ready, and return its notices."""
     command = [sys.executable, "-m", "muster.local.node"]
     command += ["--folder", str(folder), "--workdir", str(Path.cwd() / workdir)]
+    command += ["--share-port", str(addon_port)]
     async with Client(kubeconfig.load(plane.kubeconfig)) as client:
         try:
             # A cluster that has run before still has the Ready condition of its previous node.

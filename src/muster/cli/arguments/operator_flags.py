@@ -33,6 +33,12 @@ def _check_registry(_: object, text: str) -> None:
         raise ValueError("give a host, and a path if you need one, as in registry.example.org/hub")
 
 
+def _check_url(_: object, text: str) -> None:
+    form = r"https?://([-A-Za-z0-9._]+|\[[0-9A-Fa-f:.]+\])(:(?P<port>[0-9]{1,5}))?/?"
+    if text and not ((url := re.fullmatch(form, text)) and 0 < int(url["port"] or 80) < 2**16):
+        raise ValueError("give http://HOST:PORT or https://HOST:PORT, with no path")
+
+
 def _lower_case(_: object, tokens: Sequence[Token]) -> str:
     return tokens[0].value.lower()
 
@@ -110,6 +116,10 @@ class Flags:
     """Where /metrics is served; 0 for nowhere."""
     health_probe_bind_address: Address = ":8081"
     """Where /healthz and /readyz are served; 0 for nowhere."""
+    supervisor_bind_address: Address = "0"
+    """Where supervisors' reports are taken; 0 for nowhere."""
+    supervisor_url: Annotated[str, Parameter(validator=_check_url, metavar="URL")] = ""
+    """How pods reach that address. Without both flags, every job runs unsupervised."""
     leader_elect: bool = False
     """Run jobs only while holding a Lease."""
     leader_election_id: Annotated[str, Parameter(validator=_check_name)] = ""
@@ -141,6 +151,10 @@ class Flags:
     zap_stacktrace_level: Unused = None
     zap_time_encoding: Unused = None
     zap_devel: Annotated[bool | None, Parameter(group=_UNUSED)] = None
+
+    @property
+    def supervises(self) -> bool:
+        return bool(self.supervisor_url) and self.supervisor_bind_address not in ("", "0")
 
     def unused(self) -> list[str]:
         names = (name for name in vars(self) if name.startswith(("webhook_", "zap_")))

@@ -63,6 +63,10 @@ def _warnings(flags: Flags, options: "Options") -> list[str]:
     if "MY_POD_NAMESPACE" in os.environ:
         unused.append("MY_POD_NAMESPACE")
     warnings = [f"{name} has no effect" for name in unused]
+    if not flags.supervises and (flags.supervisor_url or _address(flags.supervisor_bind_address)):
+        warnings.append(
+            "no job is supervised without both --supervisor-bind-address and --supervisor-url"
+        )
     if options.settings.default_policy == RunPolicy():
         warnings.append(f"{flags.default_run_policy} sets no default")
     template = flags.pytorch_init_container_template_file
@@ -86,6 +90,7 @@ def _options(flags: Flags, settings: "Settings") -> "Options":
         resync_seconds=flags.resync_period,
         metrics_address=_address(flags.metrics_bind_address),
         probe_address=_address(flags.health_probe_bind_address),
+        supervisor_address=_address(flags.supervisor_bind_address) if flags.supervises else None,
         election=_election(flags) if flags.leader_elect else None,
         dependency_kinds=tuple(map(_dependency_kind, flags.dependency_kind)),
         remote_clusters=dict(map(_remote_cluster, flags.remote_cluster)),
@@ -134,6 +139,7 @@ def _remote_cluster(text: str) -> tuple[str, "Config"]:
 def _settings(flags: Flags) -> "Settings":
     from muster.api.settings import Settings
     from muster.client.manifests.default_policy import read_default_policy
+    from muster.install.supervisor_files import with_supervisor
     from muster.kinds.pytorch.waiting import wait_for_master
     from muster.plan.objects.pod_group import VOLCANO
 
@@ -150,6 +156,8 @@ def _settings(flags: Flags) -> "Settings":
         pytorch_init_template=_text_if_readable(flags.pytorch_init_container_template_file),
         mpi_kubectl_image=flags.mpi_kubectl_delivery_image,
     )
+    if flags.supervises:
+        settings = with_supervisor(settings, flags.supervisor_url)
     try:
         wait_for_master("master", settings)
     except ValueError as error:

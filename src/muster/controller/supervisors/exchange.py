@@ -32,7 +32,8 @@ class Exchange:
         job_cache = self._cache.job_cache(key)
         before, job_cache.orders = job_cache.orders, dict(orders)
         for uid, order in orders.items():
-            if order != before.get(uid):
+            old = before.get(uid)
+            if old is None or (old.attempt, old.verb) != (order.attempt, order.verb):
                 self._wake(uid)
 
     # The endpoint's side. `uid` is that of a cached pod of the job.
@@ -48,13 +49,16 @@ class Exchange:
         job_cache = self._cache.find_job_cache(key)
         return job_cache.orders.get(uid) if job_cache else None
 
-    async def wait_for_change(self, uid: str) -> None:
-        """Return when the pod's order has changed, or a later call for the same pod is waiting."""
+    async def wait_for_change(self, uid: str, seconds: float) -> None:
+        """Wait until the pod's order changes, a later call for it waits, or the time is up."""
         self._wake(uid)
-        changed = self._waiting[uid] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        changed = self._waiting[uid] = loop.create_future()
+        timer = loop.call_later(seconds, self._wake, uid)
         try:
             await changed
         finally:
+            timer.cancel()
             if self._waiting.get(uid) is changed:
                 del self._waiting[uid]
 

@@ -1,9 +1,8 @@
 """A real control plane in a folder: etcd, API server, controller manager and scheduler."""
 
-import socket
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from muster.local.control_plane.etcd_data import discard_if_unused
 from muster.local.control_plane.pki import ensure_pki, write_kubeconfig
 from muster.local.errors import LocalError, trying_to
 from muster.local.files.home import make_private
+from muster.local.ports import reserved_port
 from muster.local.processes.component_set import ComponentSet
 
 Objects = Sequence[tuple[Resource, Json]]
@@ -60,7 +60,7 @@ async def control_plane(
     commands = ControlPlaneCommands(await programs.fetch(), make_private(folder))
     config, pki = commands.folder / "kubeconfig", commands.folder / "pki"
     with (
-        _reserved_port(_last_port(config)) as port,
+        reserved_port(_last_port(config)) as port,
         ComponentSet(commands.folder / "logs") as components,
     ):
         with trying_to("read the local cluster's objects"):
@@ -135,18 +135,3 @@ def _last_port(config: Path) -> int:
         return URL(kubeconfig.load(config).cluster.server).port or 0
     except ConfigError:
         return 0
-
-
-@contextmanager
-def _reserved_port(preferred: int) -> Iterator[int]:
-    """Hold a port without listening on it.
-
-    Linux then offers it to nobody who asks for a free port, yet lets the API server listen there.
-    """
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            holder.bind(("127.0.0.1", preferred))
-        except OSError:
-            holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]

@@ -18,11 +18,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m muster.local.node")
     parser.add_argument("--folder", type=Path, required=True, help="the cluster's folder")
     parser.add_argument("--workdir", type=Path, required=True, help="where containers start")
+    parser.add_argument(
+        "--share-port", type=int, action="append", default=[], help="a loopback port for pods"
+    )
     arguments = parser.parse_args()
     _allow_many_files()
     cluster = arguments.folder.resolve()
     # nvidia-smi may load the driver through a setuid program, which a user namespace rules out.
-    machine = Machine(cluster / NODE_FOLDER, arguments.workdir.resolve())
+    machine = Machine(
+        cluster / NODE_FOLDER, arguments.workdir.resolve(), shared_ports=tuple(arguments.share_port)
+    )
     why_shared = gain_privilege()
     asyncio.run(_run(cluster, machine, why_shared))
 

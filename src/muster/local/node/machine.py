@@ -26,6 +26,8 @@ class Machine:
     """Where containers start, unless their pod was submitted from another folder."""
     gpus: Gpus = field(default_factory=Gpus.of_this_machine, compare=False)
     pythons: Installations = field(default_factory=Installations, compare=False)
+    shared_ports: tuple[int, ...] = ()
+    """Ports of the host's loopback that each pod has on its own too, besides the API server's."""
 
     @property
     def kubeconfig(self) -> Path:

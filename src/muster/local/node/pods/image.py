@@ -55,7 +55,8 @@ class Image:
         await asyncio.to_thread(write_files)
         if sandbox.can_mount:
             await api.write_service_account(folder, client)
-        await sandbox.share_loopback_port(api.port)
+        for port in (api.port, *machine.shared_ports):
+            await sandbox.share_loopback_port(port)
         return cls(machine, sandbox, origin, folder, seen_at, python, api)
 
     def variables(self, declared: Mapping[str, str]) -> dict[str, str]:
