@@ -56,6 +56,15 @@ def test_a_program_under_a_shell_gets_sigterm_and_time_to_save(any_container, op
     assert any_container.log == "working\nsaved\n"
 
 
+def test_an_exit_order_does_not_cut_that_time_short(container, operator):
+    program = 'trap "read go <code; echo saved; exit" TERM; echo working; sleep 1000 & wait'
+    container.start(f"sh -c '{program}'; echo never").until_printed("working")
+    operator.tell("stop", 0)
+    operator.tell("exit", 0)
+    container.exit("go")
+    assert (container.wait(), container.log) == (143, "working\nsaved\n")
+
+
 def test_as_process_1_it_also_kills_what_was_started_from_outside(any_container, operator):
     container, lock = any_container, any_container.folder / "lock"
     container.start().until_printed("working")

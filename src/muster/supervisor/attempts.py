@@ -129,8 +129,10 @@ class Attempts:
             return False
         if self._is_terminating:
             return is_clear
-        if self._has_ended_by_itself or (self._order and self._order.verb == EXIT):
+        if self._has_ended_by_itself:
             return True
+        if self._order and self._order.verb == EXIT:
+            return is_clear or not self._command.has_grace
         is_overdue = self._give_up_at is not None and time.monotonic() >= self._give_up_at
         return is_overdue and not self._is_answered
 

@@ -13,6 +13,9 @@ def boot() -> None:
     package = types.ModuleType(PACKAGE)
     package.__path__ = [os.path.dirname(os.path.realpath(__file__))]
     sys.modules[PACKAGE] = package
+    if not any(word.startswith("--url=https:") for word in sys.argv):
+        # http.client does without this module, which would load 4 MiB of OpenSSL.
+        sys.modules["ssl"] = None  # type: ignore[assignment]
     try:
         supervisor = importlib.import_module(f"{PACKAGE}.main").prepare(sys.argv[1:])
     except Exception as error:

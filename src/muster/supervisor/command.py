@@ -59,10 +59,15 @@ class Command:
             self._kill_at = self._kill_at or time.monotonic() + self._options.grace_seconds
             self.processes.signal_command(number)
 
+    @property
+    def has_grace(self) -> bool:
+        """True from a stop signal until the end of the grace period."""
+        return self._kill_at is not None and time.monotonic() < self._kill_at
+
     def advance(self) -> bool:
         """Note an exit, and send the signals that are due. Return True once no process is left."""
         has_children = self.processes.reap()
-        has_grace = self._kill_at is not None and time.monotonic() < self._kill_at
+        has_grace = self.has_grace
         if self.processes.command_runs:
             # If the pod itself is being stopped, the kubelet knows best how long it may take.
             if self.is_ordered_to_stop and not has_grace:
