@@ -27,6 +27,7 @@ BY_NAME = {
     "test_commands_that_wait_say_so_and_go_on_waiting",
     "test_ctrl_c_in_python_waits_for_pods_and_a_second_one_kills_them",
     "test_down_waits_for_pods_and_what_they_saved_outlives_the_cache",
+    "test_each_way_in_which_supervisors_go_unheard",
     "test_elastic_pytorch_takes_in_a_worker_that_is_added_midway",
     "test_generated_stories_find_a_missing_safeguard_unaided",
     "test_helm_leaves_other_crds_alone_and_deletes_none",

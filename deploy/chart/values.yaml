@@ -30,6 +30,12 @@ extraEnv: []
 # Add a ServiceMonitor and alert rules, for the Prometheus Operator.
 monitoring: false
 
+# Add a NetworkPolicy that lets only the pods of jobs reach the operator's port for supervisors.
+networkPolicy:
+  enabled: false
+  # More sources, written as in a rule's `from`. Pods with `hostNetwork` need their nodes' ipBlock.
+  alsoFrom: []
+
 # For every object but the CRDs, and for the pods.
 commonLabels: {}
 # For every object but the CRDs.

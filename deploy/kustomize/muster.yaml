@@ -723,6 +723,8 @@ spec:
         - operator
         - --leader-elect
         - --namespace=
+        - --supervisor-bind-address=:8082
+        - --supervisor-url=http://muster-supervisors.muster-system.svc:8082
         resources:
           requests:
             cpu: 100m
@@ -738,6 +740,8 @@ spec:
           containerPort: 8080
         - name: probes
           containerPort: 8081
+        - name: supervisors
+          containerPort: 8082
         livenessProbe:
           httpGet:
             path: /healthz
@@ -810,3 +814,20 @@ spec:
   - name: metrics
     port: 8080
     targetPort: metrics
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: muster-supervisors
+  namespace: muster-system
+  labels:
+    app.kubernetes.io/name: muster
+spec:
+  selector:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: operator
+  ports:
+  - name: supervisors
+    port: 8082
+    targetPort: supervisors
+  publishNotReadyAddresses: true

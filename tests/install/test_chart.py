@@ -7,9 +7,10 @@ import subprocess
 import pytest
 import yaml
 
+from muster.api.labels import OPERATOR_NAME
 from muster.install.kind_choice import EVERY_KIND
 from muster.install.objects import OPERATOR, UNPUBLISHED_IMAGE
-from muster.kube.resources import CRDS
+from muster.kube.resources import CRDS, Resource
 from tests.install.test_deploy import by_name, printed
 from tests.install.test_upgrade import held, pod
 from tests.support.access import write_kubeconfig
@@ -133,6 +134,25 @@ def test_the_usual_values_reach_both_pods_and_cannot_break_the_selector():
         assert main["securityContext"]["capabilities"] == {"drop": ["ALL"]}
         assert (main["image"], main["imagePullPolicy"]) == (UNPUBLISHED_IMAGE, "Always")
         assert main["env"] == variables
+
+
+@pytest.mark.parametrize("single", [False, True])
+def test_the_network_policy_admits_jobs_pods_and_leaves_the_other_ports_open(site, single):
+    nodes = {"ipBlock": {"cidr": "10.0.0.0/8"}}
+    values = {"singleNamespace": single, "networkPolicy": {"enabled": True, "alsoFrom": [nodes]}}
+    made = template(values)
+    body, pod = made["NetworkPolicy", "muster"], made["Deployment", "muster"]["spec"]["template"]
+    policies = Resource(body["apiVersion"], body["kind"], "networkpolicies")
+    body["metadata"]["namespace"] = "default"
+    strictly = {"dryRun": "All", "fieldValidation": "Strict"}
+    spec = site.call(site.client.create(policies, "default", body, strictly))["spec"]
+
+    assert spec["podSelector"]["matchLabels"] == OPERATOR
+    opened = {port["port"]: rule.get("from") for rule in spec["ingress"] for port in rule["ports"]}
+    assert opened.keys() == {port["name"] for port in pod["spec"]["containers"][0]["ports"]}
+    labelled = {"matchExpressions": [{"key": OPERATOR_NAME, "operator": "Exists"}]}
+    jobs = {"podSelector": labelled} | ({} if single else {"namespaceSelector": {}})
+    assert opened == {"metrics": None, "probes": None, "supervisors": [jobs, nodes]}
 
 
 def test_an_upgrade_that_reuses_the_first_releases_values_lacks_only_values_with_no_effect():

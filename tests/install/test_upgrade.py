@@ -106,7 +106,7 @@ def test_narrowing_removes_the_permissions_in_the_cluster_and_warns(site):
 def test_flags_are_replaced_one_by_one(site):
     def after(*flags):
         install(site, OLD, *flags)
-        return " ".join(container(site, "muster-system")["args"][3:])
+        return " ".join(container(site, "muster-system")["args"][5:])
 
     first = "--no-capture-logs --zap-log-level debug --enable-scheme=tfjob"
     assert after(*(f"--arg={each}" for each in first.split())) == first
@@ -119,6 +119,19 @@ def test_flags_are_replaced_one_by_one(site):
     )
     assert after("--arg=--capture-logs", "--remove-arg=--enable-scheme") == "--capture-logs"
     assert site.muster("install", "--remove-arg=--legacy-labels").status == 2
+
+
+def test_the_first_releases_image_gets_no_flag_that_it_would_refuse(site):
+    install(site, OLD)
+    site.namespace, shipped = "muster-system", container(site, "muster-system")["args"]
+    first = [each for each in shipped if not each.startswith("--supervisor-")]
+    edit = {"spec": {"template": {"spec": {"containers": [{"name": "muster", "args": first}]}}}}
+    site.call(site.client.patch(DEPLOYMENTS, site.namespace, "muster", edit, "", "strategic-merge"))
+
+    assert "jobs will run unsupervised" in install(site, "--replicas=3")
+    assert container(site, "muster-system")["args"] == first != shipped
+    assert "unsupervised" not in install(site, NEW)
+    assert container(site, "muster-system")["args"] == shipped
 
 
 def test_what_was_set_by_hand_stays(site):

@@ -18,6 +18,8 @@ this chart's defaults.
 {{/* The operator's flags, after `operator --leader-elect`, as a YAML list. */}}
 {{- define "muster.flags" -}}
 - --namespace={{ if .Values.singleNamespace }}{{ .Release.Namespace }}{{ end }}
+- --supervisor-bind-address=:8082
+- --supervisor-url=http://muster-supervisors.{{ .Release.Namespace }}.svc:8082
 {{- $kinds := include "muster.kinds" . }}
 {{- if ne $kinds (index .Chart.Annotations "muster.dev/kinds") }}
 - --kinds={{ $kinds }}

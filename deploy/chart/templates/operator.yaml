@@ -27,6 +27,8 @@ spec:
               containerPort: 8080
             - name: probes
               containerPort: 8081
+            - name: supervisors
+              containerPort: 8082
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
             periodSeconds: 20
@@ -80,3 +82,17 @@ spec:
     - name: metrics
       port: 8080
       targetPort: metrics
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "muster.metadata" (merge (dict "name" "muster-supervisors") $own) | nindent 2 }}
+spec:
+  selector:
+    {{- $selector | nindent 4 }}
+  {{- /* A leader that lacks one permission is not Ready, and still runs all the jobs that it can. */}}
+  publishNotReadyAddresses: true
+  ports:
+    - name: supervisors
+      port: 8082
+      targetPort: supervisors

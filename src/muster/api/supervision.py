@@ -13,6 +13,10 @@ from muster.api.objects import View
 
 AUDIENCE = "muster.dev/supervisor"
 """The audience of the token with which a supervisor proves which pod it is in."""
+KEYS_PATH = "/openid/v1/jwks"
+"""Where the API server publishes the keys that such a token is checked with."""
+UNHEARD = "has not reached the operator"
+"""A job's message has these words while a supervisor's reports do not arrive."""
 REPORT_PATH = "/v1/report"
 LONGEST_REPORT = 64 * 1024
 SHELL = "/bin/sh"

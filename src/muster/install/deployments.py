@@ -77,19 +77,21 @@ def scope_of(args: Sequence[str], namespace: str = "", kinds: frozenset[str] = _
     return Scope(namespaces[-1] if namespaces else namespace, frozenset(schemes) or given)
 
 
+def flag_value(args: Sequence[str], name: str) -> str:
+    """The last value that a flag is given, or an empty string."""
+    return str(["", *re.findall(rf"(?:^| )--?{name}[= ](\S*)", " ".join(args))][-1])
+
+
 def lease_place(args: Sequence[str], home: str) -> tuple[str, str] | None:
     """Read where an operator's Lease is from its flags, which Training Operator has too."""
     line = " ".join(args)
-
-    def value_of(flag: str) -> str:
-        return str(["", *re.findall(rf"(?:^| )--?leader-election-{flag}[= ](\S*)", line)][-1])
-
     elects = re.findall(r"(?:^| )--?leader-elect(?:=(\S*))?(?= |$)", line.lower())
     if not elects or elects[-1] in ("false", "f", "0"):
         return None
-    namespace = value_of("namespace")
+    namespace = flag_value(args, "leader-election-namespace")
+    name = flag_value(args, "leader-election-id") or LEASE_NAME
     # A variable in this place is most likely the pod's own namespace.
-    return home if not namespace or "$(" in namespace else namespace, value_of("id") or LEASE_NAME
+    return home if not namespace or "$(" in namespace else namespace, name
 
 
 async def find(client: Client) -> list[Operator]:

@@ -57,7 +57,8 @@ async def installation(client: Client, namespace: str) -> Installation:
     confined = deployments.scope_of(args).namespace == namespace
     is_single = confined and has_role if has_cluster_role else confined or has_role
     watched = namespace if is_single else ""
-    always_there = ("operator", "--leader-elect", "--namespace=", f"--namespace={watched}")
+    always_there = ["operator", "--leader-elect", "--namespace=", f"--namespace={watched}"]
+    always_there += defaults.supervisor_flags
     return Installation(
         namespace=namespace,
         image=container["image"],
@@ -65,6 +66,7 @@ async def installation(client: Client, namespace: str) -> Installation:
         args=tuple(each for each in args if each not in always_there),
         replicas=deployment["spec"]["replicas"],
         monitoring=monitored,
+        supervises=any(each.lstrip("-").startswith("supervisor-") for each in args),
         resources=container.get("resources", {}),
     )
 

@@ -80,6 +80,11 @@ async def propose(
 def _warnings(installation: Installation, before: Scope, after: Scope) -> Iterator[str]:
     if not installation.replicas:
         yield "the operator has 0 replicas, so no job will run; --replicas starts it"
+    if not installation.supervises:
+        yield (
+            "jobs will run unsupervised, because the operator's image may be too old for "
+            "--supervisor-url; pass --image with an image of this release"
+        )
     if after.namespace not in ("", before.namespace):
         yield (
             "the operator will run fewer namespaces than before. If no other operator "

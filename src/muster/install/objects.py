@@ -22,6 +22,7 @@ UNPUBLISHED_IMAGE = f"muster:{VERSION}"
 
 LABELS = {"app.kubernetes.io/name": NAME}
 OPERATOR = LABELS | {"app.kubernetes.io/component": "operator"}
+SUPERVISOR_SERVICE, SUPERVISOR_PORT = f"{NAME}-supervisors", 8082
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -35,6 +36,8 @@ class Installation:
     replicas: int = 2
     monitoring: bool = False
     """True to add a ServiceMonitor and a PrometheusRule."""
+    supervises: bool = True
+    """False while it keeps an image of the first release, which has no flags for supervisors."""
     # Memory grows with the jobs and their pods, so a limit would turn a busy day into an outage.
     resources: Json = field(
         default_factory=lambda: {"requests": {"cpu": "100m", "memory": "128Mi"}}
@@ -44,6 +47,16 @@ class Installation:
     def kinds(self) -> Kinds:
         """The kinds whose CRDs and permissions belong to this installation."""
         return kinds_in(self.args)
+
+    @property
+    def supervisor_url(self) -> str:
+        return f"http://{SUPERVISOR_SERVICE}.{self.namespace}.svc:{SUPERVISOR_PORT}"
+
+    @property
+    def supervisor_flags(self) -> list[str]:
+        """These come before `args`, which can therefore override them."""
+        address = f"--supervisor-bind-address=:{SUPERVISOR_PORT}"
+        return [address, f"--supervisor-url={self.supervisor_url}"] if self.supervises else []
 
 
 def objects(installation: Installation) -> list[Json]:
@@ -136,7 +149,16 @@ def workload(installation: Installation) -> list[Json]:
         _object("apps/v1", "Deployment", NAME, installation.namespace, spec=deployment),
         _object("policy/v1", "PodDisruptionBudget", NAME, installation.namespace, spec=budget),
         service,
+        _supervisor_service(installation),
     ]
+
+
+def _supervisor_service(installation: Installation) -> Json:
+    """It leads to every replica. A standby refuses, and the supervisor then connects again."""
+    port = {"name": "supervisors", "port": SUPERVISOR_PORT, "targetPort": "supervisors"}
+    # A leader that lacks one permission is not Ready, and still runs all the jobs that it can.
+    spec = {"selector": OPERATOR, "ports": [port], "publishNotReadyAddresses": True}
+    return _object("v1", "Service", SUPERVISOR_SERVICE, installation.namespace, spec=spec)
 
 
 def monitoring(installation: Installation) -> list[Json]:
@@ -153,11 +175,11 @@ def _operator(installation: Installation) -> Json:
         timing = {"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures}
         return {"httpGet": {"path": path, "port": "probes"}, **timing}
 
-    scope = f"--namespace={installation.watched}"
+    flags = [f"--namespace={installation.watched}", *installation.supervisor_flags]
     return {
         "name": NAME,
         "image": installation.image,
-        "args": ["operator", "--leader-elect", scope, *installation.args],
+        "args": ["operator", "--leader-elect", *flags, *installation.args],
         "resources": installation.resources,
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -167,6 +189,7 @@ def _operator(installation: Installation) -> Json:
         "ports": [
             {"name": "metrics", "containerPort": 8080},
             {"name": "probes", "containerPort": 8081},
+            {"name": "supervisors", "containerPort": SUPERVISOR_PORT},
         ],
         "livenessProbe": probe("/healthz", period=20, failures=6),
         "readinessProbe": probe("/readyz", period=2, failures=15),

@@ -16,12 +16,22 @@ async def may_i(client: Client, access: Access) -> bool:
 
 async def may_account(client: Client, namespace: str, account: str, access: Access) -> bool:
     """Ask about a service account. A namespace's admin may do so for requests in that namespace."""
+    who = _account(namespace, account)
+    return await _is_allowed(client, _IN_NAMESPACE if access.namespace else _OF_ANYONE, access, who)
+
+
+async def may_account_read(client: Client, namespace: str, account: str, path: str) -> bool:
+    """Ask about a path that belongs to no resource."""
+    spec = _account(namespace, account) | {"nonResourceAttributes": {"verb": "get", "path": path}}
+    return bool((await client.create(_OF_ANYONE, None, {"spec": spec}))["status"]["allowed"])
+
+
+def _account(namespace: str, account: str) -> Json:
     groups = ["system:authenticated", "system:serviceaccounts"]
-    who = {
+    return {
         "user": f"system:serviceaccount:{namespace}:{account}",
         "groups": [*groups, f"system:serviceaccounts:{namespace}"],
     }
-    return await _is_allowed(client, _IN_NAMESPACE if access.namespace else _OF_ANYONE, access, who)
 
 
 async def _is_allowed(client: Client, review: Resource, access: Access, who: Json) -> bool:

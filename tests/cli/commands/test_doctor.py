@@ -6,6 +6,7 @@ from copy import deepcopy
 import pytest
 
 from muster.api.labels import FINALIZER
+from muster.api.supervision import UNHEARD
 from muster.install.crds import crd
 from muster.install.deployments import DEPLOYMENTS, LEASE_NAME, OLD_WEBHOOKS, WEBHOOKS
 from muster.install.leases import lease_metadata
@@ -15,6 +16,7 @@ from muster.kube.resources import CRDS, LEASES, PODS
 from tests.install.conftest import own_cluster, site  # noqa: F401
 from tests.support.access import grant, new_token, write_kubeconfig
 from tests.support.in_process import cli
+from tests.support.jobs import tf_job
 from tests.support.proxy import ALWAYS, proxy_for, reply
 from tests.support.waiting import eventually
 
@@ -103,6 +105,39 @@ def test_a_healthy_installation_and_then_each_way_in_which_it_stops(api):
     assert found["problem Finalizers"].endswith("1 in default; it blocks the deletion of 1")
     assert doctor(api, "-n", "kube-system").keys() == {"problem Operator"}
     assert api.get("Pod", "held")["metadata"]["finalizers"] == [FINALIZER]
+
+
+def test_each_way_in_which_supervisors_go_unheard(api):
+    def trouble():
+        return doctor(api).get("problem Supervisors", "")
+
+    install(api, HOME)
+    job = api.create(tf_job(Worker=1))
+    message = f"the supervisor of j-worker-0 {UNHEARD} at http://example.org"
+    api.patch("TFJob", "j", {"status": {"message": message}}, "status")
+    assert trouble() == f"a supervisor of tfjob/j in default {UNHEARD}"
+    api.delete("TFJob", job["metadata"]["name"])
+
+    api.namespace = HOME
+    for change, words in [
+        ({"ports": [{"port": 8082, "targetPort": "metrics"}]}, "does not lead to the port 8082"),
+        ({"selector": {"a": "b"}}, "does not select the operator's pods"),
+    ]:
+        api.patch("Service", "muster-supervisors", {"spec": change})
+        assert words in trouble()
+    api.delete("Service", "muster-supervisors")
+    assert "there is no Service muster-system/muster-supervisors" in trouble()
+
+    binding = "ClusterRoleBinding", "system:service-account-issuer-discovery"
+    subjects = api.get(*binding)["subjects"]
+    api.patch(*binding, {"subjects": None})
+    try:
+        eventually(trouble, lambda text: "may not read /openid/v1/jwks" in text)
+    finally:
+        api.patch(*binding, {"subjects": subjects})
+
+    assert api.muster("install", "--arg=--supervisor-bind-address=0").status == 0
+    assert "run unsupervised" in doctor(api)["warning Supervisors"]
 
 
 def test_missing_permissions_and_an_old_crd_and_the_chosen_kinds(api):
@@ -212,12 +247,12 @@ def test_one_namespace_as_its_admin_and_as_a_user_with_few_rights(api, tmp_path)
     more = dict.fromkeys(["deployments.apps", "leases.coordination.k8s.io"], "list get")
     reviews = {"localsubjectaccessreviews.authorization.k8s.io": "create"}
     user, admin = as_user("user", jobs), as_user("admin", jobs | more | reviews)
-    hidden = {"unknown CRDs", "unknown Other operators"}
+    hidden = {"unknown CRDs", "unknown Other operators", "unknown Supervisors"}
     assert admin().keys() == hidden
 
     api.call(lease.release())
     assert admin().keys() == hidden | {"problem Operator", "problem Finalizers"}
-    assert user().keys() == hidden | {
+    assert user().keys() == hidden - {"unknown Supervisors"} | {
         "unknown Operator",
         "unknown Permissions",
         "unknown Finalizers",

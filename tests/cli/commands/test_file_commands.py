@@ -12,6 +12,7 @@ from muster.cli.output.manifests import print_objects
 from muster.client.manifests import ManifestError
 from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from tests.client.manifests.samples import JOB, OTHER, SCHEDULE
+from tests.support.jobs import role, tf_job
 
 
 @pytest.fixture
@@ -60,6 +61,15 @@ def test_render_prints_the_same_objects_in_yaml_and_json(muster):
     assert sorted(each["kind"] for each in objects) == ["Pod", "Pod", "Service", "Service"]
     assert "mnist-worker-1.research.svc:2222" in as_yaml
     assert "&" not in as_yaml
+
+
+def test_render_shows_a_supervised_pod_as_an_installation_makes_it(muster):
+    job = json.dumps(tf_job(Worker=role(command=["train"]), supervise=True))
+    made = {each["kind"]: each for each in yaml.safe_load_all(muster("render -", job).out)}
+    command = made["Pod"]["spec"]["containers"][0]["command"]
+    assert "--url=http://muster-supervisors.muster-system.svc:8082" in command
+    assert command[-2:] == ["--", "train"]
+    assert Path(command[1]).name in made["ConfigMap"]["data"]
 
 
 def test_render_refuses_a_namespace_that_the_job_contradicts(muster):

@@ -62,6 +62,7 @@ class Choices:
             args=self._args(current.args, remove_args),
             replicas=current.replicas if self.replicas is None else self.replicas,
             monitoring=current.monitoring if self.monitoring is None else self.monitoring,
+            supervises=current.supervises or bool(self.image),
         )
         flags = flags_of(["--leader-elect", *without_variables(installation.args)])
         if not flags.leader_elect and installation.replicas > 1:

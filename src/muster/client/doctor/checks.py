@@ -12,6 +12,7 @@ from muster.client.doctor import (
     permissions,
     rivals,
     stalled_jobs,
+    supervisors,
 )
 from muster.client.doctor.findings import Finding, problem, unknown
 from muster.client.doctor.survey import Survey
@@ -27,6 +28,7 @@ CHECKS: dict[str, Check] = {
     "Permissions": permissions.check,
     "Other operators": rivals.check,
     "Kueue": kueue.check,
+    "Supervisors": supervisors.check,
     "Jobs": stalled_jobs.check,
     "Finalizers": held_pods.check,
 }

@@ -9,6 +9,8 @@ from muster.api.settings import Settings
 from muster.client.manifests.errors import ManifestError
 from muster.client.manifests.manifest import Manifest
 from muster.client.manifests.runs import with_one_run_each
+from muster.install.objects import Installation
+from muster.install.supervisor_files import with_supervisor
 from muster.model.reading import read_manifest
 from muster.plan.objects.render import render
 
@@ -19,13 +21,13 @@ def owned_objects(manifests: Sequence[Manifest], namespace: str) -> list[Json]:
     A schedule is rendered as one run that starts now.
     """
     check_namespaces(manifests, namespace)
-    objects = []
+    objects, settings = [], with_supervisor(Settings(), Installation().supervisor_url)
     for manifest in with_one_run_each(manifests, datetime.now(UTC).replace(second=0)):
         if manifest.kind:
             metadata = manifest.body["metadata"]
             own = {"namespace": metadata.get("namespace") or namespace or "default"}
             body = manifest.body | {"metadata": metadata | own}
-            objects += render(read_manifest(manifest.kind, body, Settings()))
+            objects += render(read_manifest(manifest.kind, body, settings))
     return objects
 
 

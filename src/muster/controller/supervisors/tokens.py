@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import structlog
 
-from muster.api.supervision import AUDIENCE
+from muster.api.supervision import AUDIENCE, KEYS_PATH
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-KEYS_PATH = "/openid/v1/jwks"
 ALGORITHMS = ("RS256", "ES256", "ES384", "ES512")
 CLOCK_SKEW_SECONDS = 60
 FETCH_SECONDS = 5

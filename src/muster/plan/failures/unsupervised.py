@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from muster.api.supervision import SHELL, read_termination_message
+from muster.api.supervision import SHELL, UNHEARD, read_termination_message
 from muster.plan.draft import Draft
 from muster.plan.messages import clip, some_of
 from muster.plan.state.members import Member
@@ -53,4 +53,4 @@ def explain(draft: Draft) -> str | None:
     if not silent:
         return None
     url = draft.job.settings.supervisor_url
-    return f"the supervisor of {some_of(silent)} has not reached the operator at {url}"
+    return f"the supervisor of {some_of(silent)} {UNHEARD} at {url}"
