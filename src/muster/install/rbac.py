@@ -75,7 +75,7 @@ def in_namespaces(kinds: Kinds) -> list[Permission]:
         Permission(
             "configmaps",
             f"{_READ} create update patch",
-            "Saved logs; a wide TFJob's cluster; an MPIJob's hostfile",
+            "Saved logs; the supervisor's files; a wide TFJob's cluster; an MPIJob's hostfile",
         ),
         Permission(
             if_a_job_has("ServiceAccount", "serviceaccounts"),
