@@ -1,7 +1,10 @@
 """When the name of one of a job's pods or Services is taken."""
 
+import msgspec
 import pytest
 
+from muster.api.pods import Pod
+from muster.controller.reconciler import ObjectKey
 from muster.plan.actions import MOST_CREATES
 from tests.support.jobs import batch_job, mpi_job, pytorch_job, tf_job
 from tests.support.world import name_of
@@ -124,3 +127,16 @@ def test_no_event_is_repeated_while_the_status_names_a_node_instead_of_the_taken
     paper.pass_time(60)
     assert job.status.reason == "NodeNotReady"
     assert sum(map(len, paper.events(job).values())) == before
+
+
+def test_a_job_keeps_its_pods_if_only_a_stale_cache_shows_a_name_as_taken(paper):
+    job = paper.submit(tf_job(Worker=2))
+    pods, earlier = job.uids(), job.pod("worker-1")
+    earlier["metadata"]["uid"] = earlier["metadata"]["ownerReferences"][0]["uid"] = "earlier"
+    earlier["metadata"]["resourceVersion"] = "1"
+    cache = paper.operator.cache
+    cache.informers["Pod"]._store(("paper", "j-worker-1"), msgspec.convert(earlier, Pod))
+    # A new leader has never seen the job's own pod, so it has no reason to read that name.
+    cache.job_cache(ObjectKey("TFJob", "paper", "j")).unverified.clear()
+    paper.settle()
+    assert (job.uids(), job.status.reason) == (pods, "Starting")

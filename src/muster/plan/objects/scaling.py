@@ -81,6 +81,8 @@ def stop_everything(draft: Draft) -> None:
 
 def release_all_pods(draft: Draft) -> None:
     """Delete the job's pods and Services at no charge. They are created again later."""
+    # The job may have all its pods, and be working, while a new leader's cache lacks some.
+    draft.needs_every_pod |= bool(draft.current_members())
     for member in draft.current_members():
         draft.ledger.mark_obsolete(member)
         draft.delete("Pod", member.pod)
