@@ -68,7 +68,8 @@ class ConcurrencyAuditor(Auditor):
         super()._job_changed(change)
         uid = uid_of(change.latest)
         job, before = self.jobs[uid], (change.old or {}).get("status", {})
-        if job.status.get("reason") == "Suspended":
+        conditions = job.status.get("conditions", [])
+        if any((each["type"], each["status"]) == ("Suspended", "True") for each in conditions):
             self._started.discard(uid)
         if job.status.get("reason") == "WaitingForTurn":
             self.waits += uid not in self._waiting_since
