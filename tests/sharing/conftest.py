@@ -7,9 +7,12 @@ import pytest
 
 from tests.sharing.history import History
 from tests.support.kueue.audit import QuotaAuditor
+from tests.support.kueue.program import PROGRAM
 from tests.support.kueue.setups import AS_SHIPPED, INTEGRATIONS_ON
 
 SETUPS = {"as-shipped": AS_SHIPPED, "integrations-on": INTEGRATIONS_ON}
+SLOW_FILES = ("test_admission", "test_eviction", "test_quota_in_use")
+"""To save CI's time, these meet the integrations on the real server only with the real Kueue."""
 
 
 # With this scope, pytest sorts a file's tests by set-up, and the real Kueue rarely has to restart.
@@ -20,6 +23,9 @@ def kueue_setup(request):
 
 @pytest.fixture(params=["paper", "real"])
 def world(request, kueue_setup):
+    is_repeat = kueue_setup.integrations and request.path.stem in SLOW_FILES and not PROGRAM
+    if request.param == "real" and is_repeat:
+        pytest.skip("the stand-in's integration plays this story on paper")
     world, auditor = request.getfixturevalue(f"{request.param}_with_kueue"), QuotaAuditor(0)
     recording = History(world) if request.param == "real" else None
     yield world
