@@ -43,6 +43,9 @@ class PaperOperator(Operator):
     def enqueue(self, key):
         self._due.add(key)
 
+    def enqueue_after(self, key, seconds):
+        self.enqueue(key)
+
     async def start(self):
         self._delivered = len(self._store.history)
         await self._list_for_new_informers()

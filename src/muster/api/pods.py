@@ -245,10 +245,17 @@ class Pod(Object, frozen=True):
         return any(each.name == name and each.restart_policy == "Always" for each in init)
 
     def container(self, name: str) -> ContainerStatus | None:
-        return next((each for each in self.all_containers if each.name == name), None)
+        # A plan calls this many times for each pod, and a generator would be three times as slow.
+        for each in self.status.init_container_statuses + self.status.container_statuses:
+            if each.name == name:
+                return each
+        return None
 
     def condition(self, name: str) -> ObjectCondition | None:
-        return next((each for each in self.status.conditions if each.type == name), None)
+        for each in self.status.conditions:
+            if each.type == name:
+                return each
+        return None
 
     def stamp(self, annotation: str) -> int:
         """Read a number that Muster annotated the pod with, such as its attempt.

@@ -47,7 +47,7 @@ class Operator:
         self.nodes = NodeCache(client, self._enqueue_jobs_on_node)
         self.quotas = QuotaCache(client, options.namespace, self.enqueue)
         self.watches = Watches(client, options, cache, self.nodes, self._enqueue_all)
-        self.supervisors = Exchange(cache, self.enqueue)
+        self.supervisors = Exchange(cache, self.enqueue, self.enqueue_after)
         self.workloads = WorkloadWatch(client, cache)
         self.dependencies = DependencyResolver(client, cache, options, self.enqueue)
         self._run_jobs = RunJobIndex(self.enqueue)
@@ -128,6 +128,9 @@ class Operator:
 
     def enqueue(self, key: ObjectKey) -> None:
         self.queue.add_after(key, DEBOUNCE_SECONDS)
+
+    def enqueue_after(self, key: ObjectKey, seconds: float) -> None:
+        self.queue.add_after(key, seconds)
 
     def catch_up(self) -> None:
         """Retry at once all that has failed, because an outage or a refusal has ended."""

@@ -102,8 +102,14 @@ class Job(Generic[S]):
         return self.roles[role].count if role in self.roles else 0
 
     def main_container(self, role: str) -> str:
-        containers = self.roles[role].containers if role in self.roles else []
-        return self.main_among([each.get("name", "") for each in containers])
+        return self._main_containers[role] if role in self.roles else self.main_among([])
+
+    @cached_property
+    def _main_containers(self) -> dict[str, str]:
+        return {
+            name: self.main_among([each.get("name", "") for each in role.containers])
+            for name, role in self.roles.items()
+        }
 
     def main_among(self, names: Sequence[str]) -> str:
         """The main container of a pod that has these containers."""

@@ -23,6 +23,8 @@ class JobCache:
     reports: dict[str, Report] = field(default_factory=dict)
     """The latest report of each pod's supervisor, by the pod's UID."""
     orders: dict[str, Order] = field(default_factory=dict)
+    unconfirmed: set[str] = field(default_factory=set)
+    """The pods whose supervisors have not yet reported that they have carried their orders out."""
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
 

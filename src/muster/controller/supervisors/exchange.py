@@ -9,15 +9,26 @@ from muster.controller.cache.store import Cache
 from muster.controller.reconciler import ObjectKey
 from muster.plan.observed import Supervisors
 
+# Each reconcile goes through all of a job's pods, so one for each burst of reports would make a
+# restart's cost grow with the square of the job's width.
+PATIENCE_SECONDS_FOR_EACH_POD = 0.001
+SHORTEST_PATIENCE_SECONDS, LONGEST_PATIENCE_SECONDS = 0.02, 5
+
 
 class Exchange:
     """Both are kept in a job's `JobCache`, and are dropped with the pod that they belong to."""
 
-    def __init__(self, cache: Cache, enqueue: Callable[[ObjectKey], None]) -> None:
+    def __init__(
+        self,
+        cache: Cache,
+        enqueue: Callable[[ObjectKey], None],
+        enqueue_after: Callable[[ObjectKey, float], None],
+    ) -> None:
         self.listening_since: datetime | None = None
         """The leader sets this when its endpoint begins to take reports."""
         self._cache = cache
         self._enqueue = enqueue
+        self._enqueue_after = enqueue_after
         self._waiting: dict[str, asyncio.Future[None]] = {}
 
     # The reconciler's side
@@ -31,6 +42,9 @@ class Exchange:
             return
         job_cache = self._cache.job_cache(key)
         before, job_cache.orders = job_cache.orders, dict(orders)
+        job_cache.unconfirmed = {
+            uid for uid, order in orders.items() if not _confirms(job_cache.reports.get(uid), order)
+        }
         for uid, order in orders.items():
             old = before.get(uid)
             if old is None or (old.attempt, old.verb) != (order.attempt, order.verb):
@@ -40,10 +54,18 @@ class Exchange:
 
     def report(self, key: ObjectKey, uid: str, report: Report) -> None:
         """Reports may arrive twice, or out of order."""
-        reports = self._cache.job_cache(key).reports
-        if uid not in reports or reports[uid].position < report.position:
-            reports[uid] = report
+        job_cache = self._cache.job_cache(key)
+        reports, order = job_cache.reports, job_cache.orders.get(uid)
+        if uid in reports and report.position <= reports[uid].position:
+            return
+        reports[uid] = report
+        if order is None or not _is_expected(report, order):
             self._enqueue(key)
+            return
+        if _confirms(report, order):
+            job_cache.unconfirmed.discard(uid)
+        # While others have yet to do as they were told, this report is unlikely to change the plan.
+        self._enqueue_after(key, _patience(len(job_cache.orders)) if job_cache.unconfirmed else 0)
 
     def order_for(self, key: ObjectKey, uid: str) -> Order | None:
         job_cache = self._cache.find_job_cache(key)
@@ -65,3 +87,19 @@ class Exchange:
     def _wake(self, uid: str) -> None:
         if (changed := self._waiting.get(uid)) and not changed.done():
             changed.set_result(None)
+
+
+def _is_expected(report: Report, order: Order) -> bool:
+    """Any end is expected of a command that is being stopped, since its peers are stopping too."""
+    return order.verb == "stop" or (order.verb == "run" and report.state == "running")
+
+
+def _confirms(report: Report | None, order: Order) -> bool:
+    if report is None or report.attempt < order.attempt:
+        return False
+    return order.verb == "run" or report.state == "stopped"
+
+
+def _patience(pods: int) -> float:
+    seconds = PATIENCE_SECONDS_FOR_EACH_POD * pods
+    return min(max(seconds, SHORTEST_PATIENCE_SECONDS), LONGEST_PATIENCE_SECONDS)

@@ -42,7 +42,7 @@ class Mode(ABC):
     # The same in both modes
 
     def current_members(self) -> list[Member]:
-        return [member for member in self.members if self.ledger.is_current(member)]
+        return self.ledger.current(self.members)
 
     def outstanding(self) -> Roster:
         """The replicas that should be running."""

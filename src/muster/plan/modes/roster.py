@@ -1,5 +1,6 @@
 """A set of a job's replicas, whose cost depends on the pods that exist and not on its size."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -63,10 +64,10 @@ class Roster:
         return replace(self, indexes=indexes)
 
     def without(self, members: Iterable[Member]) -> "Roster":
-        indexes = dict(self.indexes)
+        leaving = defaultdict[str, list[int]](list)
         for member in members:
-            if member.role in indexes:
-                indexes[member.role] = indexes[member.role].minus(member.index)
+            leaving[member.role].append(member.index)
+        indexes = {role: each - Indexes.of(leaving[role]) for role, each in self.indexes.items()}
         return replace(self, indexes=indexes)
 
     def first(self, count: int) -> "Roster":

@@ -176,6 +176,12 @@ class Ledger(ABC):
             or member.incarnation < role.incarnations[index]
         )
 
+    def current(self, members: Iterable[Member]) -> list[Member]:
+        """The members that are current. Every step of a plan asks, so the usual case is quick."""
+        if any(self._done(role) or role.incarnations.above_zero() for role in self._roles.values()):
+            return list(filter(self.is_current, members))
+        return [member for member in members if not self.is_of_past_attempt(member)]
+
     def holds_result(self, member: Member) -> bool:
         """True if this pod's result is its replica's final one, so that its logs are kept."""
         role = self._role(member.role)
