@@ -30,7 +30,11 @@ async def run_trial(args: argparse.Namespace, name: str, contender: str, width: 
             figures = await work.do(Trial(testbed, contender, width), size)
         shown = ", ".join(f"{figure} {value:.3g}" for figure, value in figures.items())
         print(f"{name}, {contender}: {shown}", file=sys.stderr, flush=True)
-        if args.small or figures.get("share of others", 0) <= MOST_CPU_OF_OTHERS:
+        if (
+            args.small
+            or args.busy_machine
+            or figures.get("share of others", 0) <= MOST_CPU_OF_OTHERS
+        ):
             return figures
     raise SystemExit(
         f"other programs keep taking over {MOST_CPU_OF_OTHERS:.0%} of the CPU that is used"
@@ -121,6 +125,9 @@ parser.add_argument("--floor-width", type=int, help="default: the best of a few 
 parser.add_argument("--baseline", type=checkout, help="another checkout of Muster to compare with")
 parser.add_argument(
     "--peer-command", action="append", default=[], help="another operator; it is given KUBECONFIG"
+)
+parser.add_argument(
+    "--busy-machine", action="store_true", help="keep the trials that other programs disturb"
 )
 parser.add_argument("--chart", type=Path, help="write an SVG here")
 verdict = parser.add_mutually_exclusive_group()

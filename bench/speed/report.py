@@ -12,6 +12,7 @@ Samples = dict[tuple[str, str, str], list[float]]
 
 _SECONDS = ("seconds", "small", "cpu", "renewal", "deletions", "ticks")
 _UNITS = dict.fromkeys(_SECONDS, " s") | {"memory": " MiB", "writes": "", "calls": "", "pods": ""}
+_UNITS |= {"events": "", "cores": "", "percent": "%", "memory each": " KiB"}
 
 
 @dataclass(frozen=True)

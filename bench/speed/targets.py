@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from bench.speed import neighbours, sharing, work
+from bench.speed import neighbours, sharing, supervision, work
 from bench.speed.work import Figures, Trial
 
 
@@ -37,6 +37,9 @@ WORK = {
     "hung-logs": Work(neighbours.hung_logs, 100, 1, is_long=True, is_portable=False),
     "crowded": Work(neighbours.crowded, 2000, 20, is_long=True, is_portable=False),
     "yielding": Work(sharing.yielding, 20, 2, is_long=True, is_portable=False, needs_node=True),
+    "in-place": Work(supervision.in_place, 1000, 10, ("muster", "floor"), is_portable=False),
+    "in-place-wide": Work(supervision.in_place, 5000, 50, is_long=True, is_portable=False),
+    "supervisor": Work(supervision.one_supervisor, 200, 1, is_long=True, is_portable=False),
 }
 
 
@@ -171,4 +174,28 @@ ROWS = [
         1.3,
     ),
     Row("... pods created for each job of three", "yielding: pods", "", None),
+    Row(
+        "A restart in place of 1,000: time, to the floor's",
+        "in-place: seconds",
+        "in-place: seconds: floor",
+        0.2,
+    ),
+    Row("... API writes, without events", "in-place: writes", "", 5),
+    Row("... events", "in-place: events", "", None),
+    Row(
+        "A restart in place of 5,000: time, to that for 1,000",
+        "in-place-wide: seconds",
+        "in-place: seconds",
+        6,
+    ),
+    Row("The operator with 5,000 idle supervisors: cores", "in-place-wide: cores", "", 0.1),
+    Row("... memory for each", "in-place-wide: memory each", "", 30),
+    Row("One supervisor: peak memory", "supervisor: memory", "", 25),
+    Row("... share of a core while idle", "supervisor: percent", "", 0.5),
+    Row(
+        "A command that prints 200 MB: time, to unsupervised",
+        "supervisor: seconds",
+        "supervisor: seconds alone",
+        1.2,
+    ),
 ]

@@ -101,6 +101,9 @@ class Testbed:
         stats = (Path(f"/proc/{part.pid}/stat").read_text() for part in self.plane.components)
         return sum(map(_cpu_seconds, stats))
 
+    def megabytes(self) -> float:
+        return int(self._proc("status").partition("VmRSS:")[2].split()[0]) / 1024
+
     def peak_megabytes(self) -> float:
         return int(self._proc("status").partition("VmHWM:")[2].split()[0]) / 1024
 
