@@ -43,7 +43,7 @@ def test_kueue_is_installed_after_muster_and_later_removed(world_before_kueue, k
     pods = running.uids()
     kueue.uninstall()
     world.restart_operator()
-    world.until(lambda: "no Kueue" in str(world.events(running).get("NotQueued")))
+    world.until(lambda: running.status.tracking.queued_by == "Nobody")
     assert (running.uids(), running.state[0]) == (pods, "Running")
 
 
