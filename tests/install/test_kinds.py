@@ -79,7 +79,7 @@ def test_it_shares_a_cluster_with_training_operator_through_upgrades(site):
         for upgrade in ([NEW], ["--crds"]):
             assert "kubeflow" not in install(site, *upgrade)
 
-        assert container(site, "muster-system")["args"][3:] == ["--kinds=BatchJob,ScheduledJob"]
+        assert container(site, "muster-system")["args"][5:] == ["--kinds=BatchJob,ScheduledJob"]
         assert theirs.items() <= versions_of_crds(site).items()
         assert site.get("Deployment", "training-operator")["spec"]["replicas"] == 1
     finally:
