@@ -183,3 +183,15 @@ def test_a_supervisor_that_gave_up_before_the_next_attempt_is_no_second_failure(
     world.run_all(job)
     assert (new_pods(job, before), world.commands(job)) == (["worker-1"], all_at(1))
     assert (job.state, charges(job)) == (("Running", "Running"), (1, 0))
+
+
+@pytest.mark.parametrize("fails_over", [False, True])
+def test_a_memory_kill_beside_a_sidecar_is_no_disruption(world, fails_over):
+    job = running(world, Worker=trains(2, sidecars=["proxy"]))
+    world.hold_termination(pod := job.pod("worker-1"))
+    world.kubelet.exit(pod, 137, reason="OOMKilled")
+    world.settle()
+    if fails_over:
+        world.restart_operator()
+    world.finish_termination(pod)
+    assert (charges(job), job.status.failures[-1].reason) == ((1, 0), "OOMKilled")

@@ -157,10 +157,21 @@ def _own_failure(draft: Draft, member: Member, cause: Failure) -> Failure | None
 def _disruption(draft: Draft, member: Member) -> disruptions.Disruption | None:
     """A peer's report can overtake the news that someone has deleted this pod."""
     stop_time = draft.tracking.in_place.stop_time if draft.tracking.in_place else None
-    found = disruptions.find(draft, member) if stop_time and member.pod.metadata.deleting else None
-    if found and stop_time and found.precedes_exit and found.time <= stop_time:
-        return found
+    if stop_time and _was_deleted_while_running(draft, member):
+        found = disruptions.find(draft, member)
+        if found and found.precedes_exit and found.time <= stop_time:
+            return found
     return disruptions.declared(draft, member)
+
+
+def _was_deleted_while_running(draft: Draft, member: Member) -> bool:
+    """We delete a pod ourselves once its supervisor has ended, often in that very second."""
+    if not member.pod.metadata.deleting:
+        return False
+    if (pod := draft.observed.at_deletion.get(member.pod.metadata.uid)) is None:
+        return not in_place.has_ended(member)
+    main = pod.container(member.main_container)
+    return not (main and main.state.terminated)
 
 
 def _wins_a_tie(failure: Failure, cause: Failure) -> bool:
