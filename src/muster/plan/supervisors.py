@@ -44,7 +44,7 @@ def _waiting(draft: Draft) -> list[Member]:
 def _is_fit(draft: Draft, member: Member) -> bool:
     pod, stored = member.pod, member.kept_from
     assert stored
-    if pod.metadata.deleting or pod.stopping or pod.ended or member.restarts:
+    if pod.metadata.deleting or pod.stopping or pod.ended:
         return False
     # The kubelet would not start a container again that has ended, such as a sidecar.
     if any(each.state.terminated for each in stored.status.container_statuses):

@@ -228,3 +228,18 @@ def test_outside_group_scope_only_a_stall_restarts_in_place(world):
     before = job.uids()
     world.until(lambda: set(world.commands(job).values()) == {1})
     assert (job.uids(), charges(job)) == (before, (2, 0))
+
+
+def test_a_pod_that_the_kubelet_has_restarted_is_replaced_and_charged_once(world):
+    job = world.submit(
+        tf_job(Worker=trains(2, "OnFailure"), supervise=True, stallTimeoutSeconds=100)
+    )
+    world.run_all(job)
+    before = job.uids()
+    world.kubelet.exit(job.pod("worker-1"), 1)
+    world.settle()
+    world.run(job.pod("worker-1"))
+
+    world.until(lambda: job.status.tracking.attempt == 1)
+    world.run_all(job)
+    assert (new_pods(job, before), charges(job)) == (["worker-1"], (2, 0))

@@ -88,7 +88,10 @@ def pods_to_keep(draft: Draft) -> list[Member] | None:
         return []
     members = draft.current_members()
     in_time = draft.tracking.stops_in_place and all(map(in_place.has_stopped, members))
-    return members if in_time or not members else None
+    if members and not in_time:
+        return None
+    # A pod's count of restarts never goes down, so the next attempt would be charged for them too.
+    return [member for member in members if not member.restarts]
 
 
 def begin_next_attempt(draft: Draft, message: str, kept: list[Member]) -> None:
