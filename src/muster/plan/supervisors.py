@@ -46,6 +46,9 @@ def _is_fit(draft: Draft, member: Member) -> bool:
     assert stored
     if pod.metadata.deleting or pod.stopping or pod.ended:
         return False
+    # An eviction that has been announced would make each later failure look like a disruption.
+    if (target := pod.condition("DisruptionTarget")) and target.status == "True":
+        return False
     # The kubelet would not start a container again that has ended, such as a sidecar.
     if any(each.state.terminated for each in stored.status.container_statuses):
         return False

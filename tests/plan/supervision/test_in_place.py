@@ -243,3 +243,14 @@ def test_a_pod_that_the_kubelet_has_restarted_is_replaced_and_charged_once(world
     world.until(lambda: job.status.tracking.attempt == 1)
     world.run_all(job)
     assert (new_pods(job, before), charges(job)) == (["worker-1"], (2, 0))
+
+
+def test_a_pod_that_is_marked_for_eviction_is_replaced_and_excuses_one_failure(world):
+    job = running(world)
+    before = job.uids()
+    world.kubelet.mark_disrupted(job.pod("worker-0"), "EvictionByEvictionAPI")
+    for _ in range(2):
+        world.pass_time(5)
+        world.exit(job.pod("master-0"), code=1)
+        world.run_all(job)
+    assert (new_pods(job, before), charges(job)) == (["worker-0"], (1, 1))
