@@ -6,9 +6,10 @@ that is stored.
 """
 
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 
+from muster.api.pods import Pod
 from muster.api.supervision import Order
 from muster.model import supervision
 from muster.plan.draft import Draft
@@ -21,6 +22,7 @@ from muster.plan.state.phase import Phase
 
 # A supervisor waits for up to a minute for its new peers' names.
 TIME_TO_START = timedelta(seconds=90)
+TIME_TO_INITIALIZE = timedelta(minutes=5)
 MOST_PEERS = 16
 
 
@@ -32,9 +34,30 @@ def drop_unfit_pods(draft: Draft) -> None:
         if not _is_fit(draft, member):
             draft.ledger.mark_obsolete(member)
     waiting = _waiting(draft)
-    if not draft.tracking.in_place.start_times and len(waiting) < draft.job.size:
-        for member in waiting if supervision.may_block_replacements(draft.job) else ():
+    needs_replacements = not draft.tracking.in_place.start_times and len(waiting) < draft.job.size
+    if needs_replacements and _may_block_replacements(draft):
+        for member in waiting:
             draft.ledger.mark_obsolete(member)
+
+
+def _may_block_replacements(draft: Draft) -> bool:
+    """True if the new pods may be waiting for the kept pods' commands, which wait for them."""
+    if supervision.may_block_replacements(draft.job):
+        return True
+    new = [each.pod for each in draft.current_members() if not (each.is_kept or each.pod.started)]
+    times = [time for pod in new if (time := _initializing_since(pod))]
+    if not new or len(times) < len(new):
+        return False
+    draft.wake_at(due := max(times) + TIME_TO_INITIALIZE)
+    return due <= draft.now
+
+
+def _initializing_since(pod: Pod) -> datetime | None:
+    """When the init container that is running now started."""
+    for each in pod.status.init_container_statuses:
+        if each.state.running and not pod.is_native_sidecar(each.name):
+            return each.state.running.started_at
+    return None
 
 
 def _waiting(draft: Draft) -> list[Member]:

@@ -195,3 +195,21 @@ def test_a_memory_kill_beside_a_sidecar_is_no_disruption(world, fails_over):
         world.restart_operator()
     world.finish_termination(pod)
     assert (charges(job), job.status.failures[-1].reason) == ((1, 0), "OOMKilled")
+
+
+def test_an_init_container_that_waits_for_a_stopped_command_does_not_hang_the_job(world):
+    job = running(world)
+    world.delete_pod(job.pod("worker-0"))
+    before, state = job.uids(), {"running": {"startedAt": world.timestamp()}}
+    world.schedule(job.pod("worker-0"), "b")
+    world.kubelet.report(
+        job.pod("worker-0"), initContainerStatuses=[{"name": "wait-for-port", "state": state}]
+    )
+    world.settle()
+    world.pass_time(299)
+    assert new_pods(job, before) == []
+
+    world.pass_time(1)
+    assert new_pods(job, before) == ["master-0", "worker-1"]
+    world.run_all(job)
+    assert (world.commands(job), charges(job)) == (all_at(1), (0, 1))
