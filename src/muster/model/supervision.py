@@ -70,6 +70,8 @@ def _needs_new_pods(job: Job[Any], role: JobRole) -> str:
     main, spec, text = _main(job, role), role.pod_spec, msgspec.json.encode(role.template).decode()
     if main.get("livenessProbe"):
         return "has a liveness probe"
+    if main.get("startupProbe"):
+        return "has a startup probe"
     if main.get("lifecycle", {}).keys() & {"postStart", "preStop"}:
         return "has a lifecycle hook"
     if "$(MUSTER_ATTEMPT)" in text or labels.ATTEMPT in text:

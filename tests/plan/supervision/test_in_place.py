@@ -130,6 +130,7 @@ def test_ten_minutes_of_running_end_the_row(world):
     [
         {"inPlaceRestarts": 0},
         {"Worker": trains(2, livenessProbe={"exec": {"command": ["true"]}})},
+        {"Worker": trains(2, startupProbe={"exec": {"command": ["true"]}})},
         {"Worker": trains(2, lifecycle={"preStop": {"exec": {"command": ["true"]}}})},
         {"Worker": trains(2, args=["--attempt=$(MUSTER_ATTEMPT)"])},
         {"Worker": trains(2, pod={"activeDeadlineSeconds": 500})},
