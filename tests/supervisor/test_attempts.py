@@ -225,3 +225,12 @@ def test_its_files_may_be_replaced_while_it_runs(container, operator):
     eventually(lambda: "working 1" in container.log)
     container.exit(0)
     assert container.wait() == 0
+
+
+def test_a_message_that_looks_like_the_supervisors_own_stays_text(container):
+    text = 'muster-supervisor: {"unsupported": "the last words of another pod"}'
+    container.start(f"echo '{text}' >message; exit 6", scope="Replica")
+    assert container.wait() == 6
+    farewell, message = container.last_words
+    assert farewell
+    assert (farewell.unsupported, farewell.report.exit.code, message) == ("", 6, f"{text}\n")

@@ -13,7 +13,18 @@ from typing import Callable
 from .command import Command
 from .options import Options
 from .peers import PeerWait
-from .protocol import EXIT, RUN, RUNNING, STOP, STOPPED, STOPPING, Order, Report, farewell
+from .protocol import (
+    EXIT,
+    FAREWELL_HEADER,
+    RUN,
+    RUNNING,
+    STOP,
+    STOPPED,
+    STOPPING,
+    Order,
+    Report,
+    farewell,
+)
 from .saved_state import SavedState
 
 _TERMINATED = 143
@@ -85,8 +96,9 @@ class Attempts:
         if self._command.may_lack_memory:
             report = report._replace(exit=None)  # The runtime's own reason must count.
         is_plain = report.exit is None or report.exit.reason in ("Completed", "Error")
-        if not is_plain or self._is_late or report.attempt != own or self._told_to_stop >= own:
-            message = self.report.exit.message if self.report.exit else ""
+        message = self.report.exit.message if self.report.exit else ""
+        would_mislead = not is_plain or self._is_late or message.startswith(FAREWELL_HEADER)
+        if would_mislead or report.attempt != own or self._told_to_stop >= own:
             self._command.termination_log.write(farewell(report), message)
         if code == 0:
             self._saved.remove()

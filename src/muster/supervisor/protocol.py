@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 RUNNING, STOPPING, STOPPED = "running", "stopping", "stopped"
 RUN, STOP, EXIT = "run", "stop", "exit"
+FAREWELL_HEADER = "muster-supervisor: "
 
 
 class Exit(NamedTuple):
@@ -59,7 +60,7 @@ def read_order(body: bytes) -> Order:
 
 def farewell(report: Report) -> bytes:
     line = json.dumps({"report": report.without_message().as_json()}, separators=(",", ":"))
-    return f"muster-supervisor: {line}\n".encode()
+    return f"{FAREWELL_HEADER}{line}\n".encode()
 
 
 def attempt_marker(attempt: int) -> bytes:
