@@ -234,3 +234,15 @@ def test_a_message_that_looks_like_the_supervisors_own_stays_text(container):
     farewell, message = container.last_words
     assert farewell
     assert (farewell.unsupported, farewell.report.exit.code, message) == ("", 6, f"{text}\n")
+
+
+def test_an_exit_on_the_pods_own_sigterm_is_not_reported(container, operator):
+    program = 'trap "echo saving; read go <code; exit" TERM; echo working; sleep 1000 & wait'
+    container.start(f"sh -c '{program}'; echo never").until_printed("working")
+    operator.until(0, "running")
+    container.process.terminate()
+    container.until_printed("saving")
+    operator.tell("run", 0)
+    container.exit("go")
+    assert container.wait() == 143
+    assert operator.report.exit is None

@@ -54,6 +54,11 @@ class Attempts:
         else:
             self._start(saved.attempt if saved else self._options.attempt)
 
+    @property
+    def may_report(self) -> bool:
+        """An exit after the pod's own SIGTERM is not reported: only the kubelet knows its cause."""
+        return not self._is_terminating
+
     def terminate(self, number: int) -> None:
         """The kubelet is stopping the container. From now on, orders do not matter."""
         self._is_terminating = True

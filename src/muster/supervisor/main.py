@@ -56,7 +56,8 @@ class Supervisor:
         self._attempts.begin()
         self._channel.start(self._attempts.report)
         while self._attempts.step(self._channel.order):
-            self._channel.publish(self._attempts.report)
+            if self._attempts.may_report:
+                self._channel.publish(self._attempts.report)
             self._wakeup.wait(0 if self._signals else self._attempts.seconds_to_wait())
             while self._signals:
                 if (number := self._signals.popleft()) in _STOP_SIGNALS:
