@@ -4,6 +4,8 @@ import fcntl
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.supervisor.harness import AS_PROCESS_1, UNTIL_TOLD
 from tests.support.waiting import eventually
 
@@ -78,6 +80,23 @@ def test_as_process_1_it_also_kills_what_was_started_from_outside(any_container,
         operator.tell("stop", 0)
         operator.until(0, "stopped")
         assert is_locked(lock) == (container.prefix != AS_PROCESS_1)
+
+
+def test_what_enters_a_stopped_container_dies_before_the_next_attempt(any_container, operator):
+    container, lock = any_container, any_container.folder / "lock"
+    if container.prefix != AS_PROCESS_1:
+        pytest.skip("only process 1 answers for what is started from outside")
+    container.start().until_printed("working")
+    operator.tell("stop", 0)
+    operator.until(0, "stopped")
+    [first] = children(container.process.pid)
+    enter = ["nsenter", "--target", first, "--user", "--pid", "--preserve-credentials"]
+    visit = [*enter, "flock", lock, "sh", "-c", "echo in; cat"]
+    with subprocess.Popen(visit, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as visitor:
+        visitor.stdout.readline()
+        operator.tell("run", 1)
+        operator.until(1, "running")
+        assert not is_locked(lock)
 
 
 def test_orphans_are_reaped(container):

@@ -86,7 +86,7 @@ class Attempts:
         """How long `step` need not be called for, unless a signal or an order comes."""
         if self.report.state == RUNNING:
             return 0 if self._command.exit else None
-        if self.report.state == STOPPING:
+        if self.report.state == STOPPING or (self._is_told_to_run and not self._peer_wait):
             return _CHECK_SECONDS
         times = [self._peer_wait.deadline] if self._peer_wait else []
         if self._give_up_at and not self._is_answered:
@@ -165,6 +165,9 @@ class Attempts:
     def _start_if_ordered(self) -> None:
         order = self._order
         if order and self._is_told_to_run:
+            # An MPI launcher that was slower to stop may have started a process here since then.
+            if not (self._peer_wait or self._command.processes.kill_all()):
+                return
             seconds = self._options.patience_seconds
             self._peer_wait = self._peer_wait or PeerWait(order.peers, seconds, self._wake)
             if self._peer_wait.is_over:
