@@ -255,3 +255,19 @@ def test_a_pod_that_is_marked_for_eviction_is_replaced_and_excuses_one_failure(w
         world.exit(job.pod("master-0"), code=1)
         world.run_all(job)
     assert (new_pods(job, before), charges(job)) == (["worker-0"], (1, 1))
+
+
+def test_a_crash_in_a_kept_pod_has_its_own_log_and_a_full_time_until_a_stall(world):
+    job = world.submit(
+        tf_job(Worker=trains(1, "OnFailure"), supervise=True, stallTimeoutSeconds=100)
+    )
+    world.run_all(job)
+    world.until(lambda: world.commands(job) == {"worker-0": 1})
+    world.pass_time(5)
+    world.exit(job.pod("worker-0"), code=1, log="ValueError")
+    world.pass_time(90)
+    world.restart_in_place(job.pod("worker-0"))
+    assert job.status.failures[-1].log_tail == "ValueError"
+
+    world.pass_time(99)
+    assert job.status.failures[-1].reason == "Error"

@@ -53,7 +53,7 @@ class SupervisedPods:
             farewell, message = read_termination_message(end.message)
             report = farewell.report if farewell and farewell.report else report
             message = message if farewell else None
-        member = replace(member, report=report)
+        member = _with_last_crash_as_reported(replace(member, report=report))
         if self._kept and member.index in self._kept.get((member.role, _stamps(member.pod)), ()):
             # Its own last words, unlike a report, prove which attempt a supervisor had reached.
             missed = message is not None and report is not None and report.attempt < self._attempt
@@ -75,9 +75,21 @@ class SupervisedPods:
             return replace(member, pod=replace(pod, status=status))
         status = replace(pod.status, start=start.isoformat())
         member = replace(member, pod=replace(pod, status=status))
-        if member.main and member.main.state.running:
+        if member.main and member.main.state.running and not member.main.restart_count:
             return _with_main(member, State(running=Running(start.isoformat())))
         return member
+
+
+def _with_last_crash_as_reported(member: Member) -> Member:
+    """A container that the kubelet restarts has the supervisor's line in its `lastState`."""
+    main = member.main
+    if not (main and (crash := main.last_state.terminated)):
+        return member
+    farewell, message = read_termination_message(crash.message)
+    if not (farewell and (report := farewell.report) and report.exit):
+        return member
+    shown = State(terminated=replace(crash, reason=report.exit.reason, message=message))
+    return _with_status(member, replace(main, last_state=shown))
 
 
 def _terminated(report: Report, exit_: Exit, message: str | None) -> Terminated:
@@ -92,8 +104,12 @@ def _terminated(report: Report, exit_: Exit, message: str | None) -> Terminated:
 
 def _with_main(member: Member, state: State) -> Member:
     """The supervisor may report before the kubelet has given the container a status."""
-    pod, name = member.pod, member.main_container
-    main = replace(member.main or ContainerStatus(name), state=state)
-    others = (each for each in pod.status.container_statuses if each.name != name)
+    main = member.main or ContainerStatus(member.main_container)
+    return _with_status(member, replace(main, state=state))
+
+
+def _with_status(member: Member, main: ContainerStatus) -> Member:
+    pod = member.pod
+    others = (each for each in pod.status.container_statuses if each.name != main.name)
     status = replace(pod.status, container_statuses=(main, *others))
     return replace(member, pod=replace(pod, status=status))
