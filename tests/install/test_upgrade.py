@@ -215,6 +215,8 @@ def test_the_manuals_helm_command_keeps_earlier_values(site, own_cluster, tmp_pa
         helm(*upgrade, "--set=image=example.org/muster:2")
         assert container(site, "helms")["args"][2:] == [
             "--namespace=helms",
+            "--supervisor-bind-address=:8082",
+            "--supervisor-url=http://muster-supervisors.helms.svc:8082",
             "--enable-scheme=batchjob",
         ]
         assert cluster_rights(site) == []
