@@ -28,6 +28,8 @@ class PaperOperator(Operator):
         self.recorder.record = record_event
         self.wake_times = {}
         """When each key has asked to be reconciled again."""
+        self.deaf_kinds = set()
+        """The watches on these kinds report nothing."""
         self._store, self._now = store, clock
         self._listed = set()
         self._delivered = None
@@ -38,7 +40,8 @@ class PaperOperator(Operator):
     def _informers(self):
         """The operator adds the informer for Workloads only when it finds Kueue."""
         others = {"Node": self.nodes.informer, "ResourceQuota": self.quotas.informer}
-        return self.cache.informers | others
+        informers = (self.cache.informers | others).items()
+        return {kind: each for kind, each in informers if kind not in self.deaf_kinds}
 
     def enqueue(self, key):
         self._due.add(key)

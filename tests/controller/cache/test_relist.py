@@ -47,7 +47,7 @@ def test_a_deletion_reads_one_short_page_of_each_other_kind(paper, lists):
 
 def test_a_dependent_that_a_deaf_watch_has_missed_is_found_without_a_whole_list(paper, lists):
     add_others(paper, 2 * FEW_JOBS)
-    del paper.operator._informers["TFJob"]
+    paper.operator.deaf_kinds.add("TFJob")
     dependent = paper.submit(tf_job("z", Worker=1, runAfter=[{"name": "short"}]))
     assert "status" not in dependent.stored
 
@@ -58,7 +58,7 @@ def test_a_dependent_that_a_deaf_watch_has_missed_is_found_without_a_whole_list(
 
 def test_the_count_of_jobs_shows_a_dependent_that_the_servers_own_cache_lacks(paper, monkeypatch):
     add_others(paper, 2 * FEW_JOBS)
-    del paper.operator._informers["TFJob"]
+    paper.operator.deaf_kinds.add("TFJob")
     monkeypatch.setattr(paper_module, "watch_event", lambda change, query: None)
     dependent = paper.submit(tf_job("z", Worker=1, runAfter=[{"name": "short"}]))
 
