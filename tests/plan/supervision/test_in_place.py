@@ -217,6 +217,20 @@ def test_a_launcher_starts_again_only_after_its_workers(world):
     assert world.commands(job) == {"launcher": 2, "worker-0": 2, "worker-1": 2}
 
 
+def test_a_new_launcher_is_created_only_once_its_workers_have_confirmed_their_start(world):
+    roles = {"Launcher": trains(), "Worker": trains(2)}
+    job = world.submit(mpi_job(**roles, restartScope="Group", supervise=True))
+    world.run_all(job)
+    world.exit(job.pod("launcher"), code=1)
+    world.delete_pod(job.pod("launcher"))
+    world.cut_off(job.pod("worker-1"))
+    world.pass_time(10)
+    assert (world.commands(job), job.pods()) == ({"worker-0": 2}, ["worker-0", "worker-1"])
+
+    world.reconnect()
+    assert job.pods(attempt=2) == ["launcher"]
+
+
 def test_outside_group_scope_only_a_stall_restarts_in_place(world):
     roles = {"PS": trains(1, "ExitCode"), "Worker": trains(2, "ExitCode")}
     job = world.submit(tf_job(**roles, supervise=True, stallTimeoutSeconds=100))

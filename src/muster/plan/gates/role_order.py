@@ -1,6 +1,7 @@
 """A role can wait for another role's pods to run, as an MPI launcher waits for its workers."""
 
 from muster.api.reasons import Reason
+from muster.plan import supervisors
 from muster.plan.draft import Draft
 from muster.plan.gates.gate import Wait
 
@@ -23,6 +24,8 @@ def check(draft: Draft) -> Wait | None:
 
 def _is_up(draft: Draft, role: str) -> bool:
     """True if all of the role's replicas run, or enough of them for the job's `minAvailable`."""
+    if supervisors.is_starting(draft):
+        return False  # A kept pod kills whatever has entered it when its order to start arrives.
     wanted = draft.outstanding().only([role])
     running = sum(member.pod.running for member in wanted.members)
     gang_policy = draft.job.policy.scheduling_policy
