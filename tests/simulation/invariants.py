@@ -185,14 +185,19 @@ class Auditor:
             when = dependency.get("when", "Succeeded")
             require(results if when == "Finished" else when in results, "early start", name)
 
-        earlier = [each for each in job.pods if each.rank == pod.rank]
         for other in job.pods:
-            of_last_attempt = _attempt(other) != _attempt(pod)
-            if other.live and (other.rank == pod.rank or of_last_attempt):
+            if other.live and (other.rank == pod.rank or self._is_of_another_attempt(other, pod)):
                 excused = _replaces_early(job) and is_deleting(other.latest)
                 require(excused, "two live pods", f"{name} and {name_of(other.latest)}")
-        if job.edited:
-            return
+        if not job.edited:
+            self._check_retry_is_counted(job, pod)
+
+    def _is_of_another_attempt(self, other, pod):
+        return _attempt(other) != _attempt(pod)
+
+    def _check_retry_is_counted(self, job, pod):
+        name = name_of(pod.latest)
+        earlier = [each for each in job.pods if each.rank == pod.rank]
         done = [each for each in earlier if each.completed and not each.struck]
         done = [each for each in done if _attempt(each) == _attempt(pod)]
         require(job.together or not done, "result lost", f"{name} has succeeded before")
@@ -227,12 +232,17 @@ class Auditor:
             self._deleted_by_user.add(name_of(found))
         if job.status != before.status:
             _check_status(before, job)
+            self._check_counts(before, job)
         if job.status.get("reason") == "DependencyFailed" and not before.ending:
             names = {each["name"] for each in job.policy["runAfter"]}
             failed = any(each.result == "Failed" for name in names for each in self._by_name[name])
             require(
                 failed or names & self._deleted_by_user, "result lost", f"a dependency of {job}"
             )
+
+    def _check_counts(self, before, job):
+        failures = sum(pod.struck + pod.crashes for pod in job.pods)
+        require_counts(job, failures, sum(_has_finished_its_work(pod.latest) for pod in job.pods))
 
     def _check_new_run(self, job):
         schedule, run = owner_of(job.latest), label(job.latest, labels.RUN)
@@ -256,9 +266,10 @@ def _check_status(before, job):
     for name in ["retries", "disruptions", "failed"] + ["succeeded"] * (not job.together):
         require(job.status.get(name, 0) >= before.status.get(name, 0), "result lost", job)
 
-    failures = sum(pod.struck + pod.crashes for pod in job.pods)
+
+def require_counts(job, failures, successes):
+    """The job may count no more than these, which have really happened."""
     require(job.counted <= failures, "counted twice", f"{job}: {job.counted} for {failures}")
-    successes = sum(_has_finished_its_work(pod.latest) for pod in job.pods)
     require(job.status.get("succeeded", 0) <= successes, "counted twice", f"{job}: a success")
     require(successes or job.result != "Succeeded", "success from nothing", job)
 

@@ -100,6 +100,9 @@ class Nodes:
         if is_told_to_end(pod) or has_ended(pod):
             return
         self._kubelet.start(pod)
+        self._begin_work(pod)
+
+    def _begin_work(self, pod):
         self._out_of_work.discard(uid_of(pod))
         self._finishing.discard(uid_of(pod))
         self._follow_program(pod)
@@ -110,7 +113,7 @@ class Nodes:
             each
             for each in self._store.list("Pod")
             if owner_of(each) == job and uid_of(each) not in self._out_of_work | self._stranded
-            if "running" in _main(each)["state"] and not is_told_to_end(each)
+            if self._is_at_work(each)
         ]
         if self._mishaps_so_far[job] == len(program.mishaps):
             for each in peers:
@@ -129,11 +132,14 @@ class Nodes:
                     self._later(program.stop_seconds + 1, self._exit_unfinished, peer)
             self._follow_program(pod)
 
+    def _is_at_work(self, pod):
+        return "running" in _main(pod)["state"] and not is_told_to_end(pod)
+
     def _exit_unfinished(self, pod):
         self._exit(pod, 0 if program_of(pod).saves_work else 1, UNFINISHED)
 
     def _exit(self, pod, code, message=""):
-        if "running" not in _main(pod)["state"] or is_told_to_end(pod):
+        if not self._is_at_work(pod):
             return
         reported = self._kubelet.exit(pod, code, message=message)
         if not has_ended(reported):

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, deque
 from datetime import timedelta
 
+from muster.api.settings import Settings
 from muster.controller.operator import Operator
 from muster.controller.options import Options
 from tests.simulation.wire import Wire
@@ -12,22 +13,25 @@ from tests.support.memory_api import client_on
 TAKEOVER_SECONDS = 0.5
 # A wake-up that is missed must show as a job that is stuck.
 NO_RESYNC = 10**9
+SETTINGS = Settings(supervisor_url="http://muster", supervisor_files=(("start.sh", ""),))
 
 
 class OperatorProcess:
     def __init__(self, wire, kinds, clock):
         self.wire = wire
-        self._operator = Operator(
-            client_on(wire), Options(kinds=kinds, resync_seconds=NO_RESYNC), clock
-        )
-        self._tasks = [asyncio.create_task(self._operator.watch())]
+        options = Options(SETTINGS, kinds=kinds, resync_seconds=NO_RESYNC)
+        self.operator, self._clock = Operator(client_on(wire), options, clock), clock
+        self.died = asyncio.get_running_loop().create_future()
+        self._tasks = [asyncio.create_task(self.operator.watch())]
 
     def lead(self):
         if not self.wire.dead:
-            self._tasks.append(asyncio.create_task(self._operator.work()))
+            self.operator.supervisors.listening_since = self._clock()
+            self._tasks.append(asyncio.create_task(self.operator.work()))
 
     def kill(self):
         self.wire.dead = True
+        self.died.cancel()
         for task in self._tasks:
             if not task.cancel():
                 task.result()

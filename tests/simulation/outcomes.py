@@ -4,17 +4,16 @@ import re
 
 from tests.simulation.invariants import BrokenInvariantError
 from tests.simulation.kubelet import program_of
-from tests.simulation.simulation import simulate
-from tests.simulation.transcript import transcript
+from tests.simulation.simulation import Simulation, simulate
 from tests.support.store import name_of, owner_of
 
 # Failures that are seen together are judged together, so which limit they hit first may differ.
 _OWN_FAULT = ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded")
 
 
-def simulate_and_compare(story, calm=None):
+def simulate_and_compare(story, calm=None, simulation=Simulation):
     """For a story whose steps touch only the operator."""
-    calm, stormy = calm or simulate(story.undisturbed()), simulate(story)
+    calm, stormy = calm or simulate(story.undisturbed()), simulate(story, simulation)
     expected = {_template(job): _outcome(job) for job in calm.auditor.jobs.values() if job.ending}
     for job in stormy.auditor.jobs.values():
         # A run that could not be made before the next tick is deleted.
@@ -29,7 +28,7 @@ def simulate_and_compare(story, calm=None):
 
 def _require(sim, holds, detail):
     if not holds:
-        raise BrokenInvariantError(f"wrong outcome: {detail}\n{transcript(sim.store.history)}")
+        raise BrokenInvariantError(f"wrong outcome: {detail}\n{sim.transcript()}")
 
 
 def _template(job):

@@ -78,6 +78,9 @@ class Simulation:
         self.auditor.check_the_end(self.store)
         await self._ask_a_new_operator()
 
+    def transcript(self):
+        return transcript(self.store.history)
+
     def take_step(self, name, *arguments):
         getattr(steps, name)(self, *arguments)
 
@@ -108,6 +111,9 @@ class Simulation:
         for done in range(math.ceil(seconds / AUDIT_SECONDS)):
             await asyncio.sleep(min(seconds - done * AUDIT_SECONDS, AUDIT_SECONDS))
             self.exceptions += [entry for entry in self.log if entry["log_level"] == "error"]
+            for context in self.exceptions:
+                if isinstance(context.get("exception"), BrokenInvariantError):
+                    raise context["exception"]
             require(not self.exceptions, "exception", self.exceptions[:1])
             self.auditor.go_through(self.store.history)
             few = self.operators.tally["requests"] < MOST_REQUESTS
@@ -126,7 +132,7 @@ def simulate(story, simulation=Simulation):
             try:
                 runner.run(sim.run())
             except BrokenInvariantError as error:
-                error.add_note(transcript(sim.store.history))
+                error.add_note(sim.transcript())
                 raise
     return sim
 

@@ -180,8 +180,8 @@ def stories(wild, manifests=None):
     return st.builds(
         Story,
         chains(wild) | schedules(wild) if manifests is None else manifests,
-        st.builds(lambda first, last: [*first, last], _few_or_many(steps), takeover),
-        _few_or_many(faults),
+        st.builds(lambda first, last: [*first, last], few_or_many(steps), takeover),
+        few_or_many(faults),
         st.tuples(_delays(0, 0, 0, 0, 0.5, 3, 10), *[_delays(0, 10, 25, 3)] * 3),
         seed=st.integers(0, 999),
     )
@@ -191,5 +191,5 @@ def _delays(*seconds):
     return st.tuples(*[one_of(*seconds)] * 5)
 
 
-def _few_or_many(items):
+def few_or_many(items):
     return st.lists(items, max_size=6) | st.lists(items, min_size=7, max_size=16)

@@ -7,17 +7,20 @@ from tests.support.store import finalizers, is_deleting, name_of, uid_of
 MOST_LINES = 400
 
 
-def transcript(history):
+def transcript(history, notes=()):
+    """Each note is a time and a text, about something that the store does not show."""
     kinds = (*CUSTOM_RESOURCES, "Pod", "Node", "Workload")
     shown = [change for change in history if change.kind in kinds]
-    return "\n".join(map(_line, shown[:MOST_LINES]))
+    lines = [*((change.time, _line(change)) for change in shown), *notes]
+    lines.sort(key=lambda each: each[0])
+    return "\n".join(f"{time:8.3f} {text}" for time, text in lines[:MOST_LINES])
 
 
 def _line(change):
     found = change.latest
     what = f"{change.kind}/{name_of(found)} {uid_of(found)}"
     state = " ".join(filter(None, _state(found))) if change.new else "gone"
-    return f"{change.time:8.3f} {change.actor:9} {what}: {'' if change.old else 'new '}{state}"
+    return f"{change.actor:9} {what}: {'' if change.old else 'new '}{state}"
 
 
 def _state(found):
