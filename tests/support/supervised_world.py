@@ -59,7 +59,11 @@ class SupervisedWorld(PaperWorld):
     def exit(self, *pods, code=0, container=None, ago=0, reason=None, log=""):
         played = [] if container else [p for p in pods if p["metadata"]["uid"] in self._supervisors]
         for pod in played:
-            self.supervisor(pod).command_exits(code, self._seconds() - ago, reason, log)
+            supervisor = self.supervisor(pod)
+            supervisor.command_exits(code, self._seconds() - ago, reason, log)
+            if ending := supervisor.ending:
+                details = {"message": ending.message, "finishedAt": self.timestamp(ago)}
+                self.kubelet.exit(self._fresh(pod), ending.code, **details)
         others = (pod for pod in pods if pod not in played)
         super().exit(*others, code=code, container=container, ago=ago, reason=reason, log=log)
 
@@ -96,7 +100,8 @@ class SupervisedWorld(PaperWorld):
         (owner,), uid = pod["metadata"]["ownerReferences"], pod["metadata"]["uid"]
         exchange = self.operator.supervisors
         key = ObjectKey(owner["kind"], self.namespace, owner["name"])
-        if exchange.observe(key).reports.get(uid) != supervisor.report:
+        known = exchange.observe(key).reports.get(uid)
+        if known is None or known.position < supervisor.report.position:
             exchange.report(key, uid, supervisor.report)
             return True
         if order := exchange.order_for(key, uid):
