@@ -61,7 +61,7 @@ def print_counts(soak: Soak) -> None:
             "free": sum(status.get("disruptions", 0) for status in statuses),
         },
         "pods": {
-            "scripted": sum(len(endings) for job in jobs for endings in job.endings.values()),
+            "scripted": sum(job.pods_due(rank) for job in jobs for rank in job.endings),
             "created": sum(1 for _ in record.all_pods()),
         },
         "schedules": Counter(schedule.policy for schedule in soak.schedules),

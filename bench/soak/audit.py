@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from math import inf
 
 from bench.soak.record import Record, final_condition
@@ -14,7 +14,9 @@ MOST_SECONDS_A_KILL = 20
 
 def missing_faults(faults: Counter[str], seconds: float) -> Iterator[str]:
     """Describe each kind of fault that was too rare while jobs ran for the soak to show much."""
-    fewest = dict.fromkeys(["standbys killed", "pods crashed", "pods evicted"], 1)
+    fewest = dict.fromkeys(
+        ["standbys killed", "pods crashed", "pods evicted", "starts in place"], 1
+    )
     fewest["leaders killed"] = max(1, int(seconds / MOST_SECONDS_A_KILL))
     for name, needed in fewest.items():
         if faults[name] < needed:
@@ -22,7 +24,7 @@ def missing_faults(faults: Counter[str], seconds: float) -> Iterator[str]:
 
 
 def violations(script: Script, record: Record) -> Iterator[str]:
-    for check in (_ranks, _timing, _outcome):
+    for check in (_ranks, _commands, _timing, _outcome):
         yield from (f"{script.name}: {violation}" for violation in check(script, record))
     yield from leftovers(script, record)
 
@@ -38,12 +40,23 @@ def leftovers(script: Script, record: Record) -> Iterator[str]:
 def _ranks(script: Script, record: Record) -> Iterator[str]:
     pods = record.pods[script.name]
     for rank in sorted(pods.keys() | script.endings.keys()):
-        had, due = pods[rank], len(script.endings.get(rank, []))
+        had, due = pods[rank], script.pods_due(rank)
         if len(had) != due:
             yield f"{rank} had {len(had)} pods, not {due}"
         for earlier, later in pairwise(had):
             if later.created < (earlier.ended or inf):
                 yield f"{later.name} was created while {earlier.name} was alive"
+
+
+def _commands(script: Script, record: Record) -> Iterator[str]:
+    commands = record.commands[script.name]
+    for rank, endings in script.endings.items() if script.is_supervised else ():
+        attempts = [each.attempt for each in commands if each.rank == rank]
+        if attempts != list(range(len(endings))):
+            yield f"{rank} ran the attempts {attempts}, not each of {len(endings)} once"
+    for old, new in product(commands, commands):
+        if old.attempt < new.attempt and new.began < old.ended:
+            yield f"{new.rank} began attempt {new.attempt} while {old.rank} ran {old.attempt}"
 
 
 def _timing(script: Script, record: Record) -> Iterator[str]:

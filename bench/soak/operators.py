@@ -25,6 +25,8 @@ FLAGS = [
     "--no-capture-logs",  # There is no node to read logs from.
     "--log-format=json",
 ]
+SUPERVISOR_URL = "--supervisor-url=http://127.0.0.1:1"
+"""The played supervisors are given the operators' ports, so nothing calls this."""
 LONGEST_LEADERSHIP_SECONDS = 4
 
 
@@ -36,10 +38,12 @@ class Operators:
         self._processes: set[Process] = set()
         self._leaders: asyncio.Queue[Process] = asyncio.Queue()
 
-    async def keep_one_running(self) -> None:
+    async def keep_one_running(self, port: int) -> None:
         """Restart an operator whenever it exits, as a Deployment would, until cancelled."""
+        address = f"127.0.0.1:{port}"
+        flags = [*FLAGS, f"--supervisor-bind-address={address}", SUPERVISOR_URL]
         while True:
-            process = await asyncio.create_subprocess_exec(*self._command, *FLAGS, stderr=PIPE)
+            process = await asyncio.create_subprocess_exec(*self._command, *flags, stderr=PIPE)
             self._processes.add(process)
             try:
                 last_line = await self._read_log(process)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import datetime
+from math import inf
 
 import msgspec
 
@@ -45,6 +46,16 @@ class PodRecord:
 
 
 @dataclass
+class CommandRecord:
+    """One run of a supervised pod's command. Its times are from the soak's own clock."""
+
+    rank: Rank
+    attempt: int
+    began: float
+    ended: float = inf
+
+
+@dataclass
 class ScheduleRecord:
     """What a schedule did with its ticks. A tick is a number of minutes since 1970."""
 
@@ -73,6 +84,7 @@ class Record:
     def __init__(self) -> None:
         self.pods: dict[str, dict[Rank, list[PodRecord]]] = defaultdict(lambda: defaultdict(list))
         """The pods of each job and rank, in the order of their creation."""
+        self.commands: dict[str, list[CommandRecord]] = defaultdict(list)
         self.statuses: dict[str, Json] = {}
         self.ended: dict[str, int] = {}
         """The resource version at which each job first had a final condition."""

@@ -21,8 +21,9 @@ from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kinds.registry import KINDS
 from muster.kube import kubeconfig
 from muster.kube.client import Client
-from muster.kube.resources import CRDS, PODS
+from muster.kube.resources import CRDS, PODS, SERVICE_ACCOUNTS
 from muster.local.control_plane import control_plane
+from muster.local.ports import reserved_port
 
 SCHEDULES = job_resource(CUSTOM_RESOURCES["ScheduledJob"])
 PATIENCE_SECONDS = 150
@@ -43,6 +44,11 @@ class Soak:
         self._faults = Counter[str]()
 
     async def run(self, folder: Path, rate: float) -> None:
+        with reserved_port(0) as first, reserved_port(0) as second:
+            await self._run(folder, rate, [first, second])
+
+    async def _run(self, folder: Path, rate: float, ports: list[int]) -> None:
+        """Each operator takes supervisors' reports on one of the ports."""
         definitions = [(CRDS, each) for each in crds()]
         # The garbage collector removes the pods of the jobs that schedules delete.
         starting = control_plane(
@@ -59,11 +65,13 @@ class Soak:
                 tasks.append(group.create_task(work))
 
             operators = Operators(plane.kubeconfig, self._faults, self.operator_errors)
-            spawn(operators.keep_one_running())
-            spawn(operators.keep_one_running())
+            for port in ports:
+                spawn(operators.keep_one_running(port))
             spawn(operators.keep_killing(self._random))
             spawn(self._show_progress())
-            await self._start_watches(client, spawn)
+            if not await client.get(SERVICE_ACCOUNTS, NAMESPACE, "default"):
+                await client.create(SERVICE_ACCOUNTS, NAMESPACE, {"metadata": {"name": "default"}})
+            await self._start_watches(client, ports, spawn)
             await self._work(client, rate)
             await drain(lambda: sum(p.has_finalizer or not p.ended for p in self.record.all_pods()))
             await asyncio.sleep(FINAL_WATCH_SECONDS)
@@ -71,10 +79,12 @@ class Soak:
                 task.cancel()
 
     async def _start_watches(
-        self, client: Client, spawn: Callable[[Coroutine[None, None, None]], None]
+        self, client: Client, ports: list[int], spawn: Callable[[Coroutine[None, None, None]], None]
     ) -> None:
         record = self.record
-        pods = ScriptedPods(client, self.jobs, self.schedules, record, self._random, self._faults)
+        pods = ScriptedPods(
+            client, self.jobs, self.schedules, record, self._random, self._faults, ports
+        )
 
         def note_pod(change: str, pod: Json) -> None:
             noted = record.note_pod(change, pod)

@@ -27,12 +27,21 @@ class Script:
     category: str
     manifest: Json
     endings: dict[Rank, list[Ending]]
-    """How each of a rank's pods ends, in order. The rank must get exactly this many pods."""
+    """How each run of a rank's command ends, in order. There must be exactly this many."""
     outcome: dict[str, object]
     """The job's final condition, and fields that its status must end with."""
     lockstep: bool = False
     """If true, a pod ends only once its peers run, so that no race decides the outcome."""
     after: list[str] = field(default_factory=list)
+
+    @property
+    def is_supervised(self) -> bool:
+        return bool(self.manifest.get("spec", {}).get("runPolicy", {}).get("supervise"))
+
+    def pods_due(self, rank: Rank) -> int:
+        """A supervised rank keeps its pod, unless that is evicted."""
+        endings = self.endings.get(rank, [])
+        return 1 + endings.count(Ending.EVICT) if self.is_supervised and endings else len(endings)
 
     @property
     def name(self) -> str:
@@ -69,10 +78,11 @@ def scripts(count: int, random: Random) -> Iterator[Script]:
 def any_job(name: str, random: Random) -> Script:
     if random.random() < 0.3:
         return _batch(name, random)
-    return _training(name, random, group=random.random() < 0.5)
+    group = random.random() < 0.6
+    return _training(name, random, group, supervised=group and random.random() < 0.5)
 
 
-def _training(name: str, random: Random, group: bool) -> Script:
+def _training(name: str, random: Random, group: bool, supervised: bool) -> Script:
     kind = KINDS[random.choice(list(_ROLES))]
     roles, must_fail = _ROLES[kind.name], random.random() < _SHARE_THAT_FAILS
     lead = next(iter(roles)).lower()
@@ -86,7 +96,8 @@ def _training(name: str, random: Random, group: bool) -> Script:
     victim = random.choice(ranks)
     # Evictions come first, so that all ranks have had as many pods when one strikes.
     for fault in sorted(faults, key=lambda each: each is not Ending.EVICT):
-        followed = fault is Ending.EVICT and "PS" not in roles
+        # A supervised peer's own exit would race its order to stop, and decide if its pod is kept.
+        followed = fault is Ending.EVICT and "PS" not in roles and not supervised
         for rank in ranks if group or followed else [victim]:
             of_peers = Ending.SAVE_AND_EXIT if followed else Ending.KEEP_RUNNING
             endings[rank].append(fault if rank == victim else of_peers)
@@ -102,11 +113,13 @@ def _training(name: str, random: Random, group: bool) -> Script:
         "backoffLimit": crashes if must_fail else max(crashes, 1),
         "cleanPodPolicy": random.choice(["Running", "All"]),
     }
+    policy |= {"supervise": True} if supervised else {}
     spec = {kind.roles_field: {each: role | {"replicas": n} for each, n in roles.items()}}
     spec |= {"jobMode": "MXTrain"} if kind.name == "MXJob" else {}
     manifest = _manifest(kind.name, name, spec | {"runPolicy": policy})
     outcome = _verdict(must_fail) | {"retries": crashes, "disruptions": len(faults) - crashes}
-    return Script("group" if group else "training", manifest, endings, outcome, lockstep=True)
+    category = "supervised" if supervised else "group" if group else "training"
+    return Script(category, manifest, endings, outcome, lockstep=True)
 
 
 def _batch(name: str, random: Random) -> Script:
@@ -162,7 +175,9 @@ def _verdict(must_fail: bool) -> dict[str, object]:
 
 
 def _template(container: str, **spec: str) -> Json:
-    return {"spec": {"containers": [{"name": container, "image": "none"}], **spec}}
+    return {
+        "spec": {"containers": [{"name": container, "image": "none", "command": ["none"]}], **spec}
+    }
 
 
 def _manifest(kind: str, name: str, spec: Json) -> Json:

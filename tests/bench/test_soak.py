@@ -6,13 +6,14 @@ from itertools import count
 import pytest
 
 from bench.soak import schedule_audit
-from bench.soak.audit import missing_faults
-from bench.soak.record import Record
+from bench.soak.audit import missing_faults, violations
+from bench.soak.record import CommandRecord, Record
 from bench.soak.schedules import ScheduleScript
 from bench.soak.scripts import Ending, Script
 from muster.api import labels
 
 FAULTS = {"leaders killed": 5, "standbys killed": 1, "pods crashed": 1, "pods evicted": 1}
+FAULTS |= {"starts in place": 1}
 
 
 @pytest.mark.parametrize("spared", FAULTS)
@@ -25,6 +26,24 @@ def test_a_soak_needs_each_of_its_faults(spared):
 def test_a_long_soak_needs_more_than_one_killed_leader():
     [complaint] = missing_faults(Counter(FAULTS | {"leaders killed": 1}), seconds=100)
     assert complaint == "too few leaders killed in 100 s of work: 1, not 5 or more"
+
+
+def test_commands_that_overlap_or_run_twice_are_found():
+    first, second = ("worker", 0), ("worker", 1)
+    manifest = {"metadata": {"name": "j"}, "spec": {"runPolicy": {"supervise": True}}}
+    endings = {rank: [Ending.CRASH, Ending.SUCCEED] for rank in (first, second)}
+    script, record = Script("supervised", manifest, endings, {}), Record()
+
+    def complaints():
+        return [each for each in violations(script, record) if "attempt" in each]
+
+    commands = record.commands["j"]
+    commands += [CommandRecord(rank, n, 2 * n, 2 * n + 1) for n in (0, 1) for rank in endings]
+    assert complaints() == []
+    commands[0].ended = 2.5
+    assert f"j: {second} began attempt 1 while {first} ran 0" in complaints()
+    commands.append(CommandRecord(second, 1, 4, 5))
+    assert f"j: {second} ran the attempts [0, 1, 1], not each of 2 once" in complaints()
 
 
 class Watched:
