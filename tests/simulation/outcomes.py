@@ -4,16 +4,21 @@ import re
 
 from tests.simulation.invariants import BrokenInvariantError
 from tests.simulation.kubelet import program_of
-from tests.simulation.simulation import Simulation, simulate
+from tests.simulation.simulation import simulate
 from tests.support.store import name_of, owner_of
 
 # Failures that are seen together are judged together, so which limit they hit first may differ.
 _OWN_FAULT = ("ReplicaFailed", "FailureRule", "BackoffLimitExceeded")
 
 
-def simulate_and_compare(story, calm=None, simulation=Simulation):
+def simulate_and_compare(story, calm=None):
     """For a story whose steps touch only the operator."""
-    calm, stormy = calm or simulate(story.undisturbed()), simulate(story, simulation)
+    calm, stormy = calm or simulate(story.undisturbed()), simulate(story)
+    compare(calm, stormy)
+    return stormy
+
+
+def compare(calm, stormy):
     expected = {_template(job): _outcome(job) for job in calm.auditor.jobs.values() if job.ending}
     for job in stormy.auditor.jobs.values():
         # A run that could not be made before the next tick is deleted.
@@ -23,7 +28,6 @@ def simulate_and_compare(story, calm=None, simulation=Simulation):
         if job.result == "Succeeded":
             mishaps = len(program_of(job.pods[0].latest).mishaps)
             _require(stormy, job.counted == mishaps, f"{job} counted {job.counted} of {mishaps}")
-    return stormy
 
 
 def _require(sim, holds, detail):

@@ -6,7 +6,8 @@ from functools import partial
 from muster.api import labels
 from muster.kinds.registry import KINDS
 from tests.simulation.invariants import require
-from tests.simulation.simulation import Simulation, Story
+from tests.simulation.outcomes import compare
+from tests.simulation.simulation import Simulation, Story, simulate
 from tests.simulation.supervised.channel import Channel
 from tests.simulation.supervised.invariants import SupervisedAuditor
 from tests.simulation.supervised.kubelet import SupervisedNodes
@@ -75,3 +76,16 @@ class SupervisedSimulation(Simulation):
     def _calm_down(self):
         super()._calm_down()
         self.channel.faults.clear()
+
+
+def simulate_and_compare(story, calm=None):
+    """A scripted job must end as it does with no faults and no supervisor.
+
+    The exception is a job that has given up an attempt because a supervisor never confirmed its
+    start. As after `muster restart`, a failure that had yet to show by then is not counted.
+    """
+    sim = simulate(story, SupervisedSimulation)
+    messages = (each.latest.get("status", {}).get("message", "") for each in sim.store.history)
+    if not any("did not confirm the restart in place" in each for each in messages):
+        compare(calm or simulate(story.undisturbed()), sim)
+    return sim

@@ -7,9 +7,12 @@ import hypothesis
 import pytest
 
 from tests.simulation.examples import trainer
-from tests.simulation.outcomes import simulate_and_compare
 from tests.simulation.simulation import simulate
-from tests.simulation.supervised.simulation import SupervisedSimulation, SupervisedStory
+from tests.simulation.supervised.simulation import (
+    SupervisedSimulation,
+    SupervisedStory,
+    simulate_and_compare,
+)
 from tests.simulation.supervised.stories import supervised, supervised_stories
 from tests.simulation.test_simulation import SEED, STORIES
 
@@ -17,8 +20,7 @@ from tests.simulation.test_simulation import SEED, STORIES
 @pytest.mark.timeout(300 + 2 * STORIES)
 @pytest.mark.parametrize("wild", [False, True], ids=["scripted", "wild"])
 def test_the_invariants_hold_in_generated_stories_with_supervisors(wild):
-    """A scripted job must also end as it does with no faults and no supervisor."""
-    tally, tell = Counter(), simulate if wild else simulate_and_compare
+    tally = Counter()
 
     @hypothesis.seed(SEED)
     @hypothesis.settings(
@@ -26,7 +28,7 @@ def test_the_invariants_hold_in_generated_stories_with_supervisors(wild):
     )
     @hypothesis.given(supervised_stories(wild))
     def check(story):
-        sim = tell(story, simulation=SupervisedSimulation)
+        sim = simulate(story, SupervisedSimulation) if wild else simulate_and_compare(story)
         pods, runs = len(sim.nodes.containers), len(sim.auditor.runs)
         tally.update(stories=1, pods=pods, commands=runs, **{"in place": sim.nodes.starts_in_place})
         tally.update(sim.operators.tally + sim.channel.tally)
@@ -40,9 +42,17 @@ def test_a_crash_after_any_write_of_a_restart_in_place_changes_no_outcome():
     job = supervised(trainer("exit 137", "evict", restartScope="Group"))
     story = SupervisedStory([job])
     without = simulate(story.undisturbed())
-    calm = simulate_and_compare(story, without, SupervisedSimulation)
+    calm = simulate_and_compare(story, without)
     assert len(calm.auditor.pods) == 3
     for writes in range(calm.operators.tally["writes"]):
         crashing = replace(story, faults=[(writes, "crash")])
-        sim = simulate_and_compare(crashing, without, SupervisedSimulation)
+        sim = simulate_and_compare(crashing, without)
         assert len(sim.auditor.pods) == 3
+
+
+def test_a_pod_that_muster_deletes_before_it_is_seen_to_run_is_not_taken_for_the_cause():
+    """The cache shows worker-1 without a node when worker-0 reports its crash."""
+    job = supervised(trainer("exit 137", restartScope="Group"))
+    story = SupervisedStory([job], [(0.25, "cut_off", 1, 20)], delays=[(10,)])
+    [record] = simulate(story, SupervisedSimulation).auditor.jobs.values()
+    assert (record.status.get("retries"), record.status.get("disruptions", 0)) == (1, 0)

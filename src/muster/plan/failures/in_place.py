@@ -15,6 +15,8 @@ from muster.plan.state.phase import Phase
 
 TIME_TO_CONFIRM = timedelta(seconds=30)
 # A supervisor that has only just started may not have reported, and its pod may still be Pending.
+# Even a pod with no node gets this long: the cache may be behind, and a deletion in the second of
+# the stop order would be taken for someone else's, and so for the cause of the failure.
 TIME_TO_APPEAR = timedelta(seconds=2)
 
 
@@ -89,7 +91,7 @@ def _stop_deadline(draft: Draft, member: Member) -> datetime:
     assert in_place.stop_time
     is_running = member.main is not None and member.main.state.running is not None
     if not (member.report or member.is_kept or is_running):
-        return in_place.stop_time + (TIME_TO_APPEAR if pod.spec.node_name else timedelta())
+        return in_place.stop_time + TIME_TO_APPEAR
     return since_heard(draft, in_place.stop_time) + pod.grace_period + TIME_TO_CONFIRM
 
 
