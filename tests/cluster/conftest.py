@@ -16,7 +16,10 @@ def pytest_ignore_collect(collection_path):
 
 def pytest_collection_modifyitems(items):
     """The node stories come last, because they leave operators that have crashed and complained."""
-    items.sort(key=lambda item: item.path == Path(__file__).with_name("test_nodes.py"))
+    stories = [
+        Path(__file__).with_name(f"test_{each}.py") for each in ("nodes", "supervised_training")
+    ]
+    items.sort(key=lambda item: item.path in stories)
 
 
 @pytest.fixture(scope="session")

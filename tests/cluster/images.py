@@ -13,6 +13,8 @@ HERE = Path(__file__).parent
 BASE = "localhost/base:test"
 KUBECTL = "localhost/kubectl-delivery:test"
 OPERATOR = "localhost/muster:test"
+NO_PYTHON = "localhost/no-python:test"
+NO_SHELL = "localhost/no-shell:test"
 
 
 def build(base_files, wheels, programs):
@@ -20,11 +22,14 @@ def build(base_files, wheels, programs):
     _build(BASE, base_files, f"--file={HERE}/base.Dockerfile")
     _build(KUBECTL, programs, f"--file={HERE}/kubectl.Dockerfile", on_base)
     _build(OPERATOR, REPOSITORY, f"--volume={wheels}:/wheels:ro", on_base)
+    for image, name in (NO_PYTHON, "sh"), (NO_SHELL, "true"):
+        bare = f"--file={HERE}/bare.Dockerfile"
+        _build(image, base_files, bare, f"--build-arg=SECOND_NAME={name}")
 
 
 def load(runtimes):
     """Hand them to the containerd at each of these sockets."""
-    for image in (BASE, KUBECTL, OPERATOR):
+    for image in (BASE, KUBECTL, OPERATOR, NO_PYTHON, NO_SHELL):
         with tempfile.NamedTemporaryFile() as archive, ThreadPoolExecutor() as threads:
             _buildah("push", image, f"docker-archive:{archive.name}:{image}")
             list(threads.map(partial(_import, archive.name), runtimes))

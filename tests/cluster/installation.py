@@ -5,8 +5,9 @@ import json
 from muster.controller.options import LEASE_NAME
 from tests.cluster import images
 from tests.cluster.harness import run
+from tests.cluster.nodes import NODES
 from tests.cluster.supplies import REPOSITORY
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.world import name_of
 
 SYSTEM = "muster-system"
@@ -45,3 +46,11 @@ def operators():
 def leader():
     holder = kubectl("get", "lease", LEASE_NAME, "--output=jsonpath={.spec.holderIdentity}")
     return next((name for name in operators() if holder.startswith(name)), None)
+
+
+def kill_leader():
+    """Send SIGKILL to its container, so that it cannot hand the lease over."""
+    pod = operators()[eventually(leader)]
+    container = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+    runtime = f"--address={NODES[pod['spec']['nodeName']].runtime}"
+    run("ctr", runtime, "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", container)
