@@ -73,16 +73,18 @@ def test_elastic_pytorch_takes_in_a_worker_that_is_added_midway():
 
 
 def test_a_killed_rank_costs_one_retry_and_changes_no_weight():
-    run = train("pytorch-checkpoint")
-    killed, calm = (
+    run = muster("run", "examples/pytorch-checkpoint", "examples/pytorch-in-place")
+    assert run.status == 0
+    killed, in_place, calm = (
         [line for line in run.lines_of(f"{job}-master-0") if line.startswith("SHA-256")]
-        for job in ("killed", "calm")
+        for job in ("killed", "in-place", "calm")
     )
     assert len(killed) == 1
-    assert killed == calm
+    assert killed == in_place == calm
+    assert "muster: attempt 1 starts" in run.lines_of("in-place-worker-0")
     assert "attempt 1: rank 1 of 2 starts after step 100" in run.lines_of("killed-worker-0")
     assert "killed Restarting: worker-0 on local was killed by SIGKILL (exit 137)" in run.output
-    assert re.findall("retries: .*", run.summary) == ["retries: 1 charged, 0 free"]
+    assert re.findall("retries: .*", run.summary) == ["retries: 1 charged, 0 free"] * 2
 
 
 def test_xgboost():
