@@ -15,7 +15,6 @@ ENDPOINT = {"supervisor_url": "http://muster:8082", "supervisor_files": (("start
 
 class SupervisedWorld(PaperWorld):
     def __init__(self):
-        self.code_on_sigterm = 143
         self._supervisors = {}
         self._cut_off = set()
         super().__init__()
@@ -64,6 +63,8 @@ class SupervisedWorld(PaperWorld):
             if ending := supervisor.ending:
                 details = {"message": ending.message, "finishedAt": self.timestamp(ago)}
                 self.kubelet.exit(self._fresh(pod), ending.code, **details)
+            elif self.operator and pod["metadata"]["uid"] not in self._cut_off:
+                self._call(pod, supervisor)  # A report is never behind a kubelet's news.
         others = (pod for pod in pods if pod not in played)
         super().exit(*others, code=code, container=container, ago=ago, reason=reason, log=log)
 

@@ -103,6 +103,7 @@ class World:
         self.kubelet = Kubelet(self._write_status, self.timestamp)
         self.kueue = None
         """The fixtures of tests/support/kueue set this."""
+        self.code_on_sigterm = 143
         self._held = set()
         self._batching = False
 
@@ -235,7 +236,7 @@ class World:
         grace = pod["metadata"].get("deletionGracePeriodSeconds")
         if pod["status"]["phase"] not in ("Succeeded", "Failed"):
             overdue = {"phase": "Failed", "reason": "DeadlineExceeded"} if grace is None else {}
-            self.kubelet.stop(pod, 143, **overdue)
+            self.kubelet.stop(pod, self.code_on_sigterm, **overdue)
             return True
         if grace:
             self.delete("Pod", name_of(pod), grace=0)
