@@ -91,7 +91,7 @@ def _check_charge(before, job):
 def _gave_up_on_a_peer(job, run):
     """Until its ranks have all met, a group replaces such a rank alone, supervised or not."""
     return not run.is_alive and any(
-        (each["pod"], each["attempt"]) == (name_of(run.pod), run.attempt)
+        (each["pod"], each.get("attempt", 0)) == (name_of(run.pod), run.attempt)
         and each.get("detail", "").endswith("was not running")
         for each in job.status.get("failures", [])
     )

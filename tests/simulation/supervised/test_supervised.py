@@ -7,7 +7,9 @@ import hypothesis
 import pytest
 
 from tests.simulation.examples import trainer
+from tests.simulation.kubelet import Program
 from tests.simulation.simulation import simulate
+from tests.simulation.stories import running
 from tests.simulation.supervised.simulation import (
     SupervisedSimulation,
     SupervisedStory,
@@ -15,6 +17,7 @@ from tests.simulation.supervised.simulation import (
 )
 from tests.simulation.supervised.stories import supervised, supervised_stories
 from tests.simulation.test_simulation import SEED, STORIES
+from tests.support.jobs import mpi_job, role
 
 
 @pytest.mark.timeout(300 + 2 * STORIES)
@@ -56,3 +59,13 @@ def test_a_pod_that_muster_deletes_before_it_is_seen_to_run_is_not_taken_for_the
     story = SupervisedStory([job], [(0.25, "cut_off", 1, 20)], delays=[(10,)])
     [record] = simulate(story, SupervisedSimulation).auditor.jobs.values()
     assert (record.status.get("retries"), record.status.get("disruptions", 0)) == (1, 0)
+
+
+def test_a_crash_that_is_reported_before_a_peer_is_seen_to_run_is_charged():
+    """The launcher's new pod is running, but the cache does not show that yet."""
+    program = Program(2, ((0, "evict"), (1, "exit 137")), together=True)
+    rank = role(1, "ExitCode", metadata=running(program))
+    job = supervised(mpi_job(Launcher=rank, Worker=rank, restartScope="Group"))
+    sim = simulate_and_compare(SupervisedStory([job], delays=[(10,)]))
+    [record] = sim.auditor.jobs.values()
+    assert (record.status["retries"], record.status["disruptions"]) == (1, 1)

@@ -9,6 +9,7 @@ from muster.api import labels
 from muster.model import supervision
 from muster.plan.draft import Draft
 from muster.plan.failures import backoff, outcomes, retries
+from muster.plan.failures.absent_peers import Peers
 from muster.plan.failures.outcomes import FailedPod
 from muster.plan.state.members import Member
 from muster.plan.state.phase import Phase
@@ -47,14 +48,17 @@ def ignore_reports_unless_possible(draft: Draft) -> None:
     """A report is about a second ahead of the kubelet, and so of the other pods' news.
 
     A restart in place waits for every pod before it judges. Anything else might act on the report
-    too early, so the supervisor is told to exit instead, and its pod's own status decides.
+    too early, so the supervisor is told to exit instead, and its pod's own status decides. That
+    includes excusing a crash for an absent peer, which may be running although the cache lags.
     """
     if draft.phase in (Phase.STOPPING, Phase.SUSPENDED):
         return
+    peers = Peers(draft)
     for member in draft.current_members():
         if member.supervisor_waits and (end := member.exit):
             failure = outcomes.exit_of(draft, member, member.main_container, end)
-            if not (end.exit_code and is_possible_after(draft, FailedPod(member, failure))):
+            ends_attempt = end.exit_code and not peers.excuse(member, failure)
+            if not (ends_attempt and is_possible_after(draft, FailedPod(member, failure))):
                 draft.read_pods(with_reported_exits=False)
                 return
 
