@@ -39,7 +39,8 @@ def _results(markdown: str) -> Iterator[tuple[str, float, float, bool]]:
     for line in markdown.splitlines():
         match [cell.strip() for cell in re.sub(r"[`*\\†‡]", "", line).split("|")[1:-1]]:
             case [title, ours, _, ratio, target, "Met" | "Missed" as verdict] if float(target):
-                yield title, float((ratio or ours).split()[0]), float(target), verdict == "Met"
+                figure = (ratio or ours).split()[0].removesuffix("%")
+                yield title, float(figure), float(target), verdict == "Met"
 
 
 if __name__ == "__main__":

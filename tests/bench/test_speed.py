@@ -60,3 +60,7 @@ async def test_the_floor_skips_each_answer_whole_and_stops_at_a_refusal():
     await floor.skip_answer(reader)
     with pytest.raises(SystemExit, match="429 too many requests"):
         await floor.skip_answer(reader)
+
+
+def test_the_chart_draws_a_figure_that_is_a_percentage():
+    assert "idle share" in chart.draw("| idle share | 0.1% |  |  | 0.5 | Met |")
