@@ -68,9 +68,9 @@ class Metadata(View, frozen=True):
         return self.deletion_timestamp is not None
 
 
-def without_finalizer(seen: Metadata) -> Json:
-    """A merge patch that removes our finalizer, unless the object has changed since we read it."""
-    others = [name for name in seen.finalizers if name != FINALIZER]
+def without_finalizer(seen: Metadata, finalizer: str = FINALIZER) -> Json:
+    """A merge patch that removes a finalizer, unless the object has changed since we read it."""
+    others = [name for name in seen.finalizers if name != finalizer]
     return {"metadata": {"finalizers": others, "resourceVersion": seen.resource_version}}
 
 

@@ -1,6 +1,7 @@
 """The operator's configuration."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from muster.api.settings import Settings
@@ -14,6 +15,16 @@ Address = tuple[str | None, int]
 
 class SetupError(Exception):
     """The operator cannot start. The text says why, and what to do."""
+
+
+@contextmanager
+def explaining_bind_errors(address: Address, advice: str) -> Iterator[None]:
+    """Turn a failure to listen on this address into a `SetupError`."""
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        (host, port), cause = address, str(error).rpartition(": ")[2]
+        raise SetupError(f"cannot listen on {host or ''}:{port}: {cause}; {advice}") from None
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def _is_fit(draft: Draft, member: Member) -> bool:
 def start_kept_pods(draft: Draft, roles: Collection[str]) -> None:
     """Record the order to start, for those of these roles that have kept pods."""
     in_place = draft.tracking.in_place
-    if in_place is None or (in_place.start_times and not in_place.confirmed):
+    if in_place is None or is_starting(draft):
         return
     due = {member.role for member in _waiting(draft) if member.role in roles}
     if due and not _awaits_new_pods(draft, roles):
@@ -103,7 +103,7 @@ def _awaits_new_pods(draft: Draft, roles: Collection[str]) -> bool:
 def confirm_start(draft: Draft) -> None:
     """If a supervisor missed its order, the other ranks would wait for it for ever."""
     in_place = draft.tracking.in_place
-    if not (in_place and in_place.start_times) or in_place.confirmed:
+    if in_place is None or not is_starting(draft):
         return
     if draft.phase in (Phase.STOPPING, Phase.SUSPENDED) or draft.job.policy.suspend:
         return

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from muster.controller.cache.store import Cache
 from muster.controller.clock import wall_clock
-from muster.controller.options import Address, SetupError
+from muster.controller.options import Address, explaining_bind_errors
 from muster.controller.supervisors.callers import Callers
 from muster.controller.supervisors.endpoint import Endpoint
 from muster.controller.supervisors.exchange import Exchange
@@ -79,14 +79,9 @@ async def open_channel(
     async with Client(config) as client, aclosing(TokenVerifier(client)) as verifier:
         channel, (host, port) = Channel(cache, exchange, verifier), address
         connections, loop = channel.endpoint.connections, asyncio.get_running_loop()
-        try:
+        advice = "set --supervisor-bind-address to a free port, or to 0"
+        with explaining_bind_errors(address, advice):
             server = await loop.create_server(connections, host, port, backlog=BACKLOG)
-        except (OSError, UnicodeError) as error:
-            cause = str(error).rpartition(": ")[2]
-            raise SetupError(
-                f"cannot listen on {host or ''}:{port}: {cause}; "
-                "set --supervisor-bind-address to a free port, or to 0"
-            ) from None
         log.info("listening for supervisors", port=server.sockets[0].getsockname()[1])
         try:
             yield channel

@@ -8,7 +8,7 @@ import prometheus_client as prometheus
 import structlog
 from aiohttp import web
 
-from muster.controller.options import Address, Options, SetupError
+from muster.controller.options import Address, Options, explaining_bind_errors
 from muster.controller.telemetry.health import Check, Health
 from muster.controller.telemetry.metrics import Metrics
 
@@ -52,14 +52,9 @@ async def _listening(address: Address, routes: list[web.RouteDef]) -> AsyncItera
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        try:
+        advice = "set --metrics-bind-address and --health-probe-bind-address to free ports, or to 0"
+        with explaining_bind_errors(address, advice):
             await web.TCPSite(runner, host, port).start()
-        except (OSError, UnicodeError) as error:
-            cause = str(error).rpartition(": ")[2]
-            raise SetupError(
-                f"cannot listen on {host or ''}:{port}: {cause}; set "
-                "--metrics-bind-address and --health-probe-bind-address to free ports, or to 0"
-            ) from None
         log.info("listening", paths=[each.path for each in routes], port=runner.addresses[0][1])
         yield
     finally:

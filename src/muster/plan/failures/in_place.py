@@ -32,7 +32,11 @@ def is_possible(draft: Draft) -> bool:
 
 
 def is_possible_after(draft: Draft, failed: FailedPod) -> bool:
-    if not is_possible(draft) or retries.first_fatal(draft, [failed.failure]):
+    return is_possible(draft) and _failure_allows_it(draft, failed)
+
+
+def _failure_allows_it(draft: Draft, failed: FailedPod) -> bool:
+    if retries.first_fatal(draft, [failed.failure]):
         return False
     in_place = draft.tracking.in_place
     in_a_row = in_place.restarts if in_place and not backoff.ran_well(failed) else 0
@@ -53,14 +57,17 @@ def ignore_reports_unless_possible(draft: Draft) -> None:
     """
     if draft.phase in (Phase.STOPPING, Phase.SUSPENDED):
         return
-    peers = Peers(draft)
-    for member in draft.current_members():
-        if member.supervisor_waits and (end := member.exit):
-            failure = outcomes.exit_of(draft, member, member.main_container, end)
-            ends_attempt = end.exit_code and not peers.excuse(member, failure)
-            if not (ends_attempt and is_possible_after(draft, FailedPod(member, failure))):
-                draft.read_pods(with_reported_exits=False)
-                return
+    waiting = (each for each in draft.current_members() if each.supervisor_waits)
+    if not (exits := [(each, each.exit) for each in waiting if each.exit]):
+        return
+    peers, pods_allow_it = Peers(draft), is_possible(draft)
+    for member, end in exits:
+        failure = outcomes.exit_of(draft, member, member.main_container, end)
+        ends_attempt = end.exit_code and not peers.excuse(member, failure)
+        failed = FailedPod(member, failure)
+        if not (ends_attempt and pods_allow_it and _failure_allows_it(draft, failed)):
+            draft.read_pods(with_reported_exits=False)
+            return
 
 
 def has_stopped(member: Member) -> bool:

@@ -7,6 +7,7 @@ off, nothing in Kueue does, and the Workload would keep its quota for ever.
 from typing import Any
 
 from muster.api import kueue
+from muster.api.objects import without_finalizer
 from muster.model.job import Job
 from muster.plan.actions import Update
 from muster.plan.observed import Observed
@@ -24,7 +25,5 @@ def finalizer_removals(job: Job[Any] | None, observed: Observed) -> list[Update]
             and (owner := metadata.controller)
             and owner.uid != present
         ):
-            others = [name for name in metadata.finalizers if name != kueue.FINALIZER]
-            changes = {"finalizers": others, "resourceVersion": metadata.resource_version}
-            removals.append(Update(kind, metadata, {"metadata": changes}))
+            removals.append(Update(kind, metadata, without_finalizer(metadata, kueue.FINALIZER)))
     return removals

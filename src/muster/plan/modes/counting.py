@@ -35,7 +35,7 @@ def success_outweighs_disruption(job: Job[Any], pod: Pod) -> bool:
 
 def waits_for_disrupted_pod(job: Job[Any], pod: Pod) -> bool:
     """Under `podReplacementPolicy: Failed`, a Job counts a pod only once it has ended."""
-    ended = pod.ended or pod.force_deleted
+    ended = not pod.alive
     return bool(job.runtime.job_counting) and not ended and not replaces_terminating_pods(job)
 
 
