@@ -22,8 +22,9 @@ def run(config: Config, options: Options, warnings: list[str]) -> None:
         log.warning(warning)
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     # Reference counting frees nearly all that a reconcile allocates, so look for cycles less often.
+    # A look through the second generation would pause a restart of 5,000 pods for 0.1 s.
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000, 100)
     uvloop.run(_until_signalled(config, options))
 
 
