@@ -18,7 +18,7 @@ def draw(markdown: str) -> str:
     height = step * len(bars) + 34
     parts = ['<rect width="100%" height="100%" fill="white"/>']
     for number, (title, result, target, is_met) in enumerate(bars):
-        top, width = 26 + step * number, min(result / target, 1.8) * scale
+        top, width = 26 + step * number, min(max(result / target, 0), 1.8) * scale
         colour = "#2f7d5b" if is_met else "#c2492f"
         figure = f"{result:g} of {target:g}"
         parts += [
