@@ -175,7 +175,7 @@ class World:
             self.kubelet.exit(pod, code, container, backoff="back-off", **details)
         self.settle()
 
-    def restart_in_place(self, pod):
+    def restart_container(self, pod):
         self.kubelet.start(self._fresh(pod))
         self.settle()
 

@@ -131,11 +131,11 @@ def replica_restarted_in_place(real):
     job = real.submit(tf_job(PS=1, Worker=role(2, "OnFailure"), backoffLimit=3))
     real.run_all(job)
     real.exit(job.pod("worker-1"), code=1)
-    real.restart_in_place(job.pod("worker-1"))
+    real.restart_container(job.pod("worker-1"))
     real.evict(job.pod("worker-1"))
     real.run_all(job)
     real.exit(job.pod("worker-1"), code=1)
-    real.restart_in_place(job.pod("worker-1"))
+    real.restart_container(job.pod("worker-1"))
     assert (job.status.retries, job.status.disruptions) == (2, 1)
 
 

@@ -135,7 +135,7 @@ def test_restarts_in_place_count_once_towards_the_limit(real):
     assert costs(job) == (2, 1)
 
     end(real, job, "worker-1", code=1)
-    real.restart_in_place(job.pod("worker-1"))
+    real.restart_container(job.pod("worker-1"))
     assert (job.state, costs(job)) == (("Running", "Running"), (3, 1))
     end(real, job, "worker-1", code=1)
     assert (job.state, costs(job)) == (("Failed", "BackoffLimitExceeded"), (3, 1))

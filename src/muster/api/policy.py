@@ -112,8 +112,8 @@ class MovablePolicy(Fields):
     backoff_limit: Annotated[
         Count | None,
         doc(
-            "How many retries the job may use, in place or by a new pod; the next failure fails "
-            "it. Disruptions are not charged. 0 never retries. Unset, there is no limit."
+            "How many retries the job may use, in the same pod or a new one; the next failure "
+            "fails it. Disruptions are not charged. 0 never retries. Unset, there is no limit."
         ),
     ] = None
     scheduling_policy: Annotated[

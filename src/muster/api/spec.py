@@ -47,7 +47,7 @@ class RunSpec(MovablePolicy):
     def replica_specs(self) -> dict[str, ReplicaSpec]:
         raise NotImplementedError
 
-    def retries_in_place(self) -> bool:
+    def kubelet_may_retry(self) -> bool:
         return True
 
     def policy(self) -> RunPolicy:

@@ -85,7 +85,7 @@ class RoleRecord(Fields):
     started: Annotated[str, doc("Indexes whose current pod has been seen to start.")] = ""
     disrupted: Annotated[str, doc("Indexes whose last pod to run was disrupted.")] = ""
     free_restarts: Annotated[
-        dict[str, str], doc("Indexes, by how many of their pod's restarts in place do not count.")
+        dict[str, str], doc("Indexes, by how many of their pod's container restarts do not count.")
     ] = {}
 
 
@@ -153,7 +153,7 @@ class Tracking(Fields):
         doc("The latest disruption of a rank, until all ranks have run for a while."),
     ] = None
     scaled_down: Annotated[bool, doc("That rank was lost because the job was scaled down.")] = False
-    past_retries: Annotated[int, doc("Retries, less those in place in the current pods.")] = 0
+    past_retries: Annotated[int, doc("Retries, less the current pods' container restarts.")] = 0
     streak: Annotated[int, doc("Failures in a row, which set the delay before a retry.")] = 0
     retry_time: Annotated[datetime | None, doc("No pod is made before this time.")] = None
     avoided_nodes: Annotated[list[str], doc("Nodes that new pods keep off.")] = []

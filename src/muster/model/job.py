@@ -34,7 +34,7 @@ class JobRole:
     """The role's place in the manifest."""
     count: int
     restart_policy: RestartPolicy
-    in_place: bool
+    kubelet_may_retry: bool
     """The kubelet may retry this role's failures by restarting the container."""
     template: Json
     port: int

@@ -110,7 +110,7 @@ def _read_roles(
             path=kind.roles_path(written),
             count=traits.default_replicas if given.replicas is None else given.replicas,
             restart_policy=given.restart_policy or restart_policy,
-            in_place=spec.retries_in_place(),
+            kubelet_may_retry=spec.kubelet_may_retry(),
             template=given.template,
             port=_job_port(kind, given),
             starts_after=runtime.starts_after.get(traits.name) if in_order else None,

@@ -387,7 +387,7 @@ def test_each_crash_in_place_is_an_attempt_of_its_own(real, cli):
     job = real.submit(tf_job(Worker=role(1, "OnFailure"), backoffLimit=1))
     real.run_all(job)
     real.exit(job.pod("worker-0"), code=1, log="first", ago=5)
-    real.restart_in_place(job.pod("worker-0"))
+    real.restart_container(job.pod("worker-0"))
     real.exit(job.pod("worker-0"), code=1, log="ERROR\rlast")
     assert [cli("logs", "j", "--attempt", n).text for n in "01"] == [
         "worker-0 | first\n",

@@ -24,7 +24,7 @@ def test_pods_in_a_crash_loop_are_not_ready(world, manifest):
     world.exit(first, second, code=1)
     assert ready(job) == "0/2"
 
-    world.restart_in_place(first)
+    world.restart_container(first)
     assert ready(job) == "1/2"
 
 

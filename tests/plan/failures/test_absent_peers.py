@@ -250,7 +250,7 @@ def test_a_reboot_that_ends_in_restarts_in_place_is_one_disruption(paper):
     paper.set_node_ready("a", True, paper.timestamp())
     paper.exit(worker, code=255, reason="Unknown")
     report_init_container(paper, worker, {"terminated": {"exitCode": 0}}, restartCount=1)
-    paper.restart_in_place(worker)
+    paper.restart_container(worker)
     assert (job.state, costs(job)) == (("Running", "Running"), (0, 1))
     assert [(each.pod, each.reason) for each in job.status.failures] == [
         ("j-worker-0", "Disrupted")

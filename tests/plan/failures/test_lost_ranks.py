@@ -127,14 +127,14 @@ def test_in_group_scope_an_exit_in_the_same_second_is_no_success(paper, manifest
 def test_the_kubelets_restarts_of_a_peer_are_free_and_earlier_ones_stay_charged(paper):
     job = started(paper, pytorch_job(Master=1, Worker=1, backoffLimit=1))
     paper.exit(master := job.pod("master-0"), code=1)
-    paper.restart_in_place(master)
+    paper.restart_container(master)
     paper.pass_time(60)
 
     with paper.operator_down():
         paper.evict(job.pod("worker-0"))
         for _ in range(3):
             paper.exit(master, code=1)
-            paper.restart_in_place(master)
+            paper.restart_container(master)
     paper.run_all(job)
     assert (job.state[0], job.status.retries, job.status.disruptions) == ("Running", 1, 1)
 
@@ -336,7 +336,7 @@ def test_a_probe_failure_that_the_kubelet_retried_in_place_is_charged_once(paper
     paper.create(*killing_events(worker := job.pod("worker-0"), paper.timestamp()))
     paper.pass_time(2)
     paper.exit(worker, code=143)
-    paper.restart_in_place(worker)
+    paper.restart_container(worker)
 
     paper.pass_time(seconds)
     paper.exit(job.pod("master-0"))

@@ -70,7 +70,7 @@ def test_restarts_in_place_are_counted_and_outlive_their_pod(world):
     world.run_all(job)
     world.exit(job.pod("master-0"), code=1, log="first")
     assert job.state == ("Running", "CrashLoopBackOff")
-    world.restart_in_place(job.pod("master-0"))
+    world.restart_container(job.pod("master-0"))
     assert (job.state, job.status.retries) == (("Running", "Running"), 1)
     assert [failure.log_tail for failure in job.status.failures] == ["first"]
 
@@ -78,7 +78,7 @@ def test_restarts_in_place_are_counted_and_outlive_their_pod(world):
     world.run_all(job)
     assert (job.status.retries, job.status.disruptions) == (1, 1)
     world.exit(job.pod("master-0"), code=1)
-    world.restart_in_place(job.pod("master-0"))
+    world.restart_container(job.pod("master-0"))
     assert job.state == ("Running", "Running")
 
     world.exit(job.pod("master-0"), code=2)
@@ -107,7 +107,7 @@ def test_under_always_even_clean_exits_count_towards_the_limit(paper):
     job = paper.submit(tf_job(Worker=role(1, "Always"), backoffLimit=1))
     paper.run_all(job)
     paper.exit(job.pod("worker-0"))
-    paper.restart_in_place(job.pod("worker-0"))
+    paper.restart_container(job.pod("worker-0"))
     assert job.state == ("Running", "Running")
 
     paper.exit(job.pod("worker-0"))
@@ -271,7 +271,7 @@ def test_an_eviction_does_not_hide_restarts_past_the_limit(paper):
     with paper.operator_down():
         for _ in range(3):
             paper.exit(job.pod("worker-0"), code=1)
-            paper.restart_in_place(job.pod("worker-0"))
+            paper.restart_container(job.pod("worker-0"))
             paper.pass_time(10)
         paper.evict(job.pod("worker-0"))
     assert job.state == ("Failed", "BackoffLimitExceeded"), job.status.retries

@@ -78,7 +78,7 @@ def test_the_retry_count_survives_a_suspension(paper):
     job = paper.submit(tf_job(Worker=role(1, "OnFailure"), backoffLimit=1))
     paper.run_all(job)
     paper.exit(job.pod("worker-0"), code=1)
-    paper.restart_in_place(job.pod("worker-0"))
+    paper.restart_container(job.pod("worker-0"))
     job.suspend()
     job.resume()
     paper.run_all(job)

@@ -306,10 +306,10 @@ def test_restarts_in_place_count_only_while_their_pod_lives(paper):
     job = started(paper, batch_job(restart="OnFailure", completions=4, backoffLimit=1))
     for name in "012":
         paper.exit(job.pod(name), code=1)
-        paper.restart_in_place(job.pod(name))
+        paper.restart_container(job.pod(name))
         finish(paper, job, name)
     paper.exit(job.pod("3"), code=1)
-    paper.restart_in_place(job.pod("3"))
+    paper.restart_container(job.pod("3"))
     assert job.status.ending is None
 
     paper.exit(job.pod("3"), code=1)
@@ -453,7 +453,7 @@ def test_the_budget_in_the_message_is_the_one_that_counts(paper):
     job = started(paper, batch_job(restart="OnFailure", backoffLimit=2))
     for _ in range(2):
         paper.exit(job.pod("0"), code=1)
-        paper.restart_in_place(job.pod("0"))
+        paper.restart_container(job.pod("0"))
     paper.evict(job.pod("0"))
     assert "3 of 2" not in job.event("BatchJobRestarting")[-1].message
 

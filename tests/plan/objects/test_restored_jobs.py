@@ -138,7 +138,7 @@ def test_the_restarts_in_place_before_the_backup_stay_charged(paper):
     job = paper.submit(pytorch_job(Master=role(1, "OnFailure"), backoffLimit=1))
     paper.run_all(job)
     paper.exit(job.pod("master-0"), code=1)
-    paper.restart_in_place(job.pod("master-0"))
+    paper.restart_container(job.pod("master-0"))
 
     job = restored(paper)["j"]
     paper.run_all(job)

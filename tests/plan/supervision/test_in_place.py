@@ -280,7 +280,7 @@ def test_a_crash_in_a_kept_pod_has_its_own_log_and_a_full_time_until_a_stall(wor
     world.pass_time(5)
     world.exit(job.pod("worker-0"), code=1, log="ValueError")
     world.pass_time(90)
-    world.restart_in_place(job.pod("worker-0"))
+    world.restart_container(job.pod("worker-0"))
     assert job.status.failures[-1].log_tail == "ValueError"
 
     world.pass_time(99)

@@ -38,7 +38,7 @@ _CONSTRAINTS: list[tuple[Rule, Callable[[Spec], object]]] = [
             f"!has(self.backoffLimitPerIndex) || ({_INDEXED} && {_RESTART} == 'Never')",
         ),
         lambda spec: (
-            spec.backoff_limit_per_index is None or (spec.indexed and not spec.retries_in_place())
+            spec.backoff_limit_per_index is None or (spec.indexed and not spec.kubelet_may_retry())
         ),
     ),
     (
@@ -55,7 +55,7 @@ _CONSTRAINTS: list[tuple[Rule, Callable[[Spec], object]]] = [
             "needs restartPolicy Never",
             f"!has(self.podFailurePolicy) || {_RESTART} == 'Never'",
         ),
-        lambda spec: not (spec.pod_failure_policy and spec.retries_in_place()),
+        lambda spec: not (spec.pod_failure_policy and spec.kubelet_may_retry()),
     ),
     (
         Rule(

@@ -176,7 +176,7 @@ class Spec(RunSpec):
         # A Job retries under either restartPolicy, which only says whether a new pod is used.
         return {ROLE: ReplicaSpec(self.size, "OnFailure", self.template)}
 
-    def retries_in_place(self) -> bool:
+    def kubelet_may_retry(self) -> bool:
         return self.restart_policy == "OnFailure"
 
     def policy(self) -> RunPolicy:

@@ -1,4 +1,4 @@
-"""Counting the restarts that the kubelet makes in place, which use up `backoffLimit` too."""
+"""Counting the kubelet's restarts of containers, which use up `backoffLimit` too."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -37,15 +37,15 @@ def record(
     status.disruptions += sum(each in new for each in tally.reboots)
 
     members = (member for member in draft.current_members() if member not in free)
-    in_place = sum(map(draft.ledger.charged_restarts, members))
+    by_kubelet = sum(map(draft.ledger.charged_restarts, members))
     # A container shows only its last crash, so its earlier restarts were forgiven along with that
     # one. Those that had been charged already stay charged.
-    dropped = status.retries - tracking.past_retries - in_place
+    dropped = status.retries - tracking.past_retries - by_kubelet
     tracking.past_retries += max(min(dropped, tally.forgiven), 0)
 
-    used = draft.mode.restarts_used(in_place) + tally.due
+    used = draft.mode.restarts_used(by_kubelet) + tally.due
     if limit is None or used <= limit or not crashes:
-        status.retries = max(status.retries, tracking.past_retries + in_place)
+        status.retries = max(status.retries, tracking.past_retries + by_kubelet)
         return None
     status.retries = max(status.retries, limit)
     return max(crashes, key=lambda each: each.failure.time)

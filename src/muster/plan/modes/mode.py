@@ -138,7 +138,7 @@ class Mode(ABC):
         """The retries that count against `backoffLimit` when a pod fails."""
 
     @abstractmethod
-    def restarts_used(self, in_place: int) -> int:
+    def restarts_used(self, by_kubelet: int) -> int:
         """The retries that count against `backoffLimit` when the kubelet restarts a container."""
 
     @abstractmethod

@@ -165,8 +165,8 @@ class PoolMode(Mode):
     def retries_used(self, status: Status) -> int:
         return self.tracking.past_retries
 
-    def restarts_used(self, in_place: int) -> int:
-        return in_place
+    def restarts_used(self, by_kubelet: int) -> int:
+        return by_kubelet
 
     def streak_before(self, failed: Member) -> int:
         # Another pod's success may have ended the streak since this pod was created. Nor can the

@@ -114,8 +114,8 @@ class RankMode(Mode):
     def retries_used(self, status: Status) -> int:
         return status.retries
 
-    def restarts_used(self, in_place: int) -> int:
-        return self.tracking.past_retries + in_place
+    def restarts_used(self, by_kubelet: int) -> int:
+        return self.tracking.past_retries + by_kubelet
 
     def streak_before(self, failed: Member) -> int:
         in_place = self.tracking.in_place

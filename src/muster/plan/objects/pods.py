@@ -82,7 +82,7 @@ def _metadata(job: Job[Any], replica: Replica, history: PodHistory) -> Json:
 def _kubelet_restart_policy(job: Job[Any], role: JobRole) -> str:
     """The kubelet does the retries, unless they depend on the cause or involve the whole group."""
     ours = job.restarts_together or job.failure_matchers or role.restart_policy == "ExitCode"
-    return "Never" if ours or not role.in_place else role.restart_policy
+    return "Never" if ours or not role.kubelet_may_retry else role.restart_policy
 
 
 def main_ports(job: Job[Any], role: JobRole) -> list[Json]:

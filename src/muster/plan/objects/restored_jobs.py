@@ -75,7 +75,7 @@ def _start_afresh(draft: Draft) -> None:
     tracking.attempt_time = tracking.held_since = None
     tracking.started = False
     draft.ledger.forget_starts()
-    # A restored pod no longer shows the restarts in place that the job was charged for.
+    # A restored pod no longer shows the container restarts that the job was charged for.
     shown = sum(map(draft.ledger.charged_restarts, draft.current_members()))
     used = draft.mode.retries_used(draft.status)
     tracking.past_retries = max(tracking.past_retries, used - shown)

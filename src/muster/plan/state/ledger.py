@@ -154,7 +154,7 @@ class Ledger(ABC):
         self._role(role).disrupted = self.disrupted(role).plus(index)
 
     def free_restarts(self, member: Member) -> int:
-        """How many of a current pod's restarts in place, made or due, do not count."""
+        """How many of a current pod's container restarts, made or due, do not count."""
         return self._role(member.role).free_restarts[member.index]
 
     def set_free_restarts(self, member: Member, count: int) -> None:
