@@ -1,6 +1,7 @@
 """What the supervisor makes of exits, orders and signals."""
 
 import signal
+import sys
 import time
 
 import pytest
@@ -18,7 +19,9 @@ def test_it_runs_the_command_at_once_and_exit_0_ends_the_container(container, op
     assert before <= operator.until(4, "running").started_at <= time.time()
 
     container.exit(0)
-    assert (container.wait(), container.log, container.last_words) == (0, "working 4\n", (None, ""))
+    assert (container.wait(), container.log) == (0, "working 4\n")
+    farewell, rest = container.last_words
+    assert (farewell.report.exit.code, farewell.report.exit.signalled, rest) == (0, False, "")
 
 
 def test_a_failure_is_reported_and_the_next_attempt_runs_when_ordered(container, operator):
@@ -126,7 +129,9 @@ def test_the_pods_own_sigterm_is_passed_on(container, operator, command, code):
     container.start(command).until_printed("working")
     operator.until(0, "running")
     container.process.terminate()
-    assert (container.wait(), container.last_words) == (code, (None, ""))
+    assert container.wait() == code
+    farewell, rest = container.last_words
+    assert (farewell is None or farewell.report.exit.signalled, rest) == (True, "")
     assert "stopped" not in {each.report.state for each in operator.requests}
 
 
@@ -246,3 +251,28 @@ def test_an_exit_on_the_pods_own_sigterm_is_not_reported(container, operator):
     container.exit("go")
     assert container.wait() == 143
     assert operator.report.exit is None
+
+
+def test_a_command_that_is_stopping_gets_no_second_signal(container, operator):
+    script = """
+import signal, sys
+signal.signal(signal.SIGTERM, lambda *_: print("stopping", flush=True))
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit(print("saved")))
+print("working", flush=True)
+while True: signal.pause()
+"""
+    container.start([sys.executable, "-c", script]).until_printed("working")
+    operator.send("stop", 0)
+    container.until_printed("stopping")
+
+    container.process.terminate()
+    operator.tell("exit", 0)  # By now it has seen the signal.
+    container.process.send_signal(signal.SIGUSR1)
+    assert container.wait() == 143
+    assert container.log == "working\nstopping\nsaved\n"
+
+
+def test_an_unfinished_last_line_is_ended_before_the_failure_is_reported(container, operator):
+    container.start("printf 'no newline'; exit 1")
+    operator.until(0, "stopped")
+    assert container.log == "no newline\n"

@@ -82,9 +82,8 @@ class PlayedSupervisor:
     def command_exits(self, code, now, reason=None, log=""):
         assert self.is_running
         ordered, report = self.report.state == "stopping", self.report
-        self._last_exit = Exit(
-            code, now, reason or ("Error" if code else "Completed"), ordered, log
-        )
+        reason, signalled = reason or ("Error" if code else "Completed"), self.is_signalled
+        self._last_exit = Exit(code, now, reason, ordered, log, signalled and not ordered)
         final = Report(report.attempt, "stopped", report.started_at, self._last_exit)
         told_to_exit = self.order is not None and self.order.verb == "exit"
         if self.is_signalled or told_to_exit or not (ordered or (code and self._in_group)):
@@ -108,7 +107,10 @@ class PlayedSupervisor:
         report, last = report or self.report, self._last_exit
         is_plain = last.reason in ("Completed", "Error") and not last.ordered
         message = last.message
-        if not (is_plain and last.time == now and report.attempt == self._own_attempt):
+        needs_exact_time = self._in_group and not (last.code or message)
+        if needs_exact_time or not (
+            is_plain and last.time == now and report.attempt == self._own_attempt
+        ):
             brief = report.exit and msgspec.structs.replace(report.exit, message="")
             message = farewell(message, report=msgspec.structs.replace(report, exit=brief))
         self.ending = Ending(last.code or (143 if last.ordered else 0), message)

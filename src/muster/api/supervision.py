@@ -43,6 +43,8 @@ class Exit(View, frozen=True):
     """True if the command was still running when the supervisor began to stop it."""
     message: str = ""
     """What the container's termination message would have been."""
+    signalled: bool = False
+    """True if the command had got the pod's own stop signal. Only a `Farewell` has such an exit."""
 
 
 class Report(View, frozen=True):

@@ -103,7 +103,9 @@ class Attempts:
         is_plain = report.exit is None or report.exit.reason in ("Completed", "Error")
         message = self.report.exit.message if self.report.exit else ""
         would_mislead = not is_plain or self._is_late or message.startswith(FAREWELL_HEADER)
-        if would_mislead or report.attempt != own or self._told_to_stop >= own:
+        # The status has only whole seconds, and a peer may have failed just before this success.
+        needs_exact_time = code == 0 and self._options.in_group and not message
+        if would_mislead or needs_exact_time or report.attempt != own or self._told_to_stop >= own:
             self._command.termination_log.write(farewell(report), message)
         if code == 0:
             self._saved.remove()

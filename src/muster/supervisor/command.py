@@ -26,6 +26,7 @@ class Command:
         self.termination_log = TerminationLog(options.termination_log)
         self._memory_kills = MemoryKills()
         self.is_ordered_to_stop = False
+        self._has_pods_signal = False
         self._kill_at: float | None = None
         self.exit: Exit | None = None
         self.may_lack_memory = False
@@ -52,12 +53,17 @@ class Command:
         """Carry out an order to stop."""
         if self.processes.command_runs and not self.is_ordered_to_stop:
             self.is_ordered_to_stop = True
-            self.pass_on_stop_signal(signal.SIGTERM)
+            self._signal(signal.SIGTERM)
 
     def pass_on_stop_signal(self, number: int) -> None:
-        if self.processes.command_runs:
-            self._kill_at = self._kill_at or time.monotonic() + self._options.grace_seconds
-            self.processes.signal_command(number)
+        """A second signal could interrupt the handler of the first, in the middle of a save."""
+        if self.processes.command_runs and not self.is_ordered_to_stop:
+            self._has_pods_signal = True
+            self._signal(number)
+
+    def _signal(self, number: int) -> None:
+        self._kill_at = self._kill_at or time.monotonic() + self._options.grace_seconds
+        self.processes.signal_command(number)
 
     @property
     def has_grace(self) -> bool:
@@ -94,7 +100,10 @@ class Command:
         message = self.termination_log.read()
         if code and not message and self._options.falls_back_to_log:
             message = self.output.tail()
-        self.exit = Exit(code, now, reason, is_ordered, message.decode(errors="replace"))
+        if self._options.in_group and (code or is_ordered):
+            self.output.end_lines()  # The log is saved while the container still runs.
+        text = message.decode(errors="replace")
+        self.exit = Exit(code, now, reason, is_ordered, text, self._has_pods_signal)
 
 
 def exit_code(status: int) -> int:

@@ -36,10 +36,14 @@ class Output:
         for stream in self._streams:
             stream.drain()
 
-    def begin_attempt(self, marker: bytes) -> None:
-        self.drain()
+    def end_lines(self) -> None:
+        """A runtime keeps a line out of the log until it has ended, or the container has."""
         for stream in self._streams:
             stream.end_line()
+
+    def begin_attempt(self, marker: bytes) -> None:
+        self.drain()
+        self.end_lines()
         _write(1, marker)
         with self._keeping:
             self._tail.clear()

@@ -16,6 +16,7 @@ class Exit(NamedTuple):
     reason: str
     ordered: bool = False
     message: str = ""
+    signalled: bool = False
 
 
 class Report(NamedTuple):

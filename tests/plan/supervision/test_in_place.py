@@ -178,6 +178,31 @@ def test_a_crash_that_follows_the_leaders_success_in_the_same_second_changes_not
     assert job.pods(phase="Running") == []
 
 
+@pytest.mark.parametrize(("policy", "state"), [("OnFailure", "Restarting"), ("Never", "Failed")])
+def test_a_leader_that_exits_0_just_after_a_crash_has_not_succeeded(world, policy, state):
+    job = running(world, Master=trains(1, policy), Worker=trains(2, policy))
+    world.cut_off(job.pod("master-0"))
+    with world.one_step():
+        world.exit(job.pod("worker-0"), code=1)
+        if policy == "OnFailure":
+            world.let_operator_finish()
+        world.pass_time(0.01)
+        world.exit(job.pod("master-0"))
+    assert (job.state[0], job.status.failures[0].pod) == (state, "j-worker-0")
+
+
+def test_a_node_that_shuts_down_after_a_crash_is_not_its_cause(world):
+    job = running(world)
+    world.hold_termination(job.pod("master-0"))
+    world.exit(job.pod("worker-0"), code=1)
+    world.pass_time(2)
+
+    world.shut_node_down(job.pod("worker-0"))
+    world.shut_node_down(job.pod("worker-1"))
+    world.finish_termination(job.pod("master-0"))
+    assert (charges(job), job.status.failures[0].exit_code) == ((1, 0), 1)
+
+
 def test_a_restart_on_request_is_in_place_and_free_unless_it_asks_for_pods(world):
     job = running(world, backoffLimit=0)
     before = job.uids()

@@ -195,11 +195,13 @@ def _timeline(job: Job[Any]) -> Iterator[TimelineEntry]:
     status, tracking = job.status, job.status.tracking
     first_start = status.start_time if not tracking.attempt else None
     entries = [(job.metadata.creation_timestamp, "created"), (first_start, "started")]
+    # Entries of the same second keep the order that they have here.
+    numbered = [(tracking.attempt, tracking.attempt_time, f"attempt {tracking.attempt} began")]
+    numbered = numbered if tracking.attempt else []
     for each in status.failures:
         attempt = f"attempt {each.attempt}: " if job.restarts_together or tracking.attempt else ""
-        entries.append((each.time, attempt + describe(each, job)))
-    if tracking.attempt:
-        entries.append((tracking.attempt_time, f"attempt {tracking.attempt} began"))
+        numbered.append((each.attempt, each.time, attempt + describe(each, job)))
+    entries += ((time, what) for _, time, what in sorted(numbered, key=lambda each: each[0]))
     if eviction := tracking.last_eviction:
         entries.append((eviction.time, eviction.message))
     if suspension := status.condition("Suspended"):

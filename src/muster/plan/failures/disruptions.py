@@ -43,12 +43,15 @@ def declared(draft: Draft, member: Member) -> Disruption | None:
     """A disruption that Kubernetes has recorded in the pod's status."""
     pod, end = member.pod, _end_of(member.pod, _last_at_work(draft, member))
     exited = end.finished_at if end else None
+    # A supervised pod outlives its command, and its kubelet may have ended it only afterwards.
+    was_at_work = member.reported_exit is None or member.reported_exit.signalled
     if (target := pod.condition("DisruptionTarget")) and target.status == "True":
         time = target.last_transition_time or draft.stamp
         # The kubelet adds this condition only after the containers have exited, so its time is too
         # late. The eviction API adds it even to a pod that ended long ago.
         by_kubelet = target.reason == "TerminationByKubelet"
-        first = by_kubelet or (time <= exited if exited else pod.status.phase != "Succeeded")
+        in_time = time <= exited if exited else pod.status.phase != "Succeeded"
+        first = was_at_work if by_kubelet else in_time
         detail = target.message or target.reason
         return Disruption(min(time, exited or time), detail, first, time_is_exact=not by_kubelet)
     if pod.rejected:
@@ -58,7 +61,8 @@ def declared(draft: Draft, member: Member) -> Disruption | None:
         detail = (pod.status.message or pod.status.reason) if by_node else ""
     else:
         detail = VANISHED if _has_vanished(draft, member) else ""
-    return Disruption(exited or draft.stamp, detail, True, time_is_exact=False) if detail else None
+    time = exited or draft.stamp
+    return Disruption(time, detail, was_at_work, time_is_exact=False) if detail else None
 
 
 def rejection(pod: Pod) -> str:

@@ -12,6 +12,7 @@ from muster.plan.failures import (
     absent_peers,
     backoff,
     disruptions,
+    exact_times,
     history,
     in_place,
     lost_nodes,
@@ -110,12 +111,13 @@ def is_gone(draft: Draft, member: Member) -> bool:
 
 def _record_stopped_pods(draft: Draft, cause: Failure) -> Failure:
     """Mark each pod that has stopped as obsolete, and return the likeliest cause so far."""
+    too_late = exact_times.successes_after_a_failure(draft)
     for member in draft.current_members():
         own = _own_failure(draft, member, cause)
         if own and blame(draft.job, own) < blame(draft.job, cause):
             history.replace_cause(draft, member, cause, own)
             draft.tracking.ended_by = cause = own
-        if not own and _succeeded_before(draft, member, cause):
+        if not own and member not in too_late and _succeeded_before(draft, member, cause):
             draft.ledger.record_success(member)
         elif is_gone(draft, member):
             draft.ledger.mark_obsolete(member)

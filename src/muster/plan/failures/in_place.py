@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from muster.api import labels
 from muster.model import supervision
 from muster.plan.draft import Draft
-from muster.plan.failures import backoff, outcomes, retries
+from muster.plan.failures import backoff, exact_times, outcomes, retries
 from muster.plan.failures.absent_peers import Peers
 from muster.plan.failures.outcomes import FailedPod
 from muster.plan.state.members import Member
@@ -60,6 +60,8 @@ def ignore_reports_unless_possible(draft: Draft) -> None:
     waiting = (each for each in draft.current_members() if each.supervisor_waits)
     if not (exits := [(each, each.exit) for each in waiting if each.exit]):
         return
+    if exact_times.successes_after_a_failure(draft):
+        return  # Without the reports, such a success would seem to have come first.
     peers, pods_allow_it = Peers(draft), is_possible(draft)
     for member, end in exits:
         failure = outcomes.exit_of(draft, member, member.main_container, end)

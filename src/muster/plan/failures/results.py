@@ -10,6 +10,7 @@ from muster.plan.failures import (
     backoff,
     container_restarts,
     disruptions,
+    exact_times,
     group_restart,
     lost_nodes,
     lost_ranks,
@@ -120,6 +121,9 @@ def _time_of_success(draft: Draft, outcomes: Outcomes) -> datetime:
             times[member] = result.time
         elif result is None and (done := sidecars.done_since(draft, member)):
             times[member] = done  # The work is done, even if a sidecar is still running.
+    if times and draft.job.restarts_together:
+        later = exact_times.successes_after_a_failure(draft)
+        times = {member: later.get(member, time) for member, time in times.items()}
     in_order = sorted(times, key=times.__getitem__)
 
     def succeeds_with_first(count: int) -> bool:
