@@ -31,7 +31,7 @@ class PlayedSupervisor(asyncio.Protocol):
 
     def fail(self) -> None:
         """As a real supervisor does, it drops its long poll and reports on a new connection."""
-        self._stop(Exit(1, time.time()))
+        self._stop(Exit(1, time.time(), log=()))
         self._hang_up()
 
     def close(self) -> None:
@@ -64,7 +64,7 @@ class PlayedSupervisor(asyncio.Protocol):
     def _obey(self, order: Order) -> None:
         self.order = order
         if order.verb == "stop" and self.report.state == "running":
-            self._stop(Exit(143, time.time(), ordered=True))
+            self._stop(Exit(143, time.time(), ordered=True, log=()))
         elif order.verb == "run" and order.attempt > self.report.attempt:
             self.report = Report(order.attempt, "running", time.time())
         elif order.verb == "exit":

@@ -50,6 +50,10 @@ class PaperWorld(World):
         """When each container last logged, None for an empty log, or "unreadable"."""
         self.last_lines = {}
         """The same by pod and container, for the logs that differ from the others."""
+        self.output = {}
+        """What `prints` has put into each pod's log, by the pod's UID."""
+        self.logs_searched = []
+        """The name of the pod for each time that the operator has read a log to find an error."""
         self.crash_after = None
         """The operator dies after this many more writes, status writes aside, and restarts."""
         self.operator = None
@@ -110,6 +114,11 @@ class PaperWorld(World):
             self.create({"kind": "ResourceQuota", "metadata": {"name": "team"}})
         self.quota = pods
         self.settle()
+
+    def prints(self, pod, text, ago=0):
+        time = self.frozen_time - timedelta(seconds=ago)
+        lines = self.output.setdefault(pod["metadata"]["uid"], [])
+        lines += (f"{time:%Y-%m-%dT%H:%M:%S.%fZ} {line}\n" for line in text.splitlines())
 
     def live_pods(self):
         return sum(not has_ended(pod) for pod in self.store.list("Pod"))
@@ -241,6 +250,10 @@ class _Transport:
         if "timestamps" not in query:
             self._log_read_from = pod
             yield f"the last words of {query['container']}\n".encode() if last_line else b""
+        elif query["tailLines"] != "1":
+            self._world.logs_searched.append(pod)
+            uid = self._store.get("Pod", pod)["metadata"]["uid"]
+            yield "".join(self._world.output.get(uid, ())).encode()
         elif last_line:
             yield f"{last_line.isoformat()} a line\n".encode()
 

@@ -57,6 +57,11 @@ class FailureRule(Fields):
     reasons: Annotated[
         list[FailureReason], doc("Matches a failure with one of these reasons.")
     ] = []
+    log_contains: Annotated[
+        list[Annotated[str, Meta(min_length=1, max_length=256)]],
+        Meta(max_length=16),
+        doc("Matches a program that failed with one of these texts near the end of its log."),
+    ] = []
     roles: Annotated[
         list[Word], Meta(max_length=MOST_ROLES), doc("Matches a replica of one of these roles.")
     ] = []

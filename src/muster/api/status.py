@@ -12,6 +12,7 @@ from muster.api.policy import FailureReason, RunPolicy
 Ending = Literal["Succeeded", "Failed"]
 QueuedBy = Literal["Muster", "Kueue", "Nobody"]
 Turn = Literal["Waiting", "Held"]
+ErrorKind = Literal["Exception", "Signal", "LostPeer", "LastLine"]
 
 
 class Condition(Fields):
@@ -43,7 +44,7 @@ class Failure(Fields, kw_only=True):
     node: Annotated[str, doc("The node that it was on.")] = ""
     container: Annotated[str, doc("The container that failed, if one did.")] = ""
     reason: Annotated[FailureReason, doc("The kind of failure, as failureRules match it.")]
-    exit_code: Annotated[int | None, doc("The container's exit code.")] = None
+    exit_code: Annotated[int | None, doc("The container's exit code, if it had exited.")] = None
     rule: Annotated[str, doc("The rule that it matched, such as failureRules[0].")] = ""
     started: Annotated[bool, doc("False if the main container never ran.")] = True
     permanent: Annotated[
@@ -55,6 +56,18 @@ class Failure(Fields, kw_only=True):
         doc("If the kubelet itself stopped the pod, the earliest that it can have sent SIGTERM."),
     ] = None
     detail: Annotated[str, doc("What Kubernetes said about it.")] = ""
+    error: Annotated[str, doc("The line of its log that says why, such as an exception's.")] = ""
+    error_kind: Annotated[
+        ErrorKind | None,
+        doc(
+            "That line is the program's own Exception, a launcher's report of a Signal, an error "
+            "that only reports a LostPeer, or merely the LastLine of the log."
+        ),
+    ] = None
+    error_time: Annotated[datetime | None, doc("When the error was printed.")] = None
+    rank: Annotated[int | None, doc("The rank of the process that failed, if the log says.")] = None
+    alike: Annotated[int, doc("How many other ranks were seen to fail in the same way.")] = 0
+    traceback: Annotated[str, doc("The lines that lead up to the error.")] = ""
     log_tail: Annotated[str, doc("The container's termination message, or last lines.")] = ""
     saved_log: Annotated[
         str, doc("CONFIGMAP/KEY under which more of its log is kept, if that could be read.")
@@ -63,6 +76,11 @@ class Failure(Fields, kw_only=True):
     @property
     def disruption(self) -> bool:
         return self.reason in ("Disrupted", "NodeLost")
+
+    @property
+    def effective_code(self) -> int | None:
+        """The code that rules see. A Python process that has raised is about to exit with 1."""
+        return 1 if self.exit_code is None and self.error_kind == "Exception" else self.exit_code
 
     @property
     def earliest_time(self) -> datetime:
@@ -219,6 +237,9 @@ class Status(Fields, omit_defaults=False):
     retries: Annotated[int, doc("Retries that were charged to backoffLimit.")] = 0
     disruptions: Annotated[int, doc("Retries that were not charged.")] = 0
     failures: Annotated[list[Failure], doc("The first failure, then the latest few.")] = []
+    last_failure: Annotated[
+        str, doc("The cause of the latest failure in a few words, until the job succeeds.")
+    ] = ""
     dependencies: Annotated[
         list[DependencyStatus], doc("The jobs of runAfter that have been seen.")
     ] = []

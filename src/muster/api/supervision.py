@@ -31,6 +31,8 @@ Verb = Literal["run", "stop", "exit"]
 
 Attempt = Annotated[int, msgspec.Meta(ge=0, lt=10**9)]
 UnixTime = Annotated[float, msgspec.Meta(ge=0, lt=2 * 10**11)]
+ReportedLog = tuple[tuple[UnixTime, str], ...]
+"""Runs of whole lines, each with the time at which it was written."""
 
 
 class Exit(View, frozen=True):
@@ -45,6 +47,8 @@ class Exit(View, frozen=True):
     """What the container's termination message would have been."""
     signalled: bool = False
     """True if the command had got the pod's own stop signal. Only a `Farewell` has such an exit."""
+    log: ReportedLog | None = None
+    """The end of this attempt's output. After an ordered exit, only if that has a traceback."""
 
 
 class Report(View, frozen=True):

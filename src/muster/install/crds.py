@@ -15,6 +15,7 @@ _COLUMNS = [
     {"name": "Reason", "type": "string", "jsonPath": ".status.reason"},
     {"name": "Retries", "type": "integer", "jsonPath": ".status.retries"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    {"name": "Last Failure", "type": "string", "jsonPath": ".status.lastFailure"},
     {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
 ]
 

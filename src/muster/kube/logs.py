@@ -26,20 +26,27 @@ async def last_line_time(
 
 
 async def read_tail(
-    client: Client, namespace: str, pod: str, container: str, size: int, previous: bool = False
+    client: Client,
+    namespace: str,
+    pod: str,
+    container: str,
+    size: int,
+    previous: bool = False,
+    timestamps: bool = False,
 ) -> bytes:
     """Return up to `size` bytes from the end of a log, however long its lines are.
 
     The server counts back from the end only in lines, and `limitBytes` keeps the beginning of
     those. So if the answer is cut short, this asks again for fewer lines.
     """
-    lines = max(size // 8, 1)
+    lines = max(size // (64 if timestamps else 8), 1)
     while True:
         query: Query = {
             "container": container,
             "previous": str(previous).lower(),
             "tailLines": lines,
             "limitBytes": MOST_BYTES_PER_TAIL,
+            **({"timestamps": "true"} if timestamps else {}),
         }
         text = b"".join([chunk async for chunk in client.log(namespace, pod, query)])
         if len(text) < MOST_BYTES_PER_TAIL or lines == 1:

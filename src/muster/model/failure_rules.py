@@ -26,17 +26,25 @@ class FailureMatcher:
     avoid_node: bool = False
     reasons: Sequence[str] = ()
     """The reasons that the rule names. A rule that names none may match any."""
+    log_contains: Sequence[str] = ()
+    """If there are any, the rule matches only a failure whose log has one of these texts."""
+
+    def applies_to(self, failure: Failure, pod: Pod, in_log: frozenset[str]) -> bool:
+        has_text = not self.log_contains or not in_log.isdisjoint(self.log_contains)
+        return has_text and self.matches(failure, pod)
 
 
 def of_policy(policy: RunPolicy) -> Iterator[FailureMatcher]:
     for position, rule in enumerate(policy.failure_rules or ()):
         source, matches = f"failureRules[{position}]", partial(_matches, rule)
-        yield FailureMatcher(source, matches, rule.action, rule.avoid_node, rule.reasons)
+        yield FailureMatcher(
+            source, matches, rule.action, rule.avoid_node, rule.reasons, rule.log_contains
+        )
 
 
 def _matches(rule: FailureRule, failure: Failure, pod: Pod) -> bool:
     return (
-        (not rule.exit_codes or failure.exit_code in rule.exit_codes)
+        (not rule.exit_codes or failure.effective_code in rule.exit_codes)
         and (not rule.reasons or failure.reason in rule.reasons)
         and (not rule.roles or failure.role.lower() in map(str.lower, rule.roles))
     )

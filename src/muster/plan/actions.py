@@ -3,7 +3,7 @@
 A new action needs a stage and a handler in `controller/apply/`. mypy reports a missing one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -14,6 +14,7 @@ from muster.api.status import Status
 from muster.api.supervision import Order
 from muster.kinds.scheduled.spec import ScheduleStatus
 from muster.plan.kueue_answers import Question
+from muster.plan.log_questions import LogQuestion
 from muster.plan.observed import ContainerLog, Ref
 
 # A wide job takes several reconciles, so that an edit or a failure need not wait for all its pods.
@@ -208,5 +209,9 @@ class Plan(Generic[StatusT]):
     """A pod's result depends on `Killing` events. The reconciler reads them and plans again."""
     needs_kueue: Question | None = None
     """The plan depends on this answer. The reconciler reads it and plans again."""
+    needs_logs: tuple[LogQuestion, ...] = ()
+    """The plan depends on these answers. The reconciler reads them and plans again."""
+    used_logs: Collection[LogQuestion] = ()
+    """The next plan may ask these questions again, so their answers are worth keeping."""
     needs_every_pod: bool = False
     """The plan must not rest on cached pods. The reconciler lists them and plans again."""

@@ -17,6 +17,7 @@ from muster.api.supervision import Order
 from muster.model.job import Job
 from muster.model.validation import problems
 from muster.plan.actions import Action, Delete, Event, Plan, Stop
+from muster.plan.log_questions import LogQuestion
 from muster.plan.modes.choice import mode_of
 from muster.plan.modes.roster import Roster
 from muster.plan.observed import Observed, Ref
@@ -48,6 +49,8 @@ class Draft:
         """The next objects to create, in order. No builder may refer to the draft."""
         self.orders: dict[str, Order] = {}
         """See `Plan.orders`."""
+        self.used_logs: set[LogQuestion] = set()
+        """See `Plan.used_logs`."""
         self.stopped_in_place: list[Member] = []
         """The pods of an attempt that this reconcile has ended and kept them from, as they were."""
         self.newly_failed = 0
@@ -59,7 +62,7 @@ class Draft:
         self.starting = ""
         """The message of the first gate whose wait is part of a normal start."""
         self.unreadable: tuple[Reason, str] | None = None
-        """The reason and message to report if events or logs that we need cannot be read."""
+        """The reason and message to report while events or logs do not yet say what we need."""
         self._wake_time: datetime | None = None
 
         self.status = job.status.deep_copy()
@@ -225,6 +228,7 @@ class Draft:
             wake_time=self._wake_time,
             confirm=self.confirm,
             awaits_quota=self.awaits_quota,
+            used_logs=() if self.finished else self.used_logs,
             needs_every_pod=self.needs_every_pod or self._begins_later_attempt(),
         )
 

@@ -8,6 +8,7 @@ from muster.model.job import Job
 from muster.model.replica import short_name
 
 LONGEST_MESSAGE = 1000
+LONGEST_BRIEF = 80
 MOST_NAMED = 4
 
 
@@ -26,15 +27,53 @@ def describe(failure: Failure, job: Job[Any]) -> str:
     """`worker-3 on gpu-17 was killed for memory (exit 137)`"""
     if failure.reason == "Stalled":
         return failure.detail
-    who = short_name(failure.role, failure.index)
+    who = _who(failure)
     if failure.container not in ("", job.main_container(failure.role)):
         who = f"container {failure.container} of {who}"
     if failure.node:
         who += f" on {failure.node}"
-    return f"{who} {_fate(failure)}" + (f" ({failure.detail})" if failure.detail else "")
+    detail = f" ({failure.detail})" if failure.detail else ""
+    return f"{who} {_fate(failure)}{detail}{_quotation(failure)}"
+
+
+def describe_cause(failure: Failure, job: Job[Any]) -> str:
+    """Describe the failure that was chosen as the cause, and admit it if the choice is poor."""
+    is_unknown = failure.error_kind == "LostPeer" and not failure.detail
+    return "no replica shows the cause: " * is_unknown + describe(failure, job)
+
+
+def in_brief(failure: Failure) -> str:
+    """`worker-1: ValueError: bad sample`, for a column of a table."""
+    if failure.reason == "Stalled":
+        text = failure.detail
+    elif failure.error and failure.error_kind == "Exception" and failure.reason == "Error":
+        text = f"{'several ranks' if failure.alike else _who(failure)}: {failure.error}"
+    else:
+        text = f"{_who(failure)} {_fate(failure)}"
+    return clip(text, LONGEST_BRIEF)
+
+
+def _who(failure: Failure) -> str:
+    rank = "" if failure.rank is None else f" (rank {failure.rank})"
+    return short_name(failure.role, failure.index) + rank
+
+
+def _quotation(failure: Failure) -> str:
+    if not failure.error:
+        return ""
+    if failure.error_kind == "LastLine":
+        return f' after printing "{failure.error}"'
+    return f": {failure.error}"
 
 
 def _fate(failure: Failure) -> str:
+    if failure.alike:
+        return f"failed in the same way as {failure.alike} more of the job's ranks"
+    if failure.error_kind == "LostPeer":
+        return f"lost a peer (exit {failure.exit_code})"
+    if failure.reason == "Error" and failure.error_kind == "Exception":
+        code = failure.exit_code
+        return "failed" if code is None else f"failed (exit {code})"
     match failure.reason, failure.exit_code:
         case "NodeLost", _:
             return "was lost with its node"

@@ -13,6 +13,7 @@ from muster.api.quotas import Quota, QuotaRefusal
 from muster.api.supervision import Report
 from muster.model.contenders import Rivals
 from muster.plan.kueue_answers import KueueAnswers
+from muster.plan.log_questions import LogAnswer, LogQuestion
 
 LONGEST_PAUSE_SECONDS = 30
 
@@ -107,6 +108,7 @@ class Observed:
     unready_nodes: Mapping[str, datetime] = field(default_factory=dict)
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
+    log_answers: Mapping[LogQuestion, LogAnswer] = field(default_factory=dict)
     finalized: Mapping[str, Pod] = field(default_factory=dict)
     """The job's `finalized` pods, by name. They are not in `pods`."""
     dependencies: Mapping[Dependency, DependencyStatus | str] = field(default_factory=dict)

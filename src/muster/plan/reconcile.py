@@ -26,6 +26,7 @@ from muster.plan.gates import concurrency, invalid_spec, run_after, suspension
 from muster.plan.gates.capacity import line, placement, yielding
 from muster.plan.kueue import eviction, integration, leftovers, queued_by, upkeep
 from muster.plan.kueue_answers import UnansweredError
+from muster.plan.log_questions import UnreadLogsError
 from muster.plan.messages import clip
 from muster.plan.objects import (
     cleanup,
@@ -59,6 +60,8 @@ def _plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Statu
         return _reconcile(Draft(job, observed, now))
     except UnansweredError as unanswered:
         return Plan(needs_kueue=unanswered.question)
+    except UnreadLogsError as unread:
+        return Plan(needs_logs=unread.questions)
 
 
 def _reconcile(draft: Draft) -> Plan[Status]:

@@ -7,6 +7,7 @@ import signal
 import time
 
 from . import inheritance
+from .log_end import LogEnd
 from .memory import MemoryKills
 from .options import Options
 from .output import Output
@@ -23,6 +24,8 @@ class Command:
         self._variables, ignored_signals = inheritance.recover()
         self.processes = Processes(ignored_signals)
         self.output = Output()
+        self._log_end = LogEnd()
+        self.output.observers.append(self._log_end.add)
         self.termination_log = TerminationLog(options.termination_log)
         self._memory_kills = MemoryKills()
         self.is_ordered_to_stop = False
@@ -37,6 +40,7 @@ class Command:
         self.exit, self._kill_at, self.is_ordered_to_stop = None, None, False
         if attempt != options.attempt:
             self.output.begin_attempt(attempt_marker(attempt))
+            self._log_end.clear()
             self.termination_log.clear()
             if options.in_group and variables.get(b"MUSTER_ATTEMPT") == b"%d" % options.attempt:
                 variables[b"MUSTER_ATTEMPT"] = b"%d" % attempt
@@ -99,11 +103,15 @@ class Command:
         self.output.drain()
         message = self.termination_log.read()
         if code and not message and self._options.falls_back_to_log:
-            message = self.output.tail()
+            message = self._log_end.tail()
+        # The operator of a wide job would otherwise get thousands of logs that it has no use for.
+        log = self._log_end.for_report() if code or is_ordered else ()
+        if is_ordered and not any("Traceback" in text for _, text in log):
+            log = ()
         if self._options.in_group and (code or is_ordered):
             self.output.end_lines()  # The log is saved while the container still runs.
         text = message.decode(errors="replace")
-        self.exit = Exit(code, now, reason, is_ordered, text, self._has_pods_signal)
+        self.exit = Exit(code, now, reason, is_ordered, text, self._has_pods_signal, log)
 
 
 def exit_code(status: int) -> int:

@@ -1,4 +1,4 @@
-"""Relaying the command's output to the container's log, and keeping its end."""
+"""Relaying the command's output to the container's log, and showing it to observers."""
 
 from __future__ import annotations
 
@@ -7,24 +7,22 @@ import os
 import select
 import termios
 import threading
-from collections import deque
 from contextlib import suppress
 from typing import Callable
 
 _PIPE_BYTES = 256 * 1024
 _F_SETPIPE_SZ = 1031
 _LARGEST_PIPE = 1024 * 1024
-# The kubelet takes this much of a log for a termination message.
-_TAIL_BYTES, _TAIL_LINES = 2048, 80
+
+Observer = Callable[[int, bytes], None]
+"""It gets the stream's number and each chunk, once that has been relayed. It must be quick."""
 
 
 class Output:
     """The command's standard output and error. They last for all attempts."""
 
     def __init__(self) -> None:
-        self._tail: deque[bytes] = deque()
-        self._tail_bytes = 0
-        self._keeping = threading.Lock()
+        self.observers: list[Observer] = []
         self._streams = [_Stream(1, self._observe)]
         # If both lead to one place, only a single pipe keeps the order between them.
         if not os.path.sameopenfile(1, 2):
@@ -45,29 +43,16 @@ class Output:
         self.drain()
         self.end_lines()
         _write(1, marker)
-        with self._keeping:
-            self._tail.clear()
-            self._tail_bytes = 0
 
-    def tail(self) -> bytes:
-        """The last lines of this attempt."""
-        with self._keeping:
-            end = b"".join(self._tail)[-_TAIL_BYTES:]
-        return b"\n".join(end.split(b"\n")[-_TAIL_LINES - end.endswith(b"\n") :])
-
-    def _observe(self, chunk: bytes) -> None:
-        """Every byte of output passes through here, once it has been relayed."""
-        with self._keeping:
-            self._tail.append(chunk[-_TAIL_BYTES:])
-            self._tail_bytes += len(self._tail[-1])
-            while self._tail_bytes - len(self._tail[0]) >= _TAIL_BYTES:
-                self._tail_bytes -= len(self._tail.popleft())
+    def _observe(self, stream: int, chunk: bytes) -> None:
+        for observer in self.observers:
+            observer(stream, chunk)
 
 
 class _Stream:
     """Has a thread of its own. If the log is slow, the command waits, as it would unsupervised."""
 
-    def __init__(self, target: int, observe: Callable[[bytes], None]) -> None:
+    def __init__(self, target: int, observe: Observer) -> None:
         self._target = target
         self._observe = observe
         self._outlet, self.inlet = _terminal_like(target) if os.isatty(target) else _pipe()
@@ -102,7 +87,7 @@ class _Stream:
             return 0
         _write(self._target, chunk)
         self._is_in_line = not chunk.endswith(b"\n")
-        self._observe(chunk)
+        self._observe(self._target, chunk)
         return len(chunk)
 
 

@@ -17,6 +17,7 @@ class Exit(NamedTuple):
     ordered: bool = False
     message: str = ""
     signalled: bool = False
+    log: tuple[tuple[float, str], ...] | None = None
 
 
 class Report(NamedTuple):
@@ -34,8 +35,8 @@ class Report(NamedTuple):
         }
         return {name: value for name, value in fields.items() if value is not None}
 
-    def without_message(self) -> Report:
-        return self._replace(exit=self.exit._replace(message="")) if self.exit else self
+    def without_output(self) -> Report:
+        return self._replace(exit=self.exit._replace(message="", log=None)) if self.exit else self
 
 
 class Order(NamedTuple):
@@ -60,7 +61,7 @@ def read_order(body: bytes) -> Order:
 
 
 def farewell(report: Report) -> bytes:
-    line = json.dumps({"report": report.without_message().as_json()}, separators=(",", ":"))
+    line = json.dumps({"report": report.without_output().as_json()}, separators=(",", ":"))
     return f"{FAREWELL_HEADER}{line}\n".encode()
 
 

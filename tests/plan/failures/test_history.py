@@ -41,7 +41,8 @@ def test_of_replicas_that_fail_together_the_likeliest_cause_is_named(paper):
         return job.status.failures[0].index
 
     assert named((1, 9), (137, 9), evicted="worker-2") == 2
-    assert named((137, 0), (1, 0), (1, 1)) == 2
+    assert named((137, 0), (1, 0), (1, 1)) == 0
+    assert named((255, 0), (1, 0), (1, 1)) == 2
     assert named((1, 0), (137, 0), (137, 0)) == 1
     assert named((1, 0), (1, 0), (1, 0)) == 0
 

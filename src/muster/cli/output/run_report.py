@@ -105,7 +105,7 @@ class Report:
         if status.ending:
             cause = root_cause(status)
             if cause and cause.log_tail != cause.detail:  # The headline has the detail.
-                yield from last_lines(cause.log_tail)
+                yield from last_lines(cause.traceback or cause.log_tail)
             if status.retries or status.disruptions:
                 yield f"retries: {status.retries} charged, {status.disruptions} free"
             if result.still_running:

@@ -11,6 +11,7 @@ from muster.client.jobs.lookup import ClusterObject
 from muster.client.jobs.operator_trouble import operator_trouble
 from muster.client.views.advice import LONG_SILENCE_SECONDS, next_steps
 from muster.client.views.diagnosis import DependencyState, Diagnosis, ReplicaState, diagnose
+from muster.client.views.log_evidence import first_cause
 from muster.client.views.pod_events import PodEvents
 from muster.client.views.queueing import Queueing
 from muster.client.views.text import short_duration, without_preemption_detail
@@ -19,7 +20,7 @@ from muster.client.views.waits import SHARING
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kube.client import Client
 from muster.model.job import Job
-from muster.plan.messages import clip, describe, some_of
+from muster.plan.messages import clip, describe, describe_cause, some_of
 
 _UNSEEN = "has not been seen by an operator"
 # Any other reason of an unfinished job means that something holds it up.
@@ -185,10 +186,10 @@ def _state(reason: str, message: str) -> str:
 
 
 def _first_failure(job: Job[Any], last_words: str) -> FirstFailure | None:
-    if not job.status.failures:
+    if (failure := first_cause(job.status)) is None:
         return None
-    failure = job.status.failures[0]
-    return FirstFailure(failure.time, describe(failure, job), last_words or failure.log_tail)
+    lines = failure.traceback or last_words or failure.log_tail
+    return FirstFailure(failure.time, describe_cause(failure, job), lines)
 
 
 def _timeline(job: Job[Any]) -> Iterator[TimelineEntry]:

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from muster.api.log_collectors import collectors_in, has_idle_collector
+from muster.api.status import Failure, Status
 from muster.client.logs.snapshot import saved_text
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
@@ -48,15 +49,19 @@ async def measure_silence(client: Client, running: Sequence[Member], now: dateti
     return silence
 
 
+def first_cause(status: Status) -> Failure | None:
+    """If replicas restart one by one, a rank that only lost its peer may be recorded first."""
+    return min(status.failures, key=lambda each: each.error_kind == "LostPeer", default=None)
+
+
 async def saved_last_words(client: Client, job: Job[Any]) -> str:
     """Return the saved log of the job's first failure, if that says all that its status does.
 
     The status has only the container's termination message. That is empty after a stall, and when
     a sidecar prints the container's output.
     """
-    if not job.status.failures:
+    if (failure := first_cause(job.status)) is None:
         return ""
-    failure = job.status.failures[0]
     try:
         text = await saved_text(client, job, failure)
     except KubeError:

@@ -177,8 +177,7 @@ class Cache:
             job_cache, ref = self.job_cache(key), (kind, old.metadata.name)
             last = job_cache.pop(ref)
             if new is None:
-                for by_uid in (job_cache.at_deletion, job_cache.reports, job_cache.orders):
-                    by_uid.pop(old.metadata.uid, None)
+                job_cache.forget_pod(old.metadata.uid)
                 if isinstance(last, Pod) and last.tracked:
                     # The finalizer prevents deletion, so the pod may only have lost its labels.
                     job_cache.unverified.add(ref)

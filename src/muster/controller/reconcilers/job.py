@@ -26,6 +26,7 @@ from muster.controller.clock import Clock
 from muster.controller.dependencies.resolver import DependencyResolver
 from muster.controller.keys import key_of
 from muster.controller.reconciler import ObjectKey
+from muster.controller.reconcilers import log_reads
 from muster.controller.reconcilers.killing_events import KillingEventReader
 from muster.controller.reconcilers.kueue_reads import KueueReader
 from muster.controller.supervisors.exchange import Exchange
@@ -101,8 +102,11 @@ class JobReconciler:
         if must_relist:
             await relister.relist(key.namespace, uid)
 
+        job_cache = self.cache.job_cache(key)
+        job_cache.keep_log_answers(decided.used_logs)
         if status is None or status.ending:
-            self.cache.job_cache(key).unverified -= unwatched.keys()
+            job_cache.unverified -= unwatched.keys()
+            job_cache.reported_logs.clear()
             self.cache.drop_if_empty(key)
         return self.now() if has_new_input or must_relist else decided.wake_time
 
@@ -123,6 +127,9 @@ class JobReconciler:
             decided = plan(job, observed, self.now())
             if decided.needs_killing_events:
                 events = await self.killing_events.read(key.namespace)
+            elif decided.needs_logs:
+                job_cache = self.cache.job_cache(key)
+                await log_reads.answer(self.client, key.namespace, job_cache, decided.needs_logs)
             elif job and decided.needs_kueue:
                 answers = await self.kueue.answer(job, observed.kueue, decided.needs_kueue)
             elif job and decided.needs_every_pod and not has_every_pod:
@@ -175,6 +182,7 @@ class JobReconciler:
             unready_nodes=self.nodes.unready,
             create_error=job_cache.create_error,
             log_activity=job_cache.log_activity,
+            log_answers=job_cache.log_answers,
             finalized=job_cache.finalized,
             dependencies=dependencies,
             cycle=self.dependencies.cycle(key) if dependencies else (),

@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from muster.api.supervision import Order, Report
+from muster.controller.cache.job_cache import JobCache
 from muster.controller.cache.store import Cache
 from muster.controller.reconciler import ObjectKey
 from muster.plan.observed import Supervisors
@@ -13,6 +16,8 @@ from muster.plan.observed import Supervisors
 # restart's cost grow with the square of the job's width.
 PATIENCE_SECONDS_FOR_EACH_POD = 0.001
 SHORTEST_PATIENCE_SECONDS, LONGEST_PATIENCE_SECONDS = 0.02, 5
+MOST_REPORTED_LOGS = 256
+"""A job's further logs are read from their kubelets, if they are needed."""
 
 
 class Exchange:
@@ -58,7 +63,7 @@ class Exchange:
         reports, order = job_cache.reports, job_cache.orders.get(uid)
         if uid in reports and report.position <= reports[uid].position:
             return
-        reports[uid] = report
+        reports[uid] = _set_log_aside(job_cache, uid, report)
         if order is None or not _is_expected(report, order):
             self._enqueue(key)
             return
@@ -87,6 +92,17 @@ class Exchange:
     def _wake(self, uid: str) -> None:
         if (changed := self._waiting.get(uid)) and not changed.done():
             changed.set_result(None)
+
+
+def _set_log_aside(job_cache: JobCache, uid: str, report: Report) -> Report:
+    """A log is large, and is needed only if a plan asks about it."""
+    logs, end = job_cache.reported_logs, report.exit
+    logs.pop(uid, None)
+    if end is None or end.log is None:
+        return report
+    if not end.log or len(logs) < MOST_REPORTED_LOGS:
+        logs[uid] = report.attempt, end.log
+    return replace(report, exit=replace(end, log=None))
 
 
 def _is_expected(report: Report, order: Order) -> bool:

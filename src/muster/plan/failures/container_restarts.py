@@ -2,15 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from muster.api.status import Failure
 from muster.plan.draft import Draft
-from muster.plan.failures import history, outcomes
+from muster.plan.failures import causes, history, outcomes
 from muster.plan.failures.absent_peers import Peers
 from muster.plan.failures.blame import blame
 from muster.plan.failures.outcomes import FailedPod, Outcomes
 from muster.plan.modes import counting
 from muster.plan.state.members import Member
+
+TOGETHER = timedelta(minutes=1)
+"""Crashes that are this close may have one cause."""
 
 
 @dataclass
@@ -26,13 +30,14 @@ class _Tally:
 
 def record(
     draft: Draft, results: Outcomes, peers: Peers, free: Collection[Member]
-) -> FailedPod | None:
-    """Update `status.retries`. If that passes the limit, return the crash that did it."""
+) -> list[FailedPod]:
+    """Update `status.retries`. Past the limit, return the last crashes, with their cause first."""
     status, tracking, limit = draft.status, draft.tracking, draft.job.policy.backoff_limit
     tally = _Tally()
     for member, result in results.items():
         _add_pod(draft, tally, member, peers, has_failed=isinstance(result, Failure))
     crashes = sorted(tally.charged, key=lambda each: blame(draft.job, each.failure))
+    causes.read_logs(draft, (each for each in crashes if _is_news(draft, each.failure)))
     new = history.record_crashes(draft, [*tally.reboots, *(each.failure for each in crashes)])
     status.disruptions += sum(each in new for each in tally.reboots)
 
@@ -46,9 +51,17 @@ def record(
     used = draft.mode.restarts_used(by_kubelet) + tally.due
     if limit is None or used <= limit or not crashes:
         status.retries = max(status.retries, tracking.past_retries + by_kubelet)
-        return None
+        return []
     status.retries = max(status.retries, limit)
-    return max(crashes, key=lambda each: each.failure.time)
+    latest = max(crashes, key=lambda each: each.failure.time)
+    together = [each for each in crashes if latest.failure.time - each.failure.time <= TOGETHER]
+    # Without their logs, nothing shows that one of them caused another.
+    return together if latest.failure.error_kind and not draft.job.pool else [latest]
+
+
+def _is_news(draft: Draft, crash: Failure) -> bool:
+    """A pod shows its last crash for as long as it lives, but the log matters only at first."""
+    return draft.now - crash.time <= 2 * TOGETHER or history.is_new(draft, crash)
 
 
 def _add_pod(draft: Draft, tally: _Tally, member: Member, peers: Peers, has_failed: bool) -> None:

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from muster.api import labels
 from muster.model import supervision
 from muster.plan.draft import Draft
-from muster.plan.failures import backoff, exact_times, outcomes, retries
+from muster.plan.failures import backoff, causes, exact_times, outcomes, retries
 from muster.plan.failures.absent_peers import Peers
 from muster.plan.failures.outcomes import FailedPod
 from muster.plan.state.members import Member
@@ -63,10 +63,10 @@ def ignore_reports_unless_possible(draft: Draft) -> None:
     if exact_times.successes_after_a_failure(draft):
         return  # Without the reports, such a success would seem to have come first.
     peers, pods_allow_it = Peers(draft), is_possible(draft)
-    for member, end in exits:
-        failure = outcomes.exit_of(draft, member, member.main_container, end)
-        ends_attempt = end.exit_code and not peers.excuse(member, failure)
-        failed = FailedPod(member, failure)
+    reported = [FailedPod(m, outcomes.exit_of(draft, m, m.main_container, e)) for m, e in exits]
+    causes.read_logs(draft, reported)
+    for failed in reported:
+        ends_attempt = failed.failure.exit_code and not peers.excuse(failed.member, failed.failure)
         if not (ends_attempt and pods_allow_it and _failure_allows_it(draft, failed)):
             draft.read_pods(with_reported_exits=False)
             return

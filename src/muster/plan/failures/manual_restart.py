@@ -2,7 +2,7 @@
 
 from muster.api import labels
 from muster.plan.draft import Draft
-from muster.plan.failures import backoff, group_restart, in_place
+from muster.plan.failures import backoff, group_restart, in_place, stopped_pods
 from muster.plan.messages import clip
 from muster.plan.state.phase import Phase
 
@@ -36,7 +36,7 @@ def restart_once_stopped(draft: Draft) -> None:
     if draft.tracking.ended_by or not draft.tracking.stops_in_place:
         return
     for member in draft.current_members():
-        if group_restart.is_gone(draft, member):
+        if stopped_pods.is_gone(draft, member):
             draft.ledger.interrupt(member)
     if (kept := group_restart.pods_to_keep(draft)) is not None:
         group_restart.begin_next_attempt(draft, _ASKED, kept)

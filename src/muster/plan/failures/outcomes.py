@@ -8,7 +8,8 @@ from muster.api.pods import ContainerStatus, Terminated
 from muster.api.policy import FailureReason
 from muster.api.status import Failure
 from muster.plan.draft import Draft
-from muster.plan.failures import disruptions, lost_nodes, probes, sidecars, verdicts
+from muster.plan.failures import disruptions, logs, lost_nodes, probes, sidecars, verdicts
+from muster.plan.log_questions import LogAnswer
 from muster.plan.messages import clip
 from muster.plan.modes import counting
 from muster.plan.state.members import Member
@@ -162,7 +163,21 @@ def exit_of(draft: Draft, member: Member, container: str, end: Terminated) -> Fa
     found = failure(draft, member, reason, time, detail, end.exit_code, container, log_tail)
     # The runtime reports this as exit code 128, which `ExitCode` would take for a signal.
     found.permanent = end.could_not_start and verdicts.goes_by_exit_code(draft.job, member.role)
+    if draft.observed.log_answers:
+        add_log(draft, member, found, logs.answer_for(draft, logs.about_exit(draft, member, found)))
     return found
+
+
+def add_log(draft: Draft, member: Member, found: Failure, answer: LogAnswer) -> None:
+    """Add what the log says to a failure, which may then match another rule."""
+    error = answer.error
+    # A process that is killed for memory has no last words.
+    if error and (found.reason != "OOMKilled" or error.kind in ("Exception", "Signal")):
+        found.error_kind, found.error_time = error.kind, error.time
+        found.rank, found.alike = error.rank, error.alike
+        if draft.job.settings.capture_logs:
+            found.error, found.traceback = error.line, error.traceback
+    _match_rule(draft, member, found, answer.texts)
 
 
 def failure(
@@ -195,7 +210,10 @@ def failure(
         # The kubelet cut the pod short, for its own deadline or for a limit that it broke.
         exited = member.exit.finished_at if member.exit else None
         found.signalled_after = (exited or time) - pod.grace_period
-    found.rule = next(
-        (each.source for each in draft.job.failure_matchers if each.matches(found, pod)), ""
-    )
+    _match_rule(draft, member, found, in_log=frozenset())
     return found
+
+
+def _match_rule(draft: Draft, member: Member, found: Failure, in_log: frozenset[str]) -> None:
+    rules = draft.job.failure_matchers
+    found.rule = next((r.source for r in rules if r.applies_to(found, member.pod, in_log)), "")

@@ -8,6 +8,7 @@ from muster.api.status import Failure
 from muster.plan.draft import Draft
 from muster.plan.failures import (
     backoff,
+    causes,
     container_restarts,
     disruptions,
     exact_times,
@@ -74,6 +75,7 @@ def record(draft: Draft) -> None:
     followers = {member for loss in losses for member in loss.followers}
     outcomes |= {loss.member: loss.failure for loss in losses if loss.member}
     outcomes = {member: result for member, result in outcomes.items() if member not in followers}
+    causes.read_logs(draft, _failed_pods(draft, outcomes, before=_NEVER))
 
     # Nor is a failure that an absent peer has caused.
     peers = Peers(draft, outcomes)
@@ -82,12 +84,18 @@ def record(draft: Draft) -> None:
 
     past_limit = container_restarts.record(draft, outcomes, peers, free=followers)
     success_time = _time_of_success(draft, outcomes)
-    _record_successes(draft, outcomes)
+    gives_up = bool(past_limit) and max(each.failure.time for each in past_limit) < success_time
     failed = _failed_pods(draft, outcomes, before=success_time)
+    if failed and not gives_up:
+        if (settled := causes.settle(draft, failed)) is None:
+            return  # A success that was recorded now would seem to have come before the failure.
+        failed = settled
+    _record_successes(draft, outcomes)
     for each in failed:
         _record_exit_event(draft, each.member, each.failure.exit_code)
-    if past_limit and past_limit.failure.time < success_time:
-        retries.give_up(draft, [past_limit], Reason.BACKOFF_LIMIT_EXCEEDED)
+    if gives_up:
+        blamed = causes.settle_at_once(draft, past_limit)
+        retries.give_up(draft, blamed, Reason.BACKOFF_LIMIT_EXCEEDED)
     elif failed:
         _handle_failures(draft, failed)
 
@@ -157,9 +165,9 @@ def _failed_pods(draft: Draft, outcomes: Outcomes, before: datetime) -> list[Fai
 
 
 def _handle_failures(draft: Draft, failed: list[FailedPod]) -> None:
-    causes = [each for each in failed if not is_false_start(draft.job, each.failure)]
-    if draft.job.restarts_together and causes:
-        group_restart.end_attempt(draft, causes[0])
+    real = [each for each in failed if not is_false_start(draft.job, each.failure)]
+    if draft.job.restarts_together and real:
+        group_restart.end_attempt(draft, real[0])
     else:
         retries.retry_or_give_up(draft, failed)
 

@@ -9,7 +9,7 @@ from muster.plan.failures import absent_peers, avoided_nodes, backoff, history, 
 from muster.plan.failures.absent_peers import Absence
 from muster.plan.failures.outcomes import FailedPod
 from muster.plan.failures.verdicts import Verdict, verdict
-from muster.plan.messages import describe
+from muster.plan.messages import describe_cause
 
 
 def retry_or_give_up(draft: Draft, failed: Sequence[FailedPod]) -> None:
@@ -101,7 +101,7 @@ def give_up(draft: Draft, failed: Sequence[FailedPod], reason: Reason) -> None:
 
 
 def fail_job(draft: Draft, cause: Failure, reason: Reason) -> None:
-    job, message = draft.job, describe(cause, draft.job)
+    job, message = draft.job, describe_cause(cause, draft.job)
     if reason is Reason.BACKOFF_LIMIT_EXCEEDED:
         # Failures that come together must add up to the same count as they would one by one.
         draft.status.retries = max(draft.status.retries, job.policy.backoff_limit or 0)
@@ -117,4 +117,4 @@ def summary(draft: Draft, failure: Failure, exhausted: bool = False) -> str:
     limit, used = draft.job.policy.backoff_limit, draft.mode.retries_used(draft.status)
     used = max(used, limit or 0) if exhausted else used
     budget = f"retries used: {used}" if limit is None else f"{used} of {limit} retries used"
-    return f"{describe(failure, draft.job)}; {budget}"
+    return f"{describe_cause(failure, draft.job)}; {budget}"

@@ -89,7 +89,7 @@ def is_false_start(job: Job[Any], failure: Failure) -> bool:
 
 def has_permanent_exit_code(job: Job[Any], failure: Failure) -> bool:
     """Under `restartPolicy: ExitCode`, only a program that a signal killed is retried."""
-    by_code, code = goes_by_exit_code(job, failure.role), failure.exit_code
+    by_code, code = goes_by_exit_code(job, failure.role), failure.effective_code
     return by_code and failure.started and code is not None and code < FIRST_SIGNAL_CODE
 
 

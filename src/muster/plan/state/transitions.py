@@ -169,6 +169,7 @@ class StateMachine:
         self._reset_clocks()
 
     def succeed(self, reason: Reason, message: str) -> None:
+        self._status.last_failure = ""
         self._finish(Transition.SUCCEED, reason, message, warning=False)
 
     def fail(

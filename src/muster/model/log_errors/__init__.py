@@ -1,0 +1,1 @@
+"""Finding the line of a log that says why a program failed."""

@@ -1,0 +1,224 @@
+"""The failure that is named is the one that came first for a reason of its own."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.plan.supervision.jobs import running, trains
+from tests.support.jobs import indexed_job, pytorch_job, role
+from tests.support.logs import BAD_SAMPLE, LOST_PEER, raised
+from tests.support.paper import PaperWorld
+from tests.support.supervised_world import SupervisedWorld
+
+NEVER = {"Master": trains(1, "Never"), "Worker": trains(2, "Never"), "restartScope": "Replica"}
+
+
+@pytest.fixture(params=[PaperWorld, SupervisedWorld])
+def world(request):
+    with closing(request.param()) as world:
+        yield world
+
+
+def fails(world, job, name, error, code=1, **details):
+    world.prints(job.pod(name), raised(error) if error else "")
+    world.exit(job.pod(name), code=code, **details)
+
+
+def cause(job):
+    latest = next(each for each in reversed(job.status.failures) if each.saved_log)
+    return latest.pod.removeprefix("j-"), latest.error
+
+
+def test_an_exception_is_quoted_at_once_and_no_other_log_is_read(world):
+    job = running(world)
+
+    fails(world, job, "worker-1", BAD_SAMPLE)
+    assert job.status.retries == 1
+    assert cause(job) == ("worker-1", BAD_SAMPLE)
+    assert job.status.last_failure == f"worker-1: {BAD_SAMPLE}"
+    assert f"worker-1 on c failed (exit 1): {BAD_SAMPLE}" in job.event("GroupRestarted")[0].message
+    assert set(world.logs_searched) == {"j-worker-1"}
+
+    world.run_all(job)
+    world.exit(job.pod("master-0"))
+    assert (job.state[0], job.status.last_failure) == ("Succeeded", "")
+
+
+def test_a_culprit_that_is_slow_to_exit_is_named_and_its_log_is_saved(world):
+    job = running(world)
+    world.prints(job.pod("worker-1"), raised(BAD_SAMPLE, rank=2), ago=1)
+
+    fails(world, job, "master-0", LOST_PEER)
+    assert job.status.retries == 1
+    (failure,) = job.status.failures
+    assert (failure.pod, failure.rank, failure.error) == ("j-worker-1", 2, BAD_SAMPLE)
+    assert failure.exit_code is None
+    assert [each.pod for each in world.saved_logs] == ["j-worker-1"]
+
+
+@pytest.mark.parametrize("policy", [{}, NEVER])
+def test_a_culprit_that_prints_its_error_late_is_waited_for(world, policy):
+    job = running(world, **policy)
+
+    fails(world, job, "master-0", LOST_PEER)
+    world.pass_time(3)
+    assert not job.status.failures
+    assert "looking for the cause" in job.status.message
+
+    world.prints(job.pod("worker-0"), raised(BAD_SAMPLE))
+    world.pass_time(2)
+    assert cause(job) == ("worker-0", BAD_SAMPLE)
+    assert (job.state[0] == "Failed") == bool(policy)
+
+
+@pytest.mark.parametrize(("code", "reason"), [(139, None), (137, "OOMKilled"), (3, None)])
+def test_a_silent_death_comes_before_its_victims_earlier_exits(world, code, reason):
+    job = running(world)
+
+    fails(world, job, "master-0", LOST_PEER)
+    world.pass_time(1)
+    fails(world, job, "worker-1", "", code, reason=reason)
+    assert [(each.pod, each.exit_code) for each in job.status.failures] == [("j-worker-1", code)]
+
+
+def test_with_only_lost_peers_the_wait_ends_and_the_message_admits_it(world):
+    job = running(world, **NEVER)
+
+    fails(world, job, "worker-0", LOST_PEER)
+    world.pass_time(9)
+    assert job.state[0] != "Failed"
+    world.pass_time(1)
+    assert job.status.message.startswith("no replica shows the cause: worker-0 on b lost a peer")
+
+
+def test_a_rank_that_returned_early_is_named_when_its_peers_lose_it(world):
+    job = running(world, **NEVER)
+    world.exit(job.pod("worker-1"))
+
+    fails(world, job, "worker-0", LOST_PEER)
+    fails(world, job, "master-0", LOST_PEER)
+    assert job.state == ("Failed", "ReplicaFailed")
+    assert "lost a peer (exit 1) (worker-1 had exited with code 0)" in job.status.message
+
+
+def test_a_leader_that_exits_0_during_the_wait_does_not_make_the_job_succeed(world):
+    job = running(world, **NEVER)
+
+    fails(world, job, "worker-0", LOST_PEER)
+    world.pass_time(1)
+    world.exit(job.pod("master-0"))
+    world.pass_time(10)
+    assert job.state == ("Failed", "ReplicaFailed")
+
+
+def test_a_node_whose_clock_is_ahead_does_not_lengthen_the_wait(world):
+    job = running(world, **NEVER)
+
+    fails(world, job, "worker-0", LOST_PEER, ago=-3600)
+    assert job.state == ("Failed", "ReplicaFailed")
+
+
+def test_ranks_that_fail_alike_are_reported_as_that(world):
+    job = running(world, **NEVER)
+    world.prints(job.pod("master-0"), raised("KeyError: 'lr'"))
+
+    fails(world, job, "worker-0", "KeyError: 'lr'")
+    fails(world, job, "worker-1", "KeyError: 'lr'")
+    world.pass_time(2)
+    assert "failed in the same way as 2 more of the job's ranks" in job.status.message
+    assert job.status.last_failure == "several ranks: KeyError: 'lr'"
+
+
+def test_an_abort_after_a_traceback_is_that_error_and_the_earlier_error_wins(world):
+    job = running(world, **NEVER)
+    world.prints(job.pod("worker-1"), raised(BAD_SAMPLE), ago=5)
+
+    with world.operator_down():
+        fails(world, job, "master-0", "OSError: no space left on device", ago=3)
+        fails(world, job, "worker-1", "", code=134)
+        fails(world, job, "worker-0", LOST_PEER, code=134)
+    assert job.status.message == f"worker-1 on c failed (exit 134): {BAD_SAMPLE}"
+
+
+def test_an_eviction_ends_the_wait_and_makes_the_restart_free(world):
+    job = running(world)
+
+    fails(world, job, "master-0", LOST_PEER)
+    world.evict(job.pod("worker-0"))
+    assert (job.status.retries, job.status.disruptions) == (0, 1)
+
+
+def test_a_rule_on_exit_code_1_matches_a_culprit_that_has_yet_to_exit(world):
+    job = running(world, failureRules=[{"exitCodes": [1], "action": "Fail"}])
+    world.prints(job.pod("worker-1"), raised(BAD_SAMPLE))
+
+    fails(world, job, "master-0", LOST_PEER)
+    world.pass_time(2)
+    assert job.state == ("Failed", "FailureRule")
+    assert cause(job) == ("worker-1", BAD_SAMPLE)
+
+
+def test_crashes_that_the_kubelet_restarts_end_with_the_culprit_named():
+    with closing(PaperWorld()) as world:
+        roles = {"Master": role(1, "OnFailure"), "Worker": role(1, "OnFailure")}
+        job = world.submit(pytorch_job(**roles, backoffLimit=1))
+        world.run_all(job)
+
+        fails(world, job, "worker-0", BAD_SAMPLE)
+        world.pass_time(1)
+        fails(world, job, "master-0", LOST_PEER)
+        assert job.state == ("Failed", "BackoffLimitExceeded")
+        assert job.status.message.startswith(f"worker-0 on a failed (exit 1): {BAD_SAMPLE}")
+        assert len(job.status.failures) == 2
+
+
+OUT_OF_MEMORY = [{"logContains": ["no such text", "CUDA out of memory"], "action": "Fail"}]
+
+
+def test_a_rule_matches_plain_text_anywhere_in_the_end_of_the_log(world):
+    job = running(world, failureRules=OUT_OF_MEMORY)
+    world.prints(job.pod("worker-0"), "CUDA out of memory\n" + "a line of a footer\n" * 300)
+
+    fails(world, job, "worker-0", "")
+    assert job.state == ("Failed", "FailureRule")
+
+
+def test_an_earlier_attempts_output_matches_no_rule():
+    with closing(SupervisedWorld()) as world:
+        job = running(world, failureRules=OUT_OF_MEMORY)
+        fails(world, job, "worker-1", "")
+        world.prints(job.pod("worker-0"), "CUDA out of memory\nmuster: attempt 1 starts")
+
+        fails(world, job, "worker-0", BAD_SAMPLE)
+        assert (job.state[0], job.status.retries) == ("Restarting", 2)
+
+
+def test_an_unreadable_log_matches_no_rule_but_the_termination_message_is_quoted(world):
+    job, world.last_line = running(world, failureRules=OUT_OF_MEMORY), "unreadable"
+
+    world.exit(job.pod("worker-0"), code=1, log=raised("RuntimeError: CUDA out of memory"))
+    assert job.status.retries == 1
+    assert cause(job) == ("worker-0", "RuntimeError: CUDA out of memory")
+
+
+def test_with_no_capture_logs_the_culprit_is_named_and_nothing_is_quoted(world):
+    world.configure(capture_logs=False)
+    job = running(world)
+    world.prints(job.pod("worker-1"), raised(BAD_SAMPLE))
+
+    fails(world, job, "master-0", LOST_PEER)
+    assert job.status.failures[0].pod == "j-worker-1"
+    assert "sample" not in str(job.stored) + str(world.events(job))
+
+
+@pytest.mark.parametrize(("rules", "logs"), [([], 4), (OUT_OF_MEMORY, 20)])
+def test_a_pool_reads_only_a_few_logs_unless_a_rule_needs_them_all(rules, logs):
+    with closing(PaperWorld()) as world:
+        sizes = {"completions": 20, "parallelism": 20, "backoffLimit": 50}
+        job = world.submit(indexed_job(**sizes, runPolicy={"failureRules": rules}))
+        world.run_all(job)
+
+        with world.one_step():
+            for name in job.pods():
+                fails(world, job, name, LOST_PEER)
+        assert (job.status.retries, len(world.logs_searched)) == (20, logs)
