@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Callable
+from typing import Any, Callable
 from urllib.parse import quote, urlsplit
 
 from .protocol import Order, Report, read_order
@@ -53,6 +53,9 @@ class Channel:
         self._report: Report
         self.order: Order | None = None
         """The latest order."""
+        self.sources: list[Callable[[], dict[str, Any]]] = []
+        """Each adds its fields to every request. They are called in the channel's thread."""
+        self._is_due = False
 
     def start(self, report: Report) -> None:
         self._report = report
@@ -62,6 +65,11 @@ class Channel:
         if report != self._report:
             self._report = report
             self._changed.set()
+
+    def send_now(self) -> None:
+        """Report again at once, because a source has news. Any thread may call this."""
+        self._is_due = True
+        self._changed.set()
 
     def _run(self) -> None:
         failures = 0
@@ -101,7 +109,7 @@ class Channel:
             self._receive(read_order(body))
         elif answer.status == 204:
             # If something on the way answers at once, this keeps the loop from spinning.
-            self._changed.wait(0.1 if self._report == report else 0)
+            self._changed.wait(0.1 if self._report == report and not self._is_due else 0)
         else:
             raise _RefusedError(answer.getheader("Retry-After", ""))
 
@@ -118,13 +126,18 @@ class Channel:
             token = file.read().strip()
         query = f"?have={self.order.attempt}.{quote(self.order.verb)}" if self.order else ""
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        body = json.dumps(report.as_json()).encode()
+        self._is_due = False
+        fields: dict[str, Any] = {}
+        for source in self.sources:
+            with suppress(Exception):  # The state must be reported even if a source fails.
+                fields.update(source())
+        body = json.dumps({**fields, **report.as_json()}).encode()
         self._connection.request("POST", self._path + query, body, headers)
 
     def _await_answer(self, sent: Report) -> bool:
         """Return False if the report that was sent is out of date before its answer comes."""
         deadline = time.monotonic() + _POLL_SECONDS
-        while self._report == sent:
+        while self._report == sent and not self._is_due:
             if self._changed.wait(deadline - time.monotonic(), self._connection.sock.fileno()):
                 return True
             if time.monotonic() >= deadline:
