@@ -17,12 +17,13 @@ from muster.api.fields import (
     doc,
     kubernetes,
 )
+from muster.api.progress import LONGEST_PATTERN
 
 MANAGED_HERE = "kubeflow.org/training-operator"
 MANAGERS = (MANAGED_HERE, "kueue.x-k8s.io/multikueue")
 
 CleanPodPolicy = Literal["None", "Running", "All"]
-FailureReason = Literal["Error", "OOMKilled", "Disrupted", "NodeLost", "Stalled"]
+FailureReason = Literal["Error", "OOMKilled", "Disrupted", "NodeLost", "Stalled", "Diverged"]
 FailureAction = Literal["Fail", "Retry", "RetryFree"]
 Scope = Literal["Replica", "Group"]
 Quantity = Annotated[str | int | float, kubernetes("Quantity")]
@@ -55,7 +56,8 @@ class FailureRule(Fields):
         doc("Matches a container that exited by itself with one of these codes."),
     ] = []
     reasons: Annotated[
-        list[FailureReason], doc("Matches a failure with one of these reasons.")
+        list[FailureReason],
+        doc("Matches a failure with one of these reasons. Diverged must be named to match."),
     ] = []
     log_contains: Annotated[
         list[Annotated[str, Meta(min_length=1, max_length=256)]],
@@ -155,6 +157,13 @@ class RunPolicy(MovablePolicy):
         doc(
             "How often in a row a supervised job restarts in the same pods before it gets new "
             "ones. Ten minutes of running end the row. Default: 3."
+        ),
+    ] = None
+    progress_pattern: Annotated[
+        Annotated[str, Meta(max_length=LONGEST_PATTERN)] | None,
+        doc(
+            "A Python regular expression for the lines that show progress. It has a group named "
+            "step, and may have one named total. Other named groups are metrics. Needs supervise."
         ),
     ] = None
     service_scope: Annotated[

@@ -8,6 +8,7 @@ import msgspec
 from muster.api.dependencies import DependencyStatus
 from muster.api.fields import Fields, Json, doc, kubernetes
 from muster.api.policy import FailureReason, RunPolicy
+from muster.api.progress import Progress
 
 Ending = Literal["Succeeded", "Failed"]
 QueuedBy = Literal["Muster", "Kueue", "Nobody"]
@@ -240,6 +241,9 @@ class Status(Fields, omit_defaults=False):
     last_failure: Annotated[
         str, doc("The cause of the latest failure in a few words, until the job succeeds.")
     ] = ""
+    progress: Annotated[
+        Progress | None, doc("How far the program has got, if it is supervised and says so.")
+    ] = None
     dependencies: Annotated[
         list[DependencyStatus], doc("The jobs of runAfter that have been seen.")
     ] = []

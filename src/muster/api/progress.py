@@ -1,0 +1,30 @@
+"""`status.progress`: how far a job's program has got, as its supervisor has reported it."""
+
+from datetime import datetime
+from typing import Annotated
+
+from muster.api.fields import Fields, doc
+
+LONGEST_PATTERN = 1024
+MOST_METRICS = 16
+MOST_POINTS = 200
+
+
+class Progress(Fields):
+    step: Annotated[int | None, doc("The latest step. A restart can take it back.")] = None
+    total: Annotated[int | None, doc("How many steps there will be, if the program says.")] = None
+    percent: Annotated[int | None, doc("How much of the work is done, rounded down.")] = None
+    eta_seconds: Annotated[
+        int | None, doc("How long the rest will take from `time`, at the recent rate.")
+    ] = None
+    metrics: Annotated[
+        dict[str, str], doc(f"The latest value of each of at most {MOST_METRICS} metrics.")
+    ] = {}
+    time: Annotated[datetime | None, doc("When the program reported that step.")] = None
+    history: Annotated[
+        str,
+        doc(
+            f"At most {MOST_POINTS} points for charts, with spaces between them. Each has the "
+            "seconds since the job was created, the step and the loss, with commas between them."
+        ),
+    ] = ""
