@@ -33,6 +33,8 @@ def complaint_about(value: Any, schema: Json) -> str:
 def types_of(schema: Json) -> tuple[type, ...]:
     if is_quantity(schema):
         return (int, float, str)
+    if schema.get("type") == "number":
+        return (int, float)
     return (int, str) if INT_OR_STRING in schema else (_TYPES[schema["type"]],)
 
 

@@ -68,6 +68,8 @@ def _schema(info: inspect.Type) -> Json:
             return _given(type="string", maxLength=longest, pattern=pattern)
         case inspect.IntType(ge=least, le=most):
             return _integer(least, most)
+        case inspect.FloatType():
+            return {"type": "number"}
         case inspect.BoolType():
             return {"type": "boolean"}
         case inspect.DateTimeType():

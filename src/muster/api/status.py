@@ -9,6 +9,7 @@ from muster.api.dependencies import DependencyStatus
 from muster.api.fields import Fields, Json, doc, kubernetes
 from muster.api.policy import FailureReason, RunPolicy
 from muster.api.progress import Progress
+from muster.api.time_spent import TimeSpent, Timing
 
 Ending = Literal["Succeeded", "Failed"]
 QueuedBy = Literal["Muster", "Kueue", "Nobody"]
@@ -202,6 +203,9 @@ class Tracking(Fields):
     in_place: Annotated[
         InPlace | None, doc("The state of a restart that keeps the job's pods.")
     ] = None
+    timing: Annotated[Timing | None, doc("The time that status.timeSpent does not hold yet.")] = (
+        None
+    )
     unsupervised_roles: Annotated[
         list[str], doc("The roles in whose image the supervisor cannot start.")
     ] = []
@@ -243,6 +247,10 @@ class Status(Fields, omit_defaults=False):
     ] = ""
     progress: Annotated[
         Progress | None, doc("How far the program has got, if it is supervised and says so.")
+    ] = None
+    time_spent: Annotated[
+        TimeSpent | None,
+        doc("Where the job's time went, up to the last change from one kind of time to another."),
     ] = None
     dependencies: Annotated[
         list[DependencyStatus], doc("The jobs of runAfter that have been seen.")

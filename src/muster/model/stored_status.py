@@ -11,6 +11,7 @@ from muster.api.indexes import Indexes
 from muster.api.objects import is_plausible
 from muster.api.pods import STAMP_DIGITS
 from muster.api.status import Failure, RoleRecord, Status
+from muster.model import time_spent
 
 # A count that is stamped on pods must have room to rise, and still be read back from them.
 _LARGEST_COUNT = 10 ** (STAMP_DIGITS - 1)
@@ -36,6 +37,9 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
         priority = wait.priority  # This is no count, and may be negative.
         unset_implausible(wait)
         wait.priority = priority
+    spent, timing = status.time_spent, tracking.timing
+    if not (spent and timing and time_spent.is_usable(spent, timing)):
+        status.time_spent = tracking.timing = None
     return status
 
 
