@@ -40,7 +40,7 @@ def leftovers(script: Script, record: Record) -> Iterator[str]:
 def _ranks(script: Script, record: Record) -> Iterator[str]:
     pods = record.pods[script.name]
     for rank in sorted(pods.keys() | script.endings.keys()):
-        had, due = pods[rank], script.pods_due(rank)
+        had, due = pods[rank], script.pods_due(rank) + record.unanswered[script.name, rank]
         if len(had) != due:
             yield f"{rank} had {len(had)} pods, not {due}"
         for earlier, later in pairwise(had):

@@ -97,7 +97,10 @@ class ScriptedPods:
                 if (code := await self._supervised_exit_code(pod, script, state)) is not None:
                     commands[-1].ended = time.monotonic()
                     state.command_exits(code, time.time())
-                state.pass_time(time.time())
+                if state.gives_up_at and state.gives_up_at <= time.time():
+                    self._record.unanswered[job, rank] += 1
+                    self._faults["failures unanswered for 60 s"] += 1
+                    state.pass_time(time.time())
                 supervisor.report_any_change()
         return state.ending
 

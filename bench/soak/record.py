@@ -3,7 +3,7 @@
 All resources are in one etcd here, so resource versions put all their changes in one order.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -85,6 +85,8 @@ class Record:
         self.pods: dict[str, dict[Rank, list[PodRecord]]] = defaultdict(lambda: defaultdict(list))
         """The pods of each job and rank, in the order of their creation."""
         self.commands: dict[str, list[CommandRecord]] = defaultdict(list)
+        self.unanswered = Counter[tuple[str, Rank]]()
+        """How often each rank's supervisor had no answer to a failure, and so ended its pod."""
         self.statuses: dict[str, Json] = {}
         self.ended: dict[str, int] = {}
         """The resource version at which each job first had a final condition."""
