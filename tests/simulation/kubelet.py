@@ -5,6 +5,7 @@ from collections import Counter
 import msgspec
 
 from tests.support.kubelet import Kubelet, container_statuses, is_told_to_end, killing_events
+from tests.support.logs import BAD_SAMPLE, LOST_PEER, raised
 from tests.support.store import has_ended, is_deleting, name_of, owner_of, uid_of
 
 PROGRAM = "simulation/program"
@@ -30,6 +31,8 @@ class Program(msgspec.Struct, frozen=True, omit_defaults=True):
     """It exits 0, with its work unfinished, when it is told to stop or loses a peer."""
     needs_peers: bool = False
     """When a mishap takes one pod away, the others exit."""
+    exits_last: bool = False
+    """A pod of a group that exits 1 has raised an exception, and its peers exit before it does."""
 
 
 def program_of(pod):
@@ -125,12 +128,20 @@ class Nodes:
             self._mishaps_so_far[job] += 1
             victim = peers[which % len(peers)]
             self._out_of_work.update(map(uid_of, peers if program.together else [victim]))
-            self.strike(victim, mishap)
+            if program.exits_last and program.together and mishap == "exit 1":
+                self._raise(victim, peers)
+            else:
+                self.strike(victim, mishap)
             if program.needs_peers and not mishap.startswith("exit"):
                 for peer in (each for each in peers if each is not victim):
                     self._stranded.add(uid_of(peer))
                     self._later(program.stop_seconds + 1, self._exit_unfinished, peer)
             self._follow_program(pod)
+
+    def _raise(self, culprit, group):
+        for pod in group:
+            seconds, error = (3, BAD_SAMPLE) if pod is culprit else (0, LOST_PEER)
+            self._later(seconds, self._exit, pod, 1, raised(error))
 
     def _is_at_work(self, pod):
         return "running" in _main(pod)["state"] and not is_told_to_end(pod)

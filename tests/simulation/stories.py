@@ -64,6 +64,7 @@ def programs(width, together, wild, restart, needs_peers=False):
         stop_seconds=one_of(1, 0.05, 8),
         saves_work=st.booleans(),
         needs_peers=st.just(needs_peers),
+        exits_last=st.booleans(),
     )
 
 

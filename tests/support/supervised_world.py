@@ -5,6 +5,7 @@
 
 from datetime import UTC, datetime
 
+from muster.api.supervision import attempt_marker
 from muster.controller.reconciler import ObjectKey
 from tests.support.kubelet import is_told_to_end
 from tests.support.paper import PaperWorld
@@ -106,7 +107,10 @@ class SupervisedWorld(PaperWorld):
             exchange.report(key, uid, supervisor.report)
             return True
         if order := exchange.order_for(key, uid):
+            runs = len(supervisor.attempts_run)
             supervisor.hear(order, self._seconds())
+            if len(supervisor.attempts_run) > runs:
+                self.prints(pod, attempt_marker(order.attempt).decode())
         return False
 
     def _seconds(self):

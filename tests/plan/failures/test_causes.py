@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from tests.plan.supervision.jobs import running, trains
 from tests.support.jobs import indexed_job, pytorch_job, role
@@ -186,8 +187,8 @@ def test_a_rule_matches_plain_text_anywhere_in_the_end_of_the_log(world):
 def test_an_earlier_attempts_output_matches_no_rule():
     with closing(SupervisedWorld()) as world:
         job = running(world, failureRules=OUT_OF_MEMORY)
+        world.prints(job.pod("worker-0"), "CUDA out of memory")
         fails(world, job, "worker-1", "")
-        world.prints(job.pod("worker-0"), "CUDA out of memory\nmuster: attempt 1 starts")
 
         fails(world, job, "worker-0", BAD_SAMPLE)
         assert (job.state[0], job.status.retries) == ("Restarting", 2)
@@ -222,3 +223,20 @@ def test_a_pool_reads_only_a_few_logs_unless_a_rule_needs_them_all(rules, logs):
             for name in job.pods():
                 fails(world, job, name, LOST_PEER)
         assert (job.status.retries, len(world.logs_searched)) == (20, logs)
+
+
+def test_a_supervisors_log_spares_the_read_from_its_kubelet():
+    with closing(SupervisedWorld()) as world:
+        job = running(world)
+        pod = job.pod("worker-0")
+        with world.one_step():
+            world.cut_off(pod)
+            world.exit(pod, code=1)
+            supervisor, log = world.supervisor(pod), ((0.0, raised(BAD_SAMPLE)),)
+            end = replace(supervisor.report.exit, log=log)
+            supervisor.report = replace(supervisor.report, exit=end)
+        world.reconnect()
+        assert (cause(job), world.logs_searched) == (("worker-0", BAD_SAMPLE), [])
+
+        (job_cache,) = map(world.operator.cache.job_cache, world.operator.cache.keys(job.kind))
+        assert (job_cache.reported_logs, job_cache.log_answers) == ({}, {})

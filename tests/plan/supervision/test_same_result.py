@@ -6,6 +6,7 @@ Each seed makes one job and one list of faults, and tells that story twice on pa
 
 import os
 from contextlib import closing
+from functools import partial
 from random import Random
 
 import pytest
@@ -14,6 +15,7 @@ from muster.api import labels
 from muster.kinds.registry import KINDS
 from tests.plan.supervision.jobs import trains
 from tests.support.jobs import indexed_job, manifest
+from tests.support.logs import BAD_SAMPLE, LOST_PEER, raised
 from tests.support.supervised_world import SupervisedWorld
 
 STORIES = int(os.environ.get("MUSTER_SAME_RESULT_STORIES", "20"))
@@ -36,6 +38,7 @@ RULES = [
     {"exitCodes": [137], "action": "RetryFree", "avoidNode": True},
     {"reasons": ["OOMKilled"], "action": "RetryFree"},
     {"reasons": ["Disrupted", "NodeLost"], "action": "Retry"},
+    {"logContains": ["bad sample"], "action": "RetryFree", "avoidNode": True},
 ]
 
 
@@ -79,6 +82,7 @@ class Story:
         faults = [self.crash] * 5 + [self.memory_kill, self.evict, self.delete, self.shut_down]
         faults += [self.lose_node, self.suspend, self.restart, self.race, self.succeed]
         faults += [self.crash_together, self.crash_beside_an_eviction, self.interrupt_a_stop]
+        faults += [self.raise_and_exit_last] * 2
         for _ in range(self.random.randint(2, 6)):
             self.start_everything()
             self.world.pass_time(self.random.choice([2, 2, 2, 90, 700]))
@@ -112,6 +116,7 @@ class Story:
                 "delay": tracking.retry_time and (tracking.retry_time - now).total_seconds(),
                 "avoided": len(tracking.avoided_nodes),
                 "failures": failures,
+                "cause": status.last_failure,
             }
         )
 
@@ -189,6 +194,21 @@ class Story:
         with self.world.one_step():
             for pod in pods[:2]:
                 self.crash(pod)
+
+    def raise_and_exit_last(self, pod, *peers):
+        """The culprit's error comes before or after a peer's exit, and its own exit later still."""
+        world = self.world
+        steps = [partial(world.prints, pod, raised(BAD_SAMPLE))]
+        for peer in peers[:1]:
+            world.prints(peer, raised(LOST_PEER))
+            steps.insert(self.random.choice([0, 1]), partial(world.exit, peer, code=1))
+        attempt = self.job.status.tracking.attempt
+        for step in steps:
+            step()
+            world.pass_time(1)
+        world.pass_time(2)
+        if not self.job.status.ending and self.job.status.tracking.attempt == attempt:
+            world.exit(pod, code=1)
 
     def crash_beside_an_eviction(self, pod, *peers):
         with self.world.one_step():
