@@ -81,6 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
         operator.requests.append(Request(report, have, token, self.client_address[1]))
         if operator.refusals:
             return self._answer(*operator.refusals.pop(0))
+        if report.last:
+            return self._answer(204)
         while not operator.is_closed:
             if (order := operator.order) and f"{order.attempt}.{order.verb}" != have:
                 return self._answer(200, msgspec.json.encode(order))

@@ -40,8 +40,9 @@ def test_the_variables_are_exactly_the_containers(container, shell, extra):
     plain = subprocess.check_output(command, env=container.variables)
 
     assert container.start(command, scope="Replica").wait() == 0
-    supervised = (container.folder / "log").read_bytes()
-    assert sorted(supervised.split(b"\0")) == sorted(plain.split(b"\0"))
+    variables = (container.folder / "log").read_bytes().split(b"\0")
+    supervised = [each for each in variables if not each.startswith(b"KUBEFLOW_TRAINER_SERVER_")]
+    assert sorted(supervised) == sorted(plain.split(b"\0"))
 
 
 @pytest.mark.parametrize("ignored", [(), (signal.SIGPIPE, signal.SIGHUP)])

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from muster.api.objects import View
+from muster.api.progress_sample import Sample
 
 AUDIENCE = "muster.dev/supervisor"
 """The audience of the token with which a supervisor proves which pod it is in."""
@@ -59,6 +60,10 @@ class Report(View, frozen=True):
     started_at: UnixTime | None = None
     """This is None if the supervisor was told to stop an attempt that it had not started."""
     exit: Exit | None = None
+    progress: Sample | None = None
+    """This changes within a state, so the latest is kept apart from the report."""
+    last: bool = False
+    """The container is about to end, so the answer must come at once."""
 
     @property
     def position(self) -> tuple[int, int, bool]:

@@ -46,6 +46,8 @@ class Attempts:
         self._is_terminating = False
         self._is_late = False
         self.report = Report(options.attempt, RUNNING)
+        self.has_left_progress = False
+        """True if the termination message has the last progress."""
 
     def begin(self) -> None:
         saved = None if self._options.in_group else self._saved.load()
@@ -105,8 +107,11 @@ class Attempts:
         would_mislead = not is_plain or self._is_late or message.startswith(FAREWELL_HEADER)
         # The status has only whole seconds, and a peer may have failed just before this success.
         needs_exact_time = code == 0 and self._options.in_group and not message
-        if would_mislead or needs_exact_time or report.attempt != own or self._told_to_stop >= own:
-            self._command.termination_log.write(farewell(report), message)
+        progress = self._command.progress.fields() if code == 0 and not message else {}
+        self.has_left_progress = bool(progress)
+        has_news = would_mislead or needs_exact_time or self.has_left_progress
+        if has_news or report.attempt != own or self._told_to_stop >= own:
+            self._command.termination_log.write(farewell(report, progress), message)
         if code == 0:
             self._saved.remove()
         return code

@@ -56,6 +56,9 @@ class Channel:
         self.sources: list[Callable[[], dict[str, Any]]] = []
         """Each adds its fields to every request. They are called in the channel's thread."""
         self._is_due = False
+        self._is_last = False
+        self._last_is_over = threading.Event()
+        self._is_unheard = False
 
     def start(self, report: Report) -> None:
         self._report = report
@@ -70,6 +73,13 @@ class Channel:
         """Report again at once, because a source has news. Any thread may call this."""
         self._is_due = True
         self._changed.set()
+
+    def send_last(self, seconds: float) -> None:
+        """Report once more before the container ends, unless the operator cannot be reached."""
+        if not self._is_unheard:
+            self._is_last = True
+            self.send_now()
+            self._last_is_over.wait(seconds)
 
     def _run(self) -> None:
         failures = 0
@@ -90,6 +100,9 @@ class Channel:
         """Wait before the next try. Return True if there is something new to report."""
         if failures <= _IMMEDIATE_RETRIES:
             return False
+        self._is_unheard = True
+        if self._is_last:
+            self._last_is_over.set()
         report = self._report
         seconds = min(0.05 * 2 ** min(failures - _IMMEDIATE_RETRIES, 10), _LONGEST_PAUSE)
         self._changed.wait(seconds * random.uniform(0.5, 1))
@@ -98,13 +111,16 @@ class Channel:
     def _exchange(self) -> None:
         if self._connection.sock is None:
             self._connect()
-        report = self._report
-        self._send(report)
+        report, is_last = self._report, self._is_last
+        self._send(report, is_last)
+        self._is_unheard = False
         if not self._await_answer(report):
             self._connection.close()
             return
         with self._connection.getresponse() as answer:
             body = answer.read(_LONGEST_ORDER)
+        if is_last and answer.status in (200, 204):
+            self._last_is_over.set()
         if answer.status == 200:
             self._receive(read_order(body))
         elif answer.status == 204:
@@ -121,13 +137,13 @@ class Channel:
             with suppress(AttributeError, OSError):
                 connected.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
-    def _send(self, report: Report) -> None:
+    def _send(self, report: Report, is_last: bool) -> None:
         with open(self._token_file, encoding="utf-8") as file:  # The kubelet renews it.
             token = file.read().strip()
         query = f"?have={self.order.attempt}.{quote(self.order.verb)}" if self.order else ""
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._is_due = False
-        fields: dict[str, Any] = {}
+        fields: dict[str, Any] = {"last": True} if is_last else {}
         for source in self.sources:
             with suppress(Exception):  # The state must be reported even if a source fails.
                 fields.update(source())

@@ -12,6 +12,7 @@ from .memory import MemoryKills
 from .options import Options
 from .output import Output
 from .processes import Processes
+from .progress import Progress
 from .protocol import Exit, attempt_marker
 from .termination_log import TerminationLog
 
@@ -19,13 +20,15 @@ _KILLED = 128 + signal.SIGKILL
 
 
 class Command:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, progress: Progress) -> None:
         self._options = options
         self._variables, ignored_signals = inheritance.recover()
         self.processes = Processes(ignored_signals)
         self.output = Output()
         self._log_end = LogEnd()
         self.output.observers.append(self._log_end.add)
+        self.progress = progress
+        self.output.observers.append(progress.lines.add)
         self.termination_log = TerminationLog(options.termination_log)
         self._memory_kills = MemoryKills()
         self.is_ordered_to_stop = False
@@ -45,6 +48,7 @@ class Command:
             if options.in_group and variables.get(b"MUSTER_ATTEMPT") == b"%d" % options.attempt:
                 variables[b"MUSTER_ATTEMPT"] = b"%d" % attempt
         self._memory_kills.reset()
+        self.progress.begin(attempt, variables)
         try:
             self.processes.start(options.command, variables, self.output.stdout, self.output.stderr)
         except OSError as error:
@@ -101,6 +105,7 @@ class Command:
         self.may_lack_memory = lacked_memory is None and code == _KILLED and not is_ordered
         reason = "OOMKilled" if lacked_memory else "Error" if code else "Completed"
         self.output.drain()
+        self.progress.look(is_last=True)
         message = self.termination_log.read()
         if code and not message and self._options.falls_back_to_log:
             message = self._log_end.tail()

@@ -14,12 +14,14 @@ from .attempts import Attempts
 from .channel import Channel
 from .command import Command, exit_code
 from .options import Options, parse
+from .progress import Progress
 from .wakeup import Wakeup
 
 # An image's STOPSIGNAL is nearly always one of these.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _OTHER_SIGNALS = (signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH)
 _LAST_KILL_SECONDS = 1
+_LAST_REPORT_SECONDS = 1
 
 
 def prepare(arguments: list[str]) -> Supervisor:
@@ -30,9 +32,12 @@ def prepare(arguments: list[str]) -> Supervisor:
 class Supervisor:
     def __init__(self, options: Options) -> None:
         self._wakeup = Wakeup()
-        self._command = Command(options)
+        self._progress = Progress(options, self._wakeup.set)
+        self._command = Command(options, self._progress)
         self._attempts = Attempts(options, self._command, self._wakeup.set)
         self._channel = Channel(options.url, options.token_file, self._wakeup.set)
+        self._channel.sources.append(self._progress.fields)
+        self._progress.on_news = self._channel.send_now
         self._signals: deque[int] = deque()
         signal.set_wakeup_fd(self._wakeup.sink, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -45,7 +50,10 @@ class Supervisor:
         try:
             self._supervise()
             self._clear_up()
-            return self._attempts.end()
+            code = self._attempts.end()
+            if self._progress.fields() and not self._attempts.has_left_progress:
+                self._channel.send_last(_LAST_REPORT_SECONDS)
+            return code
         except Exception:
             with suppress(Exception):
                 print("muster: the supervisor failed, and takes no more orders", file=sys.stderr)
@@ -58,7 +66,9 @@ class Supervisor:
         while self._attempts.step(self._channel.order):
             if self._attempts.may_report:
                 self._channel.publish(self._attempts.report)
-            self._wakeup.wait(0 if self._signals else self._attempts.seconds_to_wait())
+            self._progress.look()
+            seconds = self._progress.seconds_to_wait(at_most=self._attempts.seconds_to_wait())
+            self._wakeup.wait(0 if self._signals else seconds)
             while self._signals:
                 if (number := self._signals.popleft()) in _STOP_SIGNALS:
                     self._attempts.terminate(number)

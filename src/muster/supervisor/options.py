@@ -19,6 +19,7 @@ class Options(NamedTuple):
     patience_seconds: float
     """How long to wait for an answer to a failure, or for the names of peers to resolve."""
     state_folder: str
+    progress_pattern: str
 
 
 def parse(arguments: list[str], folder: str) -> Options:
@@ -36,4 +37,5 @@ def parse(arguments: list[str], folder: str) -> Options:
         token_file=os.path.join(folder, "token"),
         patience_seconds=float(flags.get("patience-seconds", 60)),
         state_folder=flags.get("state-folder", "/dev/shm"),
+        progress_pattern=os.fsencode(flags.get("progress-pattern", "")).decode(errors="replace"),
     )

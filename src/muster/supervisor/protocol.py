@@ -60,8 +60,9 @@ def read_order(body: bytes) -> Order:
     return Order(int(fields["attempt"]), str(fields["verb"]), dict(fields.get("peers") or {}))
 
 
-def farewell(report: Report) -> bytes:
-    line = json.dumps({"report": report.without_output().as_json()}, separators=(",", ":"))
+def farewell(report: Report, more: dict[str, Any]) -> bytes:
+    fields = {**report.without_output().as_json(), **more}
+    line = json.dumps({"report": fields}, separators=(",", ":"))
     return f"{FAREWELL_HEADER}{line}\n".encode()
 
 
