@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from muster.api import labels
 from muster.kinds.registry import KINDS
@@ -232,6 +233,7 @@ class Auditor:
             self._deleted_by_user.add(name_of(found))
         if job.status != before.status:
             _check_status(before, job)
+            _check_time_spent(before, job)
             self._check_counts(before, job)
         if job.status.get("reason") == "DependencyFailed" and not before.ending:
             names = {each["name"] for each in job.policy["runAfter"]}
@@ -265,6 +267,23 @@ def _check_status(before, job):
     # A group that restarts has to earn its successes again.
     for name in ["retries", "disruptions", "failed"] + ["succeeded"] * (not job.together):
         require(job.status.get(name, 0) >= before.status.get(name, 0), "result lost", job)
+
+
+def _check_time_spent(before, job):
+    """The totals never fall, and they cover the time from the job's creation to its last change."""
+    spent, earlier = job.status.get("timeSpent"), before.status.get("timeSpent", {})
+    require(spent, "time unaccounted for", f"{job} has no timeSpent")
+    require(all(spent[name] >= earlier[name] for name in earlier), "time unaccounted for", spent)
+    created = datetime.fromisoformat(job.latest["metadata"]["creationTimestamp"])
+    # An operator whose clock is behind leaves the last change where the one before it put it.
+    times = [
+        each.status.get("tracking", {}).get("timing", {}).get("since") for each in (before, job)
+    ]
+    end = max(map(datetime.fromisoformat, filter(None, [*times, job.status.get("completionTime")])))
+    total = sum(seconds for name, seconds in spent.items() if name != "redoneSeconds")
+    life = max((end - created).total_seconds(), 0)
+    adds_up = before.ending or abs(total - life) <= 1.001
+    require(adds_up, "time unaccounted for", f"{job}: {spent} in {life} s")
 
 
 def require_counts(job, failures, successes):

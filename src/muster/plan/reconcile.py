@@ -39,7 +39,7 @@ from muster.plan.objects import (
 )
 from muster.plan.observed import Observed
 from muster.plan.state.phase import Phase
-from muster.plan.status import counts, explanation, startup
+from muster.plan.status import counts, explanation, startup, time_spent
 
 
 def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status]:
@@ -72,6 +72,7 @@ def _reconcile(draft: Draft) -> Plan[Status]:
     if draft.observed.killing_events is None and results.need_killing_events(draft):
         return Plan(needs_killing_events=True)
     queued_by.decide(draft)
+    expected_at_first = None if draft.finished else draft.mode.expected()
 
     # 1. Record what has happened. The first step that ends the job decides how it ends.
     for step in (
@@ -139,7 +140,10 @@ def _reconcile(draft: Draft) -> Plan[Status]:
     if not draft.finished:
         startup.record_running(draft)
         explanation.explain(draft)
-    return draft.to_plan()
+    decided = draft.to_plan()
+    if decided.status and expected_at_first is not None:  # This is never a reason for a write.
+        time_spent.record(draft, expected_at_first)
+    return decided
 
 
 def _acknowledge(draft: Draft) -> None:

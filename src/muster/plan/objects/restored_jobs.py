@@ -74,6 +74,8 @@ def _start_afresh(draft: Draft) -> None:
     tracking = draft.tracking
     tracking.attempt_time = tracking.held_since = None
     tracking.started = False
+    # Nothing shows when the backup was made, or what the job did afterwards.
+    draft.status.time_spent = tracking.timing = None
     draft.ledger.forget_starts()
     # A restored pod no longer shows the container restarts that the job was charged for.
     shown = sum(map(draft.ledger.charged_restarts, draft.current_members()))
