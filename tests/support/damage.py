@@ -32,7 +32,7 @@ def damaged(random, value, numbers=ODD_NUMBERS):
         holder[key] = random.choice([old[::-1], old + old, old[:1], old[-1:]])
     elif isinstance(old, bool):
         holder[key] = not old
-    elif isinstance(old, int):
+    elif isinstance(old, int | float):
         holder[key] = random.choice(numbers)
     else:
         holder[key] = random.choice(ODD_TIMES if _TIME.match(old) else ODD_TEXTS)
