@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -39,14 +40,19 @@ def test_v1alpha2_is_served_with_a_warning_and_read_as_v1(kubectl):
 def test_kubectl_get_shows_how_a_job_is_going(kubectl):
     conditions = [{"type": name, "status": "True"} for name in ("Created", "Failed")]
     status = {"conditions": conditions, "reason": "ReplicaFailed", "retries": 2, "message": "why"}
+    progress = {"step": 420, "percent": 42, "etaSeconds": 58, "metrics": {"loss": "0.3"}}
+    status |= {"lastFailure": "what", "progress": progress}
     kubectl("create", "-f", "-", given=tf())
     patch = json.dumps({"status": status})
     kubectl("patch", "tfjob", "train", "--subresource=status", "--type=merge", "-p", patch)
 
-    heading, row = map(str.split, kubectl("get", "tfjobs", "-o", "wide").stdout.splitlines())
+    lines = kubectl("get", "tfjobs", "-o", "wide").stdout.splitlines()
 
-    assert heading == ["NAME", "STATE", "REASON", "RETRIES", "AGE", "MESSAGE"]
-    assert row[:4] + row[5:] == ["train", "Failed", "ReplicaFailed", "2", "why"]
+    heading, row = (re.split(" {2,}", line) for line in lines)
+    assert heading[:7] == ["NAME", "STATE", "REASON", "RETRIES", "AGE", "LAST FAILURE", "MESSAGE"]
+    assert row[:4] + row[5:7] == ["train", "Failed", "ReplicaFailed", "2", "what", "why"]
+    assert heading[7:] == ["STEP", "PERCENT", "ETA SECONDS", "METRICS"]
+    assert row[7:] == ["420", "42", "58", '{"loss":"0.3"}']
 
 
 async def test_the_null_time_that_go_programs_write_is_accepted(kube, namespace):

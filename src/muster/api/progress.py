@@ -37,13 +37,10 @@ class ProgressWarning(Fields):
 
 
 class ProgressRecord(Fields):
-    replica: Annotated[str, doc("The replica whose progress the status shows.")] = ""
-    attempt: Annotated[int, doc("The attempt in which it reported that.")] = 0
-    run: Annotated[str, doc("Which run of its command did.")] = ""
+    attempt: Annotated[int, doc("The attempt that status.progress comes from.")] = 0
+    run: Annotated[str, doc("Which run of a command it comes from.")] = ""
     pace: Annotated[float | None, doc("The seconds that each recent step took.")] = None
     interrupted_step: Annotated[
         int | None, doc("The step before a restart, until it is known where the program resumed.")
     ] = None
     interrupted_pace: Annotated[float | None, doc("The pace before that restart.")] = None
-    divergence: Annotated[ProgressWarning | None, doc("The loss is no longer a number.")] = None
-    pattern: Annotated[ProgressWarning | None, doc("progressPattern was given up.")] = None

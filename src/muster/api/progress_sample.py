@@ -45,6 +45,17 @@ class Sample(View, frozen=True, omit_defaults=True):
     def shows_progress(self) -> bool:
         return self.step is not None or self.percent is not None or bool(self.metrics)
 
+    @property
+    def run_name(self) -> str:
+        return f"{self.attempt}/{self.run:.3f}"
+
+    @property
+    def warnings(self) -> tuple[object, ...] | None:
+        """This differs between two samples if one has a warning that the other lacks."""
+        return (
+            (self.run, self.divergence, self.problem) if self.divergence or self.problem else None
+        )
+
     def follows(self, other: "Sample | None") -> bool:
         """Reports may arrive twice, or out of order."""
         return other is None or self._order > other._order

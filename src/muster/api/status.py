@@ -8,7 +8,7 @@ import msgspec
 from muster.api.dependencies import DependencyStatus
 from muster.api.fields import Fields, Json, doc, kubernetes
 from muster.api.policy import FailureReason, RunPolicy
-from muster.api.progress import Progress
+from muster.api.progress import Progress, ProgressRecord, ProgressWarning
 from muster.api.time_spent import TimeSpent, Timing
 
 Ending = Literal["Succeeded", "Failed"]
@@ -206,6 +206,12 @@ class Tracking(Fields):
     timing: Annotated[Timing | None, doc("The time that status.timeSpent does not hold yet.")] = (
         None
     )
+    progress: Annotated[
+        ProgressRecord | None, doc("What the ETA and the redone time are worked out from.")
+    ] = None
+    progress_warnings: Annotated[
+        dict[str, ProgressWarning], doc("Warnings about the program's progress, by reason.")
+    ] = {}
     unsupervised_roles: Annotated[
         list[str], doc("The roles in whose image the supervisor cannot start.")
     ] = []

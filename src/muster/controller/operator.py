@@ -47,7 +47,7 @@ class Operator:
         self.nodes = NodeCache(client, self._enqueue_jobs_on_node)
         self.quotas = QuotaCache(client, options.namespace, self.enqueue)
         self.watches = Watches(client, options, cache, self.nodes, self._enqueue_all)
-        self.supervisors = Exchange(cache, self.enqueue, self.enqueue_after)
+        self.supervisors = Exchange(cache, self.enqueue, self.enqueue_after, clock)
         self.workloads = WorkloadWatch(client, cache)
         self.dependencies = DependencyResolver(client, cache, options, self.enqueue)
         self._run_jobs = RunJobIndex(self.enqueue)

@@ -17,6 +17,15 @@ _COLUMNS = [
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
     {"name": "Last Failure", "type": "string", "jsonPath": ".status.lastFailure"},
     {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
+    {"name": "Step", "type": "integer", "jsonPath": ".status.progress.step", "priority": 1},
+    {"name": "Percent", "type": "integer", "jsonPath": ".status.progress.percent", "priority": 1},
+    {
+        "name": "ETA Seconds",
+        "type": "integer",
+        "jsonPath": ".status.progress.etaSeconds",
+        "priority": 1,
+    },
+    {"name": "Metrics", "type": "string", "jsonPath": ".status.progress.metrics", "priority": 1},
 ]
 
 

@@ -25,11 +25,13 @@ class FailureMatcher:
     action: Action
     avoid_node: bool = False
     reasons: Sequence[str] = ()
-    """The reasons that the rule names. A rule that names none may match any."""
+    """The reasons that the rule names. A rule that names none may match any but `Diverged`."""
     log_contains: Sequence[str] = ()
     """If there are any, the rule matches only a failure whose log has one of these texts."""
 
     def applies_to(self, failure: Failure, pod: Pod, in_log: frozenset[str]) -> bool:
+        if failure.reason == "Diverged" and failure.reason not in self.reasons:
+            return False
         has_text = not self.log_contains or not in_log.isdisjoint(self.log_contains)
         return has_text and self.matches(failure, pod)
 

@@ -24,6 +24,8 @@ def read_status(declared: type[Status], raw: msgspec.Raw) -> Status:
     unset_implausible(status, tracking, *status.conditions)
     if tracking.last_eviction:
         unset_implausible(tracking.last_eviction)
+    if (progress := status.progress) and progress.time and not is_plausible(progress.time):
+        progress.time = None
     status.failures = list(filter(_if_plausible, status.failures))
     tracking.ended_by = _if_plausible(tracking.ended_by)
     tracking.lost_rank = _if_plausible(tracking.lost_rank)

@@ -44,7 +44,11 @@ def may_block_replacements(job: Job[Any]) -> bool:
 def digest(job: Job[Any]) -> str:
     """A digest of all in the spec that shapes a pod. Each pod of a wide job needs it."""
     policy = job.policy
-    shaping = RunPolicy(restart_scope=policy.restart_scope, service_scope=policy.service_scope)
+    shaping = RunPolicy(
+        restart_scope=policy.restart_scope,
+        service_scope=policy.service_scope,
+        progress_pattern=policy.progress_pattern,
+    )
     spec = msgspec.structs.replace(job.spec, run_policy=shaping)
     return hashlib.sha256(msgspec.json.encode(spec, order="sorted")).hexdigest()[:16]
 

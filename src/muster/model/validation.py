@@ -8,6 +8,7 @@ from typing import Any
 from muster.api.fields import MOST_CONTAINERS, MOST_REPLICAS
 from muster.api.policy import MANAGERS
 from muster.api.problems import Problem, did_you_mean
+from muster.model import progress_pattern
 from muster.model.cel import NO_GROUP_RESTART
 from muster.model.environment import as_seen
 from muster.model.job import Job, JobRole
@@ -24,6 +25,7 @@ ROLE_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?")
 
 def problems(job: Job[Any]) -> list[Problem]:
     found = [*job.unreadable, *_name(job), *_role_names(job), *_counts(job), *_policy(job)]
+    found += progress_pattern.problems(job)
     for role in job.roles.values():
         found += _containers(job, role)
     found += (each for each in job.runtime.check(job) if isinstance(each, Problem))

@@ -195,6 +195,8 @@ class Plan(Generic[StatusT]):
     events: tuple[Event, ...] = ()
     orders: Mapping[str, Order] = field(default_factory=dict)
     """What to answer each pod's supervisor from now on, by the pod's UID."""
+    progress_from: str | None = None
+    """The UID of the pod that speaks for the job. It is empty if any may, and None if none may."""
     wake_time: datetime | None = None
     """When to reconcile again if nothing changes before then."""
     confirm: bool = False

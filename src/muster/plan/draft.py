@@ -49,6 +49,8 @@ class Draft:
         """The next objects to create, in order. No builder may refer to the draft."""
         self.orders: dict[str, Order] = {}
         """See `Plan.orders`."""
+        self.progress_from: str | None = None
+        """See `Plan.progress_from`."""
         self.used_logs: set[LogQuestion] = set()
         """See `Plan.used_logs`."""
         self.stopped_in_place: list[Member] = []
@@ -221,10 +223,11 @@ class Draft:
     def to_plan(self) -> Plan[Status]:
         self.ledger.write()
         return Plan(
-            status=self.status if self._is_worth_writing() else None,
+            status=self.status if self.is_worth_writing() else None,
             actions=tuple(self.actions),
             events=tuple(self.events),
             orders=self.orders,
+            progress_from=self.progress_from,
             wake_time=self._wake_time,
             confirm=self.confirm,
             awaits_quota=self.awaits_quota,
@@ -239,7 +242,7 @@ class Draft:
         # A replica has one pod at a time, so if each has kept its own, there can be no old one.
         return begins and sum(each.is_kept for each in self.current_members()) < self.job.size
 
-    def _is_worth_writing(self) -> bool:
+    def is_worth_writing(self) -> bool:
         """Skip the status write if only `whole` or `placed` changed, which saves writes.
 
         Our finalizer keeps every pod visible, so a later reconcile works them out again.

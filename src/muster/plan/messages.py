@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from muster.api.progress_sample import Divergence
 from muster.api.status import Failure
 from muster.model.job import Job
 from muster.model.replica import short_name
@@ -25,7 +26,7 @@ def some_of(names: Sequence[str], total: int = 0) -> str:
 
 def describe(failure: Failure, job: Job[Any]) -> str:
     """`worker-3 on gpu-17 was killed for memory (exit 137)`"""
-    if failure.reason == "Stalled":
+    if failure.reason in ("Stalled", "Diverged"):
         return failure.detail
     who = _who(failure)
     if failure.container not in ("", job.main_container(failure.role)):
@@ -42,9 +43,15 @@ def describe_cause(failure: Failure, job: Job[Any]) -> str:
     return "no replica shows the cause: " * is_unknown + describe(failure, job)
 
 
+def describe_divergence(replica: str, divergence: Divergence) -> str:
+    """`worker-0 diverged at step 400: its loss was nan`"""
+    where = "" if divergence.step is None else f" at step {divergence.step}"
+    return f"{replica} diverged{where}: its loss was {divergence.loss}"
+
+
 def in_brief(failure: Failure) -> str:
     """`worker-1: ValueError: bad sample`, for a column of a table."""
-    if failure.reason == "Stalled":
+    if failure.reason in ("Stalled", "Diverged"):
         text = failure.detail
     elif failure.error and failure.error_kind == "Exception" and failure.reason == "Error":
         text = f"{'several ranks' if failure.alike else _who(failure)}: {failure.error}"

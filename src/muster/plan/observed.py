@@ -9,6 +9,7 @@ from typing import NamedTuple
 from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
+from muster.api.progress_sample import Sample
 from muster.api.quotas import Quota, QuotaRefusal
 from muster.api.supervision import Report
 from muster.model.contenders import Rivals
@@ -94,6 +95,14 @@ class Supervisors:
 
 
 @dataclass(frozen=True)
+class ProgressReports:
+    samples: Mapping[str, Sample] = field(default_factory=dict)
+    """The latest from each of the job's pods, by the pod's UID."""
+    is_due: bool = False
+    """True if it is the job's turn to have its status written for progress alone."""
+
+
+@dataclass(frozen=True)
 class Observed:
     """Each kind has its own watch, so any field may be older or newer than the job itself."""
 
@@ -130,3 +139,4 @@ class Observed:
     kueue: KueueAnswers = field(default_factory=KueueAnswers)
     """The job's Workload is among its `objects`."""
     supervisors: Supervisors = field(default_factory=Supervisors)
+    progress: ProgressReports = field(default_factory=ProgressReports)

@@ -39,7 +39,7 @@ from muster.plan.objects import (
 )
 from muster.plan.observed import Observed
 from muster.plan.state.phase import Phase
-from muster.plan.status import counts, explanation, startup, time_spent
+from muster.plan.status import counts, explanation, progress, progress_warnings, startup, time_spent
 
 
 def plan(job: Job[Any] | None, observed: Observed, now: datetime) -> Plan[Status]:
@@ -73,6 +73,7 @@ def _reconcile(draft: Draft) -> Plan[Status]:
         return Plan(needs_killing_events=True)
     queued_by.decide(draft)
     expected_at_first = None if draft.finished else draft.mode.expected()
+    progress_source = progress.choose_source(draft)  # A restart would hide the last step.
 
     # 1. Record what has happened. The first step that ends the job decides how it ends.
     for step in (
@@ -92,6 +93,8 @@ def _reconcile(draft: Draft) -> Plan[Status]:
         in_place.ignore_reports_unless_possible,
         startup.record_started_pods,
         placement.record,
+        # This comes before the results, so that a job that succeeds now has the warnings too.
+        progress_warnings.record,
         # Results come before every time limit, so that a job that finished in time succeeds.
         results.record,
         stalls.detect,
@@ -140,6 +143,7 @@ def _reconcile(draft: Draft) -> Plan[Status]:
     if not draft.finished:
         startup.record_running(draft)
         explanation.explain(draft)
+    progress.record(draft, progress_source)
     decided = draft.to_plan()
     if decided.status and expected_at_first is not None:  # This is never a reason for a write.
         time_spent.record(draft, expected_at_first)

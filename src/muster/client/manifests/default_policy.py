@@ -12,7 +12,7 @@ from muster.client.manifests.documents import Parser
 from muster.client.manifests.errors import ManifestError, UnreadableError
 from muster.client.manifests.files import text_of
 
-_PER_JOB_FIELDS = ("suspend", "managedBy", "runAfter", "concurrency")
+_PER_JOB_FIELDS = ("suspend", "managedBy", "runAfter", "concurrency", "progressPattern")
 
 
 def read_default_policy(path: Path) -> RunPolicy:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.supervision import Order, Report, ReportedLog
+from muster.controller.cache.progress_cache import ProgressCache
 from muster.plan.log_questions import LogAnswer, LogQuestion
 from muster.plan.observed import CreateError, LogActivity, Ref
 
@@ -29,6 +30,7 @@ class JobCache:
     orders: dict[str, Order] = field(default_factory=dict)
     unconfirmed: set[str] = field(default_factory=set)
     """The pods whose supervisors have not yet reported that they have carried their orders out."""
+    progress: ProgressCache = field(default_factory=ProgressCache)
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
     log_answers: dict[LogQuestion, LogAnswer] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class JobCache:
     def forget_pod(self, uid: str) -> None:
         for by_uid in (self.at_deletion, self.reports, self.reported_logs, self.orders):
             by_uid.pop(uid, None)
+        self.progress.samples.pop(uid, None)
 
     def keep_log_answers(self, questions: Collection[LogQuestion]) -> None:
         self.log_answers = {q: answer for q, answer in self.log_answers.items() if q in questions}

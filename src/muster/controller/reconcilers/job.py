@@ -98,6 +98,7 @@ class JobReconciler:
         elif decided.confirm and served:
             await self.status_writer.confirm(key, stored)
         self.supervisors.give(key, decided.orders)
+        next_turn = self.supervisors.progress.settle(key, decided)
         has_new_input = await self.applier.apply(key, stored, decided)
         if must_relist:
             await relister.relist(key.namespace, uid)
@@ -108,7 +109,8 @@ class JobReconciler:
             job_cache.unverified -= unwatched.keys()
             job_cache.reported_logs.clear()
             self.cache.drop_if_empty(key)
-        return self.now() if has_new_input or must_relist else decided.wake_time
+        wake_time = min(filter(None, [decided.wake_time, next_turn]), default=None)
+        return self.now() if has_new_input or must_relist else wake_time
 
     async def decide(
         self, key: ObjectKey, job: Job[Any] | None, unwatched: dict[Ref, Object], synced: bool
@@ -194,4 +196,5 @@ class JobReconciler:
             is_next_in_turn=job is not None and self.concurrency.is_next(key, job),
             kueue=self.kueue.still_valid(answers),
             supervisors=self.supervisors.observe(key),
+            progress=self.supervisors.progress.observe(key, job),
         )

@@ -75,13 +75,14 @@ class Endpoint:
         self._require_lease()
         identity = await self._admit(request)
         report = await _read_report(request)
-        # Nothing is awaited between these two lines, so no report outlives its pod.
+        # Nothing is awaited between these three lines, so no report outlives its pod.
         key = self._job_of(identity)
         self._exchange.report(key, identity.uid, report)
+        seconds = self._exchange.progress.report(key, identity.uid, report.progress)
 
         have = request.query.get("have")
-        if not (order := self._new_order(key, identity.uid, have)):
-            await self._exchange.wait_for_change(identity.uid, POLL_SECONDS)
+        if not (order := self._new_order(key, identity.uid, have)) and not report.last:
+            await self._exchange.wait_for_change(identity.uid, min(seconds, POLL_SECONDS))
             order = self._new_order(key, identity.uid, have)
         return order
 

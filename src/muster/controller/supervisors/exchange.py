@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from muster.api.supervision import Order, Report
 from muster.controller.cache.job_cache import JobCache
 from muster.controller.cache.store import Cache
+from muster.controller.clock import Clock, wall_clock
 from muster.controller.reconciler import ObjectKey
+from muster.controller.supervisors.progress import ProgressTurns
 from muster.plan.observed import Supervisors
 
 # Each reconcile goes through all of a job's pods, so one for each burst of reports would make a
@@ -28,7 +30,9 @@ class Exchange:
         cache: Cache,
         enqueue: Callable[[ObjectKey], None],
         enqueue_after: Callable[[ObjectKey, float], None],
+        now: Clock = wall_clock,
     ) -> None:
+        self.progress = ProgressTurns(cache, now, enqueue_after, self._wake)
         self.listening_since: datetime | None = None
         """The leader sets this when its endpoint begins to take reports."""
         self._cache = cache

@@ -7,12 +7,14 @@ from datetime import datetime
 from muster.api.pods import ContainerStatus, Terminated
 from muster.api.policy import FailureReason
 from muster.api.status import Failure
+from muster.api.supervision import to_the_second
 from muster.plan.draft import Draft
 from muster.plan.failures import disruptions, logs, lost_nodes, probes, sidecars, verdicts
 from muster.plan.log_questions import LogAnswer
-from muster.plan.messages import clip
+from muster.plan.messages import clip, describe_divergence
 from muster.plan.modes import counting
 from muster.plan.state.members import Member
+from muster.plan.state.progress_samples import sample_of
 
 LONGEST_DETAIL = 400
 LONGEST_LOG_TAIL = 2048
@@ -71,7 +73,9 @@ def _own_result(draft: Draft, member: Member, leaving: bool) -> Success | Failur
 
 
 def failure_despite_exit_zero(draft: Draft, member: Member) -> Failure | None:
-    """The kubelet stopped the container, or it lost a process for memory and a rule names that."""
+    """The kubelet stopped the container, or a rule names its divergence or its memory kill."""
+    if diverged := divergence(draft, member):
+        return diverged
     if container := probes.stopped_container(draft, member):
         return probe_failure(draft, member, container)
     for name, end in memory_kills_with_exit_zero(draft, member):
@@ -80,6 +84,17 @@ def failure_despite_exit_zero(draft: Draft, member: Member) -> Failure | None:
         if rule and found.reason in rule.reasons:
             return found
     return None
+
+
+def divergence(draft: Draft, member: Member) -> Failure | None:
+    """If a rule names `Diverged`, the pod has failed, whether it still runs or however it exits."""
+    sample = sample_of(draft.observed, member)
+    if not (sample and sample.divergence):
+        return None
+    time = to_the_second(sample.divergence.time)
+    detail = describe_divergence(member.name, sample.divergence)
+    found = failure(draft, member, "Diverged", time, detail, container=member.main_container)
+    return found if found.rule else None
 
 
 def memory_kills_with_exit_zero(draft: Draft, member: Member) -> Iterator[tuple[str, Terminated]]:

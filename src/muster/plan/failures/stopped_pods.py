@@ -94,6 +94,8 @@ def _own_failure(draft: Draft, member: Member, cause: Failure) -> Failure | None
         found = outcomes.failure(draft, member, "NodeLost", since)
     elif (disruption := _disruption(draft, member)) and disruption.precedes_exit:
         found = outcomes.disrupted(draft, member, disruption)
+    elif diverged := outcomes.divergence(draft, member):
+        found = diverged
     elif end and end.exit_code and end.finished_at:
         # A pod that we stopped exited no earlier than the cause, but perhaps in the same second.
         told_to_stop = pod.metadata.deleting or pod.stopping or member.exit_was_ordered

@@ -38,6 +38,8 @@ def add_to_pod(job: Job[Any], role: JobRole, attempt: int, metadata: Json, spec:
         "termination-log": main.get("terminationMessagePath") or "/dev/termination-log",
         "termination-policy": main.get("terminationMessagePolicy") or "File",
     }
+    if pattern := job.policy.progress_pattern:
+        flags["progress-pattern"] = pattern.replace("$", "$$")  # The kubelet expands $(NAME).
     start = [SHELL, f"{FOLDER}/start.sh", *(f"--{flag}={value}" for flag, value in flags.items())]
     main["command"] = [*start, "--", *main["command"]]
     mount = {"name": _VOLUME, "mountPath": FOLDER, "readOnly": True}

@@ -13,6 +13,7 @@ from muster.api.reasons import Reason
 from muster.api.status import Eviction, Failure, InPlace, Status
 from muster.model.job import Job
 from muster.plan.actions import Event
+from muster.plan.messages import clip
 from muster.plan.state.conditions import Conditions
 from muster.plan.state.ledger import Ledger
 from muster.plan.state.members import Member
@@ -170,6 +171,8 @@ class StateMachine:
 
     def succeed(self, reason: Reason, message: str) -> None:
         self._status.last_failure = ""
+        if warnings := [each.message for each in self._status.tracking.progress_warnings.values()]:
+            message = clip("; ".join([message, *warnings]))
         self._finish(Transition.SUCCEED, reason, message, warning=False)
 
     def fail(

@@ -16,6 +16,7 @@ from muster.plan.messages import clip, describe, some_of
 from muster.plan.modes.roster import Roster
 from muster.plan.objects import scaling
 from muster.plan.state.phase import Phase
+from muster.plan.status import progress_warnings
 from muster.plan.status.startup import are_restarts
 
 Explanation = tuple[str, str]
@@ -49,7 +50,8 @@ def explain(draft: Draft) -> None:
         draft.record_event(draft.waiting_event, message, warning=True)
     if reason != status.reason and reason not in WITHOUT_EVENT:
         draft.record_event(reason, clip(message), warning=reason not in NORMAL_WAITS)
-    warnings = (text for source in _WARNINGS if (text := source(draft)) and text not in message)
+    texts = [*progress_warnings.explain(draft), *(source(draft) for source in _WARNINGS)]
+    warnings = (text for text in texts if text and text not in message)
     status.reason, status.message = reason, clip("; ".join([message, *warnings]))
 
 

@@ -1,0 +1,21 @@
+"""What the operator keeps in memory about one job's progress."""
+
+from dataclasses import dataclass, field
+
+from muster.api.progress_sample import Sample
+
+
+@dataclass
+class ProgressCache:
+    """Times are Unix times. `controller/supervisors/progress.py` maintains this."""
+
+    samples: dict[str, Sample] = field(default_factory=dict)
+    """The latest from each pod, by the pod's UID."""
+    source: str | None = None
+    """The latest plan's `progress_from`."""
+    has_news: bool = False
+    """True if a sample that matters has come since the last plan was made."""
+    turn: float | None = None
+    """When the job's status may next be written for progress."""
+    is_due: bool = False
+    not_before: float | None = None
