@@ -31,6 +31,8 @@ class Request(NamedTuple):
     have: str
     token: str
     port: int
+    answers: Report
+    """The report as it was sent. `report` lacks the answers to the operator's questions."""
 
 
 class Operator(ThreadingHTTPServer):
@@ -38,6 +40,7 @@ class Operator(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.refusals, self.order, self.is_closed = [], [], None, False
+        self.stack_request, self.ends_poll = "", False
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def close(self):
@@ -45,14 +48,30 @@ class Operator(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def tell(self, verb, attempt, peers=None):
+    def tell(self, verb, attempt, peers=None, **fields):
         """Give an order, and wait until the supervisor shows that it has it."""
         before = len(self.requests)
-        self.send(verb, attempt, peers)
+        self.send(verb, attempt, peers, **fields)
         eventually(lambda: f"{attempt}.{verb}" in [each.have for each in self.requests[before:]])
 
-    def send(self, verb, attempt, peers=None):
-        self.order = Order(attempt, verb, peers or {})
+    def send(self, verb, attempt, peers=None, **fields):
+        self.order = Order(attempt, verb, peers or {}, **fields)
+
+    def stacks(self):
+        """Ask for the stacks, and return the reply's processes."""
+        self.stack_request = request = f"request-{len(self.requests)}"
+
+        def replies():
+            sent = (each.answers.stacks for each in self.requests if each.answers.stacks)
+            return [each for each in sent if each.request == request and each.processes is not None]
+
+        return eventually(replies)[0].processes
+
+    def quiet(self):
+        """End the supervisor's poll, and return what its next report says about signs of life."""
+        eventually(lambda: self.requests)
+        before, self.ends_poll = len(self.requests), True
+        return eventually(lambda: self.requests[before:])[-1].answers.quiet
 
     @property
     def report(self):
@@ -78,7 +97,8 @@ class _Handler(BaseHTTPRequestHandler):
         assert json.loads(body).keys() <= msgspec.to_builtins(report).keys()
         [have] = parse_qs(url.query).get("have", [""])
         token = self.headers["Authorization"].removeprefix("Bearer ")
-        operator.requests.append(Request(report, have, token, self.client_address[1]))
+        state = msgspec.structs.replace(report, quiet=None, stacks=None)
+        operator.requests.append(Request(state, have, token, self.client_address[1], report))
         if operator.refusals:
             return self._answer(*operator.refusals.pop(0))
         if report.last:
@@ -86,6 +106,13 @@ class _Handler(BaseHTTPRequestHandler):
         while not operator.is_closed:
             if (order := operator.order) and f"{order.attempt}.{order.verb}" != have:
                 return self._answer(200, msgspec.json.encode(order))
+            if request := operator.stack_request:
+                operator.stack_request = ""
+                order = msgspec.structs.replace(order or Order(0, "run"), stacks=request)
+                return self._answer(200, msgspec.json.encode(order))
+            if operator.ends_poll:
+                operator.ends_poll = False
+                return self._answer(204)
             if select.select([self.connection], [], [], 0.005)[0]:
                 break  # The supervisor has hung up.
         self.close_connection = True

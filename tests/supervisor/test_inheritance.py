@@ -42,7 +42,15 @@ def test_the_variables_are_exactly_the_containers(container, shell, extra):
     assert container.start(command, scope="Replica").wait() == 0
     variables = (container.folder / "log").read_bytes().split(b"\0")
     supervised = [each for each in variables if not each.startswith(b"KUBEFLOW_TRAINER_SERVER_")]
-    assert sorted(supervised) == sorted(plain.split(b"\0"))
+    assert sorted(filter(None, map(without_hook, supervised))) == sorted(plain.split(b"\0")[:-1])
+
+
+def without_hook(variable):
+    """The supervisor puts a folder of its own first on PYTHONPATH."""
+    if not variable.startswith(b"PYTHONPATH="):
+        return variable
+    _, _, rest = variable.partition(b":")
+    return rest and b"PYTHONPATH=" + rest
 
 
 @pytest.mark.parametrize("ignored", [(), (signal.SIGPIPE, signal.SIGHUP)])

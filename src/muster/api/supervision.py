@@ -11,6 +11,7 @@ import msgspec
 
 from muster.api.objects import View
 from muster.api.progress_sample import Sample
+from muster.api.stacks import StackReply
 
 AUDIENCE = "muster.dev/supervisor"
 """The audience of the token with which a supervisor proves which pod it is in."""
@@ -52,6 +53,14 @@ class Exit(View, frozen=True):
     """The end of this attempt's output. After an ordered exit, only if that has a traceback."""
 
 
+class Quiet(View, frozen=True):
+    """How long ago the last sign of life was. As a duration, it needs no common clock."""
+
+    seconds: Annotated[float, msgspec.Meta(ge=0, lt=10**9)]
+    counts_steps: bool = False
+    """True if only a new step is a sign of life. Otherwise every byte of output is one."""
+
+
 class Report(View, frozen=True):
     """A supervisor's whole state. Any report makes the earlier ones superfluous."""
 
@@ -62,6 +71,9 @@ class Report(View, frozen=True):
     exit: Exit | None = None
     progress: Sample | None = None
     """This changes within a state, so the latest is kept apart from the report."""
+    quiet: Quiet | None = None
+    stacks: StackReply | None = None
+    """These two answer the operator's questions, and are not kept with the report."""
     last: bool = False
     """The container is about to end, so the answer must come at once."""
 
@@ -81,6 +93,10 @@ class Order(View, frozen=True, omit_defaults=True):
     verb: Verb
     peers: dict[str, str] = {}
     """Before it runs the command, the supervisor waits for these names to have these addresses."""
+    after_failure: bool = False
+    """The attempt has ended because a rank failed, so the others cannot save together."""
+    stacks: str = ""
+    """The id of a request for stacks. It may come with an order that the supervisor has already."""
 
 
 class Farewell(View, frozen=True):

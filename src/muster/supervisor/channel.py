@@ -55,6 +55,7 @@ class Channel:
         """The latest order."""
         self.sources: list[Callable[[], dict[str, Any]]] = []
         """Each adds its fields to every request. They are called in the channel's thread."""
+        self.on_stack_request: Callable[[str], None] = lambda _: None
         self._is_due = False
         self._is_last = False
         self._last_is_over = threading.Event()
@@ -147,6 +148,8 @@ class Channel:
         for source in self.sources:
             with suppress(Exception):  # The state must be reported even if a source fails.
                 fields.update(source())
+        if report.exit:
+            fields.pop("stacks", None)  # With the end of the log, they would be over the limit.
         body = json.dumps({**fields, **report.as_json()}).encode()
         self._connection.request("POST", self._path + query, body, headers)
 
@@ -161,7 +164,11 @@ class Channel:
         return False
 
     def _receive(self, order: Order) -> None:
+        if order.stacks:
+            self.on_stack_request(order.stacks)
         if self.order and self.order[:2] == order[:2]:
+            if order.stacks:
+                return
             raise _RefusedError("")  # It ignored `have`, so asking again at once would spin.
         self.order = order
         self._on_order()

@@ -14,6 +14,7 @@ from .output import Output
 from .processes import Processes
 from .progress import Progress
 from .protocol import Exit, attempt_marker
+from .pythons import Pythons
 from .termination_log import TerminationLog
 
 _KILLED = 128 + signal.SIGKILL
@@ -29,6 +30,7 @@ class Command:
         self.output.observers.append(self._log_end.add)
         self.progress = progress
         self.output.observers.append(progress.lines.add)
+        self.pythons = Pythons(options.state_folder)
         self.termination_log = TerminationLog(options.termination_log)
         self._memory_kills = MemoryKills()
         self.is_ordered_to_stop = False
@@ -49,6 +51,7 @@ class Command:
                 variables[b"MUSTER_ATTEMPT"] = b"%d" % attempt
         self._memory_kills.reset()
         self.progress.begin(attempt, variables)
+        self.pythons.add_hook(variables)
         try:
             self.processes.start(options.command, variables, self.output.stdout, self.output.stderr)
         except OSError as error:

@@ -13,8 +13,12 @@ from contextlib import suppress
 from .attempts import Attempts
 from .channel import Channel
 from .command import Command, exit_code
+from .jax_preemption import JaxPreemption
 from .options import Options, parse
 from .progress import Progress
+from .signs_of_life import SignsOfLife
+from .stack_requests import StackRequests
+from .uncaught_exceptions import UncaughtExceptions
 from .wakeup import Wakeup
 
 # An image's STOPSIGNAL is nearly always one of these.
@@ -38,12 +42,23 @@ class Supervisor:
         self._channel = Channel(options.url, options.token_file, self._wakeup.set)
         self._channel.sources.append(self._progress.fields)
         self._progress.on_news = self._channel.send_now
+        self._watch_for_hangs(options)
         self._signals: deque[int] = deque()
         signal.set_wakeup_fd(self._wakeup.sink, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # The command takes over the terminal.
         for number in (*_STOP_SIGNALS, *_OTHER_SIGNALS):
             signal.signal(number, lambda received, _: self._signals.append(received))
+
+    def _watch_for_hangs(self, options: Options) -> None:
+        command, channel = self._command, self._channel
+        signs_of_life = SignsOfLife(lambda: self._progress.last_step_time)
+        stack_requests = StackRequests(command.pythons, channel.send_now)
+        self._uncaught_exceptions = UncaughtExceptions(options, command.pythons, command.output.say)
+        self._jax = JaxPreemption(lambda: command.has_grace, self._wakeup.set)
+        command.output.observers += [signs_of_life.observe, self._jax.observe]
+        channel.sources += [signs_of_life.fields, stack_requests.fields]
+        channel.on_stack_request = stack_requests.begin
 
     def run(self) -> int:
         """Return the container's exit code."""
@@ -63,9 +78,11 @@ class Supervisor:
     def _supervise(self) -> None:
         self._attempts.begin()
         self._channel.start(self._attempts.report)
+        self._uncaught_exceptions.start()
         while self._attempts.step(self._channel.order):
             if self._attempts.may_report:
                 self._channel.publish(self._attempts.report)
+            self._jax.advance(bool(self._channel.order and self._channel.order.after_failure))
             self._progress.look()
             seconds = self._progress.seconds_to_wait(at_most=self._attempts.seconds_to_wait())
             self._wakeup.wait(0 if self._signals else seconds)
@@ -81,6 +98,7 @@ class Supervisor:
         while not self._command.processes.kill_all() and time.monotonic() < deadline:
             self._wakeup.wait(0.01)
         self._command.output.drain()
+        self._command.pythons.remove_hook()
 
     def _see_command_out(self) -> int:
         """After a fault of our own, the command still runs to its end and gives the result."""

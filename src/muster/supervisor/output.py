@@ -7,12 +7,14 @@ import os
 import select
 import termios
 import threading
+import time
 from contextlib import suppress
 from typing import Callable
 
 _PIPE_BYTES = 256 * 1024
 _F_SETPIPE_SZ = 1031
 _LARGEST_PIPE = 1024 * 1024
+_REDRAW_SECONDS = 5
 
 Observer = Callable[[int, bytes], None]
 """It gets the stream's number and each chunk, once that has been relayed. It must be quick."""
@@ -44,6 +46,10 @@ class Output:
         self.end_lines()
         _write(1, marker)
 
+    def say(self, text: str) -> None:
+        self.end_lines()
+        _write(2, f"muster: {text}\n".encode())
+
     def _observe(self, stream: int, chunk: bytes) -> None:
         for observer in self.observers:
             observer(stream, chunk)
@@ -59,6 +65,8 @@ class _Stream:
         os.set_blocking(self._outlet, False)
         self._copying = threading.Lock()
         self._is_in_line = False
+        self._end_line_at: float | None = None
+        """A progress bar never ends its line, so the container's log would never show it."""
         threading.Thread(target=self._run, daemon=True).start()
 
     def drain(self) -> None:
@@ -71,14 +79,17 @@ class _Stream:
     def end_line(self) -> None:
         if self._is_in_line:
             _write(self._target, b"\n")
-            self._is_in_line = False
+        self._is_in_line, self._end_line_at = False, None
 
     def _run(self) -> None:
         while True:
-            select.select([self._outlet], [], [])
+            due = self._end_line_at
+            select.select([self._outlet], [], [], due and max(due - time.monotonic(), 0))
             # If this thread ended, the command would block on a full pipe.
             with self._copying, suppress(Exception):
                 self._copy()
+                if self._end_line_at and self._end_line_at <= time.monotonic():
+                    self.end_line()
 
     def _copy(self) -> int:
         try:
@@ -87,6 +98,10 @@ class _Stream:
             return 0
         _write(self._target, chunk)
         self._is_in_line = not chunk.endswith(b"\n")
+        if (line := chunk.rfind(b"\n") + 1) > 0:
+            self._end_line_at = None
+        if self._end_line_at is None and chunk.find(b"\r", line) >= 0:
+            self._end_line_at = time.monotonic() + _REDRAW_SECONDS
         self._observe(self._target, chunk)
         return len(chunk)
 

@@ -43,6 +43,8 @@ class Order(NamedTuple):
     attempt: int
     verb: str
     peers: dict[str, str]
+    after_failure: bool = False
+    stacks: str = ""
 
     def is_carried_out(self, report: Report) -> bool:
         if self.verb == STOP and report.attempt == self.attempt:
@@ -57,7 +59,13 @@ def read_report(fields: dict[str, Any]) -> Report:
 
 def read_order(body: bytes) -> Order:
     fields = json.loads(body)
-    return Order(int(fields["attempt"]), str(fields["verb"]), dict(fields.get("peers") or {}))
+    return Order(
+        int(fields["attempt"]),
+        str(fields["verb"]),
+        dict(fields.get("peers") or {}),
+        bool(fields.get("afterFailure")),
+        str(fields.get("stacks", "")),
+    )
 
 
 def farewell(report: Report, more: dict[str, Any]) -> bytes:
