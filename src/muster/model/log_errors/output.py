@@ -1,0 +1,89 @@
+"""The program's ordinary output, which shows whether it went on after an error."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cached_property
+
+from muster.model.log_errors.findings import ABORTED, Finding, Origin
+from muster.model.log_errors.lines import AT_ONCE, Line, is_native_error, is_native_log, is_noise
+
+LATE = timedelta(seconds=1)
+LAST_FEW = 8
+
+# An error did not end the program if more ordinary lines than these follow it: late, or at all.
+# Exit handlers and other threads print a little even after an error that was fatal.
+_MOST_LINES = {
+    Origin.UNCAUGHT: (20, 200),
+    Origin.ENTRY: (3, 50),
+    Origin.NATIVE: (3, 50),
+}
+_MOST_LINES_IF_CAUGHT = (0, 10)
+_NUMBER = re.compile(r"0x[0-9a-fA-F]++|\d++")
+
+
+def without_numbers(text: str) -> str:
+    return _NUMBER.sub("0", text)
+
+
+class Output:
+    def __init__(self, lines: list[Line], findings: list[Finding], launchers: set[int]) -> None:
+        self._all, self._findings, self._launchers = lines, findings, launchers
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        left_out = set(self._launchers)
+        for each in self._findings:
+            # A program may catch an error, print it, and exit with a code of its own.
+            is_ordinary = each.kind == "Exception" and each.origin in (Origin.CAUGHT, Origin.ENTRY)
+            left_out.update(line.number for line in each.lines[: -1 if is_ordinary else None])
+            if each.kind != "Exception" or (
+                each.origin is Origin.NATIVE and each.explains(ABORTED)
+            ):
+                left_out.update(line.number for line in each.message)
+        left_out |= self._further_lines(is_native_error)
+        return [n for n in self._all if n.number not in left_out and not is_noise(n.text)]
+
+    @cached_property
+    def _signs_of_life(self) -> list[Line]:
+        doubtful = self._further_lines(is_native_log)
+        return [each for each in self.lines if each.number not in doubtful]
+
+    def _further_lines(self, is_record: Callable[[str], object]) -> set[int]:
+        """A library's log record may have further lines, which look like the program's own."""
+        numbers, record = set(), None
+        for line in self._all:
+            if is_record(line.text):
+                record = line
+            elif record and record.time and line.follows_at_once(record):
+                numbers.add(line.number)
+        return numbers
+
+    def went_on_after(self, error: Finding, is_strict: bool) -> bool:
+        most_late, most = _MOST_LINES.get(error.origin, _MOST_LINES_IF_CAUGHT)
+        if is_strict and error.origin is not Origin.UNCAUGHT:
+            most_late = 0
+        if not self._all or error.last.number + most_late >= self._all[-1].number:
+            return False
+        lines, end = self._signs_of_life, error.last
+        if len(lines) > most and lines[-1 - most].number > end.number:
+            return True
+        if len(lines) <= most_late or (line := lines[-1 - most_late]).number <= end.number:
+            return False
+        return bool(line.time and end.time and line.time - end.time > LATE)
+
+    def last_words(self, of_several: bool = False) -> Line | None:
+        """Other ranks' output, or buffered output, may have slipped in after an exit's message.
+
+        So a line that is like no other is preferred to a progress report that came just after it.
+        """
+        if not self.lines:
+            return None
+        last, window = self.lines[-1], LATE if of_several else AT_ONCE / 10
+        forms = Counter(without_numbers(each.text) for each in self.lines[-10 * LAST_FEW :])
+        for line in reversed(self.lines[-LAST_FEW:]):
+            is_near = line.time and last.time and last.time - line.time <= window
+            if is_near and forms[without_numbers(line.text)] == 1:
+                return line
+        return last
