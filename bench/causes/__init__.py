@@ -1,0 +1,1 @@
+"""How often a failed job's status names the right rank and line."""
