@@ -1,7 +1,8 @@
 """Write the generated files of deploy/ again, from `muster.install`: python scripts/deploy.py
 
-Run it after a change to a schema, a permission, an alert or the Deployment. The chart's templates
-and values are written by hand, and tests/install/test_chart.py says where they have to follow.
+Run it after a change to a schema, a permission, an alert, the dashboard or the Deployment. The
+chart's templates and values are written by hand, and tests/install/test_chart.py says where they
+have to follow.
 """
 
 import json
@@ -14,6 +15,7 @@ from muster.api.fields import Json
 from muster.install import objects
 from muster.install.alerts import rule_groups
 from muster.install.crds import crd
+from muster.install.dashboard import dashboard
 from muster.install.kind_choice import EVERY_KIND
 from muster.install.objects import VERSION, Installation
 from muster.model.kind import CustomResource
@@ -29,6 +31,10 @@ def files() -> dict[str, str]:
     return {
         "chart/Chart.yaml": _yaml(_chart()),
         "chart/files/alerts.yaml": _yaml({"groups": rule_groups()}),
+        **dict.fromkeys(
+            ["dashboard.json", "chart/files/dashboard.json"],
+            json.dumps(dashboard(), indent=2) + "\n",
+        ),
         **{name: text for kind in EVERY_KIND for name, text in _subchart(kind).items()},
         "kustomize/kustomization.yaml": _yaml(_kustomization(*definitions, "muster.yaml")),
         "kustomize/muster.yaml": _yaml(*objects.objects(Installation())),

@@ -30,6 +30,9 @@ extraEnv: []
 # Add a ServiceMonitor and alert rules, for the Prometheus Operator.
 monitoring: false
 
+# Add a ConfigMap with the dashboard, labelled so that Grafana's sidecar loads it.
+grafanaDashboard: false
+
 # Add a NetworkPolicy that lets only the pods of jobs reach the operator's port for supervisors.
 networkPolicy:
   enabled: false

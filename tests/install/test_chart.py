@@ -155,6 +155,12 @@ def test_the_network_policy_admits_jobs_pods_and_leaves_the_other_ports_open(sit
     assert opened == {"metrics": None, "probes": None, "supervisors": [jobs, nodes]}
 
 
+def test_the_dashboard_is_a_config_map_with_the_label_that_grafanas_sidecar_looks_for():
+    body = template({"grafanaDashboard": True})["ConfigMap", "muster-dashboard"]
+    assert body["metadata"]["labels"]["grafana_dashboard"] == "1"
+    assert body["data"] == {"muster.json": (ROOT / "deploy/dashboard.json").read_text()}
+
+
 def test_an_upgrade_that_reuses_the_first_releases_values_lacks_only_values_with_no_effect():
     first = {"image", "replicas", "args", "singleNamespace", "monitoring", "resources"}
     later = yaml.safe_load((CHART / "values.yaml").read_text()).keys() - first

@@ -28,7 +28,7 @@ def output_of(*command):
 def test_the_files_are_current():
     """If not: python scripts/deploy.py"""
     found = (path for folder in deploy.FOLDERS for path in (deploy.DEPLOY / folder).rglob("*"))
-    found = [*found, deploy.DEPLOY / "chart/Chart.yaml"]
+    found = [*found, deploy.DEPLOY / "chart/Chart.yaml", deploy.DEPLOY / "dashboard.json"]
     there = {str(p.relative_to(deploy.DEPLOY)): p.read_text() for p in found if p.is_file()}
     wanted = deploy.files()
     assert [name for name in there | wanted if there.get(name) != wanted.get(name)] == []

@@ -1,6 +1,7 @@
 """Where a job's time has gone, up to the present. The commands and the metrics both read this."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
 
 from muster.api.objects import is_plausible
@@ -67,6 +68,11 @@ def breakdown(spent: TimeSpent, timing: Timing, now: datetime) -> TimeBreakdown:
         redone_seconds=min(spent.redone_seconds, seconds["running_seconds"]),
         initial_wait_seconds=waited if initial is None else min(initial, waited),
     )
+
+
+def total(jobs: Sequence[TimeBreakdown]) -> TimeBreakdown:
+    names = (each.name for each in fields(TimeBreakdown))
+    return TimeBreakdown(*(sum(getattr(job, name) for job in jobs) for name in names))
 
 
 def add(spent: TimeSpent, activity: Activity, seconds: float) -> None:

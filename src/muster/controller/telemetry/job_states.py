@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from muster.api.objects import ObjectCondition, StoredJob, View
 from muster.controller.clock import Clock
 from muster.controller.reconciler import ObjectKey
+from muster.controller.telemetry.time_spent import UnfinishedJobs
 from muster.kinds.registry import KINDS
 from muster.plan.state.phase import PUBLIC_PHASES, Phase, public_phase
 
@@ -56,6 +57,7 @@ class JobStateCollector(Collector):
         self._phases: dict[ObjectKey, Phase] = {}
         self._counts: Counter[tuple[str, Phase]] = Counter()
         self._looping_since: dict[ObjectKey, datetime] = {}
+        self._time_spent = UnfinishedJobs()
 
     def job_changed(self, kind: str, old: StoredJob | None, new: StoredJob | None) -> None:
         job = new or old
@@ -63,12 +65,15 @@ class JobStateCollector(Collector):
             return
         key = ObjectKey(kind, job.metadata.namespace, job.metadata.name)
         self._looping_since.pop(key, None)
+        self._time_spent.remove(key)
         if before := self._phases.pop(key, None):
             self._counts[kind, before] -= 1
         if new:
             status = _read(new)
             self._phases[key] = phase = status.phase
             self._counts[kind, phase] += 1
+            if not phase.finished:
+                self._time_spent.add(key, new)
             is_active = not phase.finished and phase is not Phase.SUSPENDED
             if is_active and (since := status.looping_since):
                 self._looping_since[key] = since
@@ -92,6 +97,7 @@ class JobStateCollector(Collector):
         for group, count in Counter((key.namespace, key.kind) for key in keys).items():
             looping.add_metric(group, count)
         yield looping
+        yield from self._time_spent.collect(self._now())
 
 
 def _read(job: StoredJob) -> _Status:

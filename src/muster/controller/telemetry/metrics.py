@@ -18,11 +18,13 @@ from muster.controller.reconciler import ObjectKey
 from muster.controller.telemetry import timings
 from muster.controller.telemetry.job_states import JobStateCollector
 from muster.controller.telemetry.namespace_counters import Family, NamespaceCounters
+from muster.controller.telemetry.time_spent import ACTIVITIES, by_activity
 from muster.kinds.custom_resources import CUSTOM_RESOURCES
 from muster.kinds.registry import KINDS
 from muster.kube.client import Client
 from muster.kube.events import Recorder, Subject
 from muster.model.job import Job
+from muster.model.time_spent import time_spent
 from muster.plan.schedule.draft import EventReason
 
 _DELAY_BUCKETS = (0.001, 0.01, 0.1, 0.5, 1, 5, 15, 60, 300)
@@ -36,9 +38,11 @@ _JOB_COUNTERS = {
     "restarted": "Retries, charged or free",
 }
 _JOBS, _TICKS = "training_operator_jobs_{}", "muster_schedule_events"
+_SECONDS = "muster_finished_jobs_seconds"
 _BY_NAMESPACE = {
     **{_JOBS.format(name): Family(text, "framework") for name, text in _JOB_COUNTERS.items()},
     _TICKS: Family("What became of ticks", "reason"),
+    _SECONDS: Family("The time that jobs had spent when they ended", "activity"),
 }
 
 
@@ -117,6 +121,10 @@ class Metrics:
             self.by_namespace.add(_JOBS.format(name), job.namespace, job.kind.framework, amount)
 
         kind, now = job.kind.name, self._now()
+        spent = time_spent(status, now) if ended else None
+        parts = by_activity(spent) if spent else dict.fromkeys(ACTIVITIES, 0.0)
+        for activity, amount_spent in parts.items():
+            self.by_namespace.add(_SECONDS, job.namespace, activity, amount_spent)
         for reason, count in restarts.items():
             self._restarts.labels(kind, reason).inc(count)
         if (seconds := timings.time_to_start(before, status, now)) is not None:

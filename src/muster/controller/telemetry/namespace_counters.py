@@ -1,7 +1,7 @@
 """The counters that are labelled with a namespace. Their series go when the namespace does."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -31,11 +31,11 @@ class _Namespace(View, frozen=True):
 class NamespaceCounters(Collector):
     def __init__(self, families: Mapping[str, Family]) -> None:
         self._families = families
-        self._counts = defaultdict[str, Counter[tuple[str, str]]](Counter)
+        self._counts = defaultdict[str, dict[tuple[str, str], float]](lambda: defaultdict(int))
         """For each namespace, the counts by family and by the value of its other label."""
         self._unscraped: set[str] = set()
 
-    def add(self, family: str, namespace: str, label: str, amount: int) -> None:
+    def add(self, family: str, namespace: str, label: str, amount: float) -> None:
         """An amount of 0 creates the series, so that `rate` sees its first increase."""
         self._counts[namespace][family, label] += amount
         if amount:
