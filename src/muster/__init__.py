@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from muster.client.errors import NotFoundError
     from muster.client.logs.sources import Line
     from muster.client.manifests import ManifestError
+    from muster.client.views.nodes import NodeRanking
     from muster.embedded import local_cluster
     from muster.kube.errors import KubeError
+    from muster.model.time_spent import TimeBreakdown
 
 __all__ = [
     "Cluster",
@@ -19,8 +21,10 @@ __all__ = [
     "KubeError",
     "Line",
     "ManifestError",
+    "NodeRanking",
     "NotFoundError",
     "Status",
+    "TimeBreakdown",
     "connect",
     "local_cluster",
 ]
@@ -32,8 +36,10 @@ _HOMES = {
     "KubeError": "kube.errors",
     "Line": "client.logs.sources",
     "ManifestError": "client.manifests",
+    "NodeRanking": "client.views.nodes",
     "NotFoundError": "client.errors",
     "Status": "api.status",
+    "TimeBreakdown": "model.time_spent",
     "connect": "client.api",
     "local_cluster": "embedded",
 }

@@ -1,5 +1,7 @@
 """A supervised job under the real command, on the local node."""
 
+import re
+
 import pytest
 
 from tests.support.command import muster, script, write
@@ -26,5 +28,6 @@ def test_a_supervised_group_restarts_in_its_pods(tmp_path, variables):
 
     assert run.status == 0
     assert "retries: 1 charged, 0 free" in run.summary
+    assert re.search(r"time: .*running .*; goodput \d", run.summary)
     first, marker, second = run.lines_of("master-0")
     assert (marker, second) == ("muster: attempt 1 starts", first.replace("attempt 0", "attempt 1"))

@@ -12,6 +12,7 @@ Look at jobs:
   why         Say why a job is where it is, and what to try next
   logs        Print the output of a job's replicas, merged and labelled
   wait        Wait for jobs to end
+  nodes       Rank nodes by the failures and disruptions that began on them
 
 Act on jobs:
   submit      Send jobs and schedules to a cluster

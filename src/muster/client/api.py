@@ -7,6 +7,7 @@ import logging
 import weakref
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from os import PathLike
 from typing import Any, Self, TypeVar
 
@@ -14,15 +15,17 @@ from muster.api.status import Status
 from muster.client.background import Background
 from muster.client.jobs import actions, lookup, trigger, watches
 from muster.client.jobs.lookup import ClusterObject, Identity
-from muster.client.logs import follower, snapshot
+from muster.client.logs import attempts, follower, snapshot
 from muster.client.logs.follower import ConnectionNotice, LogOptions, Printed, StatusChanged, Update
 from muster.client.logs.sources import Line, Output, ReplicaFilter, lines_of
 from muster.client.manifests import Manifest, ManifestError, Source, read_manifests
 from muster.client.submit import rerun, submission
+from muster.client.views.nodes import NodeRanking, rank_nodes
 from muster.client.views.waits import WaitNotices
 from muster.kube import kubeconfig as kubeconfigs
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
+from muster.model.time_spent import TimeBreakdown, time_spent
 
 T = TypeVar("T")
 
@@ -92,6 +95,10 @@ class Cluster:
         found = self.call(lookup.select, None if all_namespaces else self.namespace, selector)
         return [Job(self, each.identity) for each in found]
 
+    def nodes(self, *, all_namespaces: bool = False) -> NodeRanking:
+        """Rank nodes by the failures and disruptions that began on them. This reads only jobs."""
+        return self.call(rank_nodes, None if all_namespaces else self.namespace)
+
     def rerun(self, *jobs: "Job") -> list["Job"]:
         """Run copies of finished jobs. A failed job's chain is rerun from the step that failed."""
         copies = self.call(rerun.rerun, [job.read() for job in jobs])
@@ -136,6 +143,10 @@ class Job:
     def status(self) -> Status:
         return self.read().job.status
 
+    def time_spent(self) -> TimeBreakdown | None:
+        """Where the job's time has gone up to now, and its goodput. None if that is unknown."""
+        return time_spent(self.status(), datetime.now(UTC))
+
     def wait(self, timeout: float | None = None) -> Status:
         """Wait for the job to finish and return its status, whose `ending` is Succeeded or Failed.
 
@@ -158,13 +169,18 @@ class Job:
         """Return what the job's pods have printed, merged by time.
 
         With `attempt`, return the log that was saved of the failure that ended that attempt.
+        With `role` or `rank` as well, return what has been kept of those replicas in it.
         """
         if tail is not None and tail < 0:
             raise ValueError("tail cannot be negative")
         job = self.read().job
         if attempt is not None:
-            lines = self.cluster.call(snapshot.saved, job, attempt)
-            return lines if tail is None else lines[max(len(lines) - tail, 0) :]
+            if role is None and rank is None:
+                lines = self.cluster.call(snapshot.saved, job, attempt)
+            else:
+                choice = ReplicaFilter(role, rank)
+                lines = self.cluster.call(attempts.of_attempt, job, attempt, choice)
+            return lines if tail is None else attempts.last_of_each(lines, tail)
         with snapshot.merged_logs() as merged:
             self.cluster.call(snapshot.download, job, ReplicaFilter(role, rank), tail, merged)
             return list(lines_of(merged))

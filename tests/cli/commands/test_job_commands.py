@@ -128,6 +128,8 @@ def test_why_gives_the_answer_first_and_keeps_the_terminal_safe(real, cli):
         "> step 7",
         "Worker  .x",
         "attempt 1 began",
+        "Time spent",
+        "goodput ",
         "before  batchjob/report",
         "memory limit",
     ):
@@ -135,6 +137,8 @@ def test_why_gives_the_answer_first_and_keeps_the_terminal_safe(real, cli):
     assert text.replace("\n", "").isprintable()
     assert "muster why bert" in cli("why", "report").text
     assert cli("logs", "bert", "--attempt", "0").text.startswith("worker-1 | step 7")
+    assert cli("logs", "bert", "--attempt=0", "--rank=2").text.startswith("worker-1 | step 7")
+    assert "it has only worker-1" in cli("logs", "bert", "--attempt=0", "--role=master").text
 
 
 def test_why_marks_the_replica_that_failed_and_not_those_that_were_stopped(real, cli):

@@ -34,6 +34,7 @@ def logs(
 
     muster logs bert -f --rank 0
     muster logs bert --attempt 0
+    muster logs bert --attempt 0 --rank 2
 
     Parameters
     ----------
@@ -46,10 +47,11 @@ def logs(
     tail
         Only so many of each container's last lines.
     attempt
-        What was saved of the failure that ended this attempt, from 0.
+        What was saved of the failure that ended this attempt, from 0. With --role or --rank, what
+        has been kept of those replicas in it.
     """
-    if attempt is not None and (follow or role or rank is not None):
-        raise UsageError("--attempt reads one saved log, so it takes no -f, --role or --rank")
+    if attempt is not None and follow:
+        raise UsageError("--attempt reads what has been kept, so it takes no -f")
     with connection.connect() as cluster:
         job = cluster.job(name)
         if follow:
@@ -58,7 +60,7 @@ def logs(
         if attempt is None:
             printed = _print_so_far(job, role, rank, tail)
         else:
-            lines = job.logs(tail=tail, attempt=attempt)
+            lines = job.logs(role=role, rank=rank, tail=tail, attempt=attempt)
             outputs = ((source, f"{text}\n") for source, text in lines)
             printed = _print(outputs, {line.source for line in lines})
         if not printed and job.status().ending:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from muster.api.reasons import Reason
@@ -23,9 +24,11 @@ from muster.client.logs.follower import ConnectionNotice, Printed, Result, Statu
 from muster.client.manifests import Manifest
 from muster.client.views.diagnosis import root_cause
 from muster.client.views.text import without_preemption_detail
+from muster.client.views.time_spent import in_words
 from muster.client.views.waits import gist
 from muster.model.job import Job
 from muster.model.reading import read_manifest
+from muster.model.time_spent import time_spent
 from muster.plan.messages import describe
 
 _ADVICE = {
@@ -108,6 +111,8 @@ class Report:
                 yield from last_lines(cause.traceback or cause.log_tail)
             if status.retries or status.disruptions:
                 yield f"retries: {status.retries} charged, {status.disruptions} free"
+            if spent := in_words(time_spent(status, datetime.now(UTC))):
+                yield f"time: {'; '.join(spent)}"
             if result.still_running:
                 outcome = ", and stopped with the cluster" if self._throwaway else ""
                 yield f"still running{outcome}: {', '.join(result.still_running)}"

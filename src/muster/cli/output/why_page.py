@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from muster.cli.output.terminal import last_lines
 from muster.client.jobs.operator_trouble import local_time
+from muster.client.views import time_spent
 from muster.client.views.diagnosis import STATES, ReplicaState
 from muster.client.views.explanation import (
     FirstFailure,
@@ -39,6 +40,7 @@ def render(view: JobExplanation | ScheduleExplanation, flags: str = "") -> str:
             "Replicas": list(_picture(view.replicas)),
             "Silent for": list(_silence(view.silence)),
             "Time line": _timeline(view.timeline) + _retries(view.retries),
+            "Time spent": time_spent.in_words(view.time_spent),
             "Chain": _chain(view),
         }
     sections["Next"] = view.next_steps

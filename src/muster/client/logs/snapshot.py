@@ -31,6 +31,7 @@ MEMORY_BYTES = 16 * 1024 * 1024
 READ_BYTES = 8 * 1024
 OUTPUT_BYTES = 64 * 1024
 SILENCE_SECONDS = 30
+UNREADABLE = "[this log cannot be read"
 
 
 class MergedLogs:
@@ -105,7 +106,7 @@ async def download(
                 while chunk := await _next_chunk(chunks):
                     append(last := chunk)
         except (KubeError, TimeoutError) as error:
-            problem = f"[this log cannot be read: {str(error) or 'the node stopped sending it'}]\n"
+            problem = f"{UNREADABLE}: {str(error) or 'the node stopped sending it'}]\n"
         if ending := (b"" if last.endswith(b"\n") else b"\n") + problem.encode():
             append(ending)
 
@@ -148,17 +149,28 @@ async def saved(client: Client, job: Job[Any], attempt: int) -> list[Line]:
 
     Unless `restartScope` is Group, every failure in the job counts as the end of one attempt.
     """
-    kept = {
-        _attempt(job, each, position): each
-        for position, each in enumerate(job.status.failures)
-        if each.saved_log or each.log_tail
-    }
-    if not (failure := kept.get(attempt)):
-        hint = f"; there is one of attempt {', '.join(map(str, sorted(kept)))}" if kept else ""
+    if not (failure := failures_with_logs(job).get(attempt)):
+        hint = which_are_saved(job)
         raise NotFoundError(f"{job.name} has no saved failure of attempt {attempt}{hint}")
     text = await saved_text(client, job, failure) or failure.log_tail
     source = short_name(failure.role, failure.index)
     return [Line(source, line) for line in text.removesuffix("\n").split("\n")]
+
+
+def failures_with_logs(job: Job[Any]) -> dict[int, Failure]:
+    """By the attempt that each has ended."""
+    return {
+        _attempt(job, each, position): each
+        for position, each in enumerate(job.status.failures)
+        if each.saved_log or each.log_tail
+    }
+
+
+def which_are_saved(job: Job[Any]) -> str:
+    """The end of a message about a log that is missing."""
+    failures = sorted(failures_with_logs(job).items())
+    kept = ", ".join(f"{n} ({short_name(each.role, each.index)})" for n, each in failures)
+    return f"; there is a saved log of attempt {kept}" if kept else ""
 
 
 async def saved_text(client: Client, job: Job[Any], failure: Failure) -> str:

@@ -59,7 +59,21 @@ class ReplicaFilter:
     Without a role, replicas are numbered from the leading role onwards.
     """
 
+    def __str__(self) -> str:
+        rank = "" if self.rank is None else f"rank {self.rank}"
+        return " of ".join(filter(None, [rank, self.role and f"the role {self.role}"]))
+
     def of(self, job: Job[Any]) -> Callable[[Pod], bool]:
+        is_chosen = self.replicas_of(job)
+
+        def wanted(pod: Pod) -> bool:
+            member = identify(job, pod)
+            return member is not None and is_chosen(member.role, member.index)
+
+        return wanted
+
+    def replicas_of(self, job: Job[Any]) -> Callable[[str, int], bool]:
+        """The result takes a replica's role and index."""
         roles = sorted(job.populated_roles, key=lambda each: each.name != job.lead)
         if self.role is not None:
             roles = [each for each in roles if each.name.lower() == self.role.lower()]
@@ -72,9 +86,4 @@ class ReplicaFilter:
         if index is not None and not (roles and index >= 0):
             raise NotFoundError(f"{job.name} has no rank {self.rank}")
         names = {each.name for each in (roles if index is None else roles[:1])}
-
-        def wanted(pod: Pod) -> bool:
-            member = identify(job, pod)
-            return member is not None and member.role in names and index in (None, member.index)
-
-        return wanted
+        return lambda role, number: role in names and index in (None, number)

@@ -20,6 +20,7 @@ from muster.client.views.waits import SHARING
 from muster.kinds.scheduled.schedule import Schedule
 from muster.kube.client import Client
 from muster.model.job import Job
+from muster.model.time_spent import TimeBreakdown, time_spent
 from muster.plan.messages import clip, describe, describe_cause, some_of
 
 _UNSEEN = "has not been seen by an operator"
@@ -82,6 +83,7 @@ class JobExplanation:
     """Seconds since each running replica's last line, or None if its log could not be read."""
     timeline: tuple[TimelineEntry, ...]
     retries: Retries | None
+    time_spent: TimeBreakdown | None
     upstream: tuple[Upstream, ...]
     downstream: tuple[Downstream, ...]
     next_steps: tuple[str, ...]
@@ -121,6 +123,7 @@ def explain_job(diagnosis: Diagnosis) -> JobExplanation:
         silence=diagnosis.silence.seconds,
         timeline=tuple(sorted(_timeline(diagnosis.job), key=lambda entry: entry.time)),
         retries=_retries(diagnosis.job),
+        time_spent=time_spent(diagnosis.job.status, diagnosis.now),
         upstream=tuple(
             Upstream(str(each), each.when, state) for each, state in diagnosis.dependencies
         ),

@@ -12,6 +12,7 @@ from muster.plan.state.members import Member
 _NODE_REASONS = ("Evicted", "NodeLost", "Preempting", "Shutdown", "Terminated")
 _KILLED = (137, 143)
 VANISHED = "its container vanished, as when a node reboots"
+DELETED = "its pod was deleted"
 _STILL_RUNNING = datetime.max.replace(tzinfo=UTC)
 
 # The API server's default `--event-ttl`.
@@ -139,7 +140,7 @@ def _deletion(draft: Draft, member: Member) -> Disruption | None:
     if (deadline := pod.metadata.deletion_timestamp) is None:
         return None
     grace = pod.metadata.deletion_grace_period_seconds or 0
-    began, detail = deadline - timedelta(seconds=grace), "its pod was deleted"
+    began, detail = deadline - timedelta(seconds=grace), DELETED
     container = _last_at_work(draft, member)
     # The stored pod does not show that a supervised command had failed before the deletion.
     end = _end_of(member.pod if member.reported_exit else pod, container)

@@ -11,6 +11,9 @@ from muster.plan.failures.outcomes import FailedPod
 from muster.plan.failures.verdicts import Verdict, verdict
 from muster.plan.messages import describe_cause
 
+ABSENT = " was not running"
+"""The `detail` of a failure for want of a peer ends with this."""
+
 
 def retry_or_give_up(draft: Draft, failed: Sequence[FailedPod]) -> None:
     """Retry each replica on its own. The likeliest cause must come first in `failed`."""
@@ -51,7 +54,7 @@ def replace_for_free(draft: Draft, failed: FailedPod, absence: Absence) -> None:
         backoff.lengthen_streak(draft, [failed])
         backoff.start_delay(draft)
     if failure.started:
-        failure.detail = f"{absence.name} was not running"
+        failure.detail = absence.name + ABSENT
         history.record(draft, member, [failure])
         draft.status.disruptions += 1
         draft.state.retry(summary(draft, failure))
