@@ -19,6 +19,7 @@ BY_NAME = {
     "test_a_rival_is_a_problem_only_for_the_kinds_that_it_shares",
     "test_a_run_that_is_cut_short_lets_its_pod_save_and_keeps_the_claim",
     "test_a_supervised_group_restarts_in_its_pods",
+    "test_a_trainer_reports_its_progress_across_a_kill",
     "test_a_trial_in_one_namespace_leaves_the_old_operator_alone",
     "test_a_watch_has_the_queue_column_before_any_job_is_queued_and_wait_gives_the_cause",
     "test_a_wheel_runs_a_job_outside_the_checkout",

@@ -41,32 +41,34 @@ def _manifest(replicas: int) -> Json:
     return manifest
 
 
-def _flags(port: int) -> list[str]:
+def endpoint_flags(port: int) -> list[str]:
     address = f"127.0.0.1:{port}"
     return [f"--supervisor-bind-address={address}", f"--supervisor-url=http://{address}"]
+
+
+async def start_pod(testbed: Testbed, tokens: list[str], pod: Json) -> None:
+    """Play the pod's kubelet, and add its supervisor's token to the list."""
+    await Kubelet(testbed.write_pod_status).start(pod)
+    path = SERVICE_ACCOUNTS.path(NAMESPACE, "default", "token")
+    body = msgspec.json.encode(token_request(pod))
+    issued = await testbed.client.transport.request("POST", path, body=body)
+    tokens.append(msgspec.json.decode(issued)["status"]["token"])
 
 
 @asynccontextmanager
 async def _running_job(trial: Trial, replicas: int) -> AsyncIterator[tuple[int, list[str]]]:
     """Yield the port of the operator's endpoint, and a token for each pod."""
-    testbed, tokens = trial.testbed, []
-
-    async def start(pod: Json) -> None:
-        await Kubelet(testbed.write_pod_status).start(pod)
-        path = SERVICE_ACCOUNTS.path(NAMESPACE, "default", "token")
-        body = msgspec.json.encode(token_request(pod))
-        issued = await testbed.client.transport.request("POST", path, body=body)
-        tokens.append(msgspec.json.decode(issued)["status"]["token"])
+    testbed, tokens = trial.testbed, list[str]()
 
     with reserved_port(0) as port:
-        await testbed.start(trial.contender, *_flags(port))
+        await testbed.start(trial.contender, *endpoint_flags(port))
         await at_once(testbed.posts([_manifest(replicas)]), 1)
         await testbed.until_there_are(replicas)
         testbed.stop()
         pods = await testbed.client.list_all(PODS, NAMESPACE)
-        await at_once((partial(start, pod) for pod in pods), 32)
+        await at_once((partial(start_pod, testbed, tokens, pod) for pod in pods), 32)
         # A new process has no memory to spare from creating the pods.
-        await testbed.start(trial.contender, *_flags(port))
+        await testbed.start(trial.contender, *endpoint_flags(port))
         await testbed.until(partial(_is_running, testbed, 0))
         await testbed.until_idle()
         yield port, tokens

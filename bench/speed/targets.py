@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from bench.speed import neighbours, sharing, supervision, work
+from bench.speed import neighbours, progress, sharing, supervision, work
 from bench.speed.work import Figures, Trial
 
 
@@ -40,6 +40,7 @@ WORK = {
     "in-place": Work(supervision.in_place, 1000, 10, ("muster", "floor"), is_portable=False),
     "in-place-wide": Work(supervision.in_place, 5000, 50, is_long=True, is_portable=False),
     "supervisor": Work(supervision.one_supervisor, 200, 1, is_long=True, is_portable=False),
+    "progress": Work(progress.many_reporting, 1000, 5, is_long=True, is_portable=False),
 }
 
 
@@ -198,4 +199,7 @@ ROWS = [
         "supervisor: seconds alone",
         1.2,
     ),
+    Row("1,000 jobs that report each second: status writes a second", "progress: writes", "", 10),
+    Row("... time until each has been written", "progress: seconds", "", None),
+    Row("... the operator's cores", "progress: cores", "", None),
 ]

@@ -35,7 +35,7 @@ def list_jobs(
     watch
         Then print a line for each change.
     output
-        wide adds each one's message.
+        wide adds each one's message, and all its metrics.
     """
     from muster.cli.output.list_table import Table, print_queue_waits
     from muster.client.jobs import lookup, watches

@@ -1,9 +1,12 @@
 """Writing to a terminal safely, including text that comes from pods and from the cluster."""
 
+import atexit
 import os
 import re
+import shutil
 import sys
 import zlib
+from contextlib import suppress
 
 # C0 and C1 controls but for tab and newline, and the marks that reorder what is displayed.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
@@ -31,11 +34,37 @@ def last_lines(text: str) -> list[str]:
     return [f"> {as_last_drawn(line)}" for line in text.rstrip().split("\n")[-10:] if text]
 
 
+class _Footer:
+    """A line below all other output. The cursor stays at its start, where the next line will be."""
+
+    def __init__(self) -> None:
+        self._is_drawn = False
+
+    def draw(self, text: str) -> None:
+        if text:
+            # A line that wraps could not be erased.
+            ascii_only = text.encode("unicode_escape").decode()
+            _write_now(f"{ascii_only[: shutil.get_terminal_size().columns - 1]}\r")
+            self._is_drawn = True
+
+    def erase(self) -> None:
+        if self._is_drawn:
+            self._is_drawn = False
+            with suppress(OSError):
+                _write_now("\x1b[K")
+
+
+_footer = _Footer()
+atexit.register(_footer.erase)
+
+
 def complain(text: object) -> None:
+    _footer.erase()
     print(f"muster: {printable(str(text))}", file=sys.stderr)
 
 
 def warn(text: str) -> None:
+    _footer.erase()
     print(f"warning: {printable(text)}", file=sys.stderr)
 
 
@@ -57,12 +86,25 @@ class Labelled:
         self._labels: dict[tuple[str, object, int], str] = {}
         self._mid_line: str | None = None
         """The label of the line that has been printed only in part, if there is one."""
+        self._footer = ""
+
+    def set_footer(self, text: str) -> None:
+        """Keep this line below the others, if the output goes to a terminal."""
+        if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+            self._footer = text
+            self._write("")
+
+    def _write(self, text: str) -> None:
+        _footer.erase()
+        _write_now(text)
+        if self._mid_line is None:
+            _footer.draw(self._footer)
 
     def output(self, source: str, text: str) -> None:
-        _write_now(self.render(source, text))
+        self._write(self.render(source, text))
 
     def show(self, source: str, line: str, style: object) -> None:
-        _write_now(self._labelled(self._label(source, style), line, is_whole=True))
+        self._write(self._labelled(self._label(source, style), line, is_whole=True))
 
     def render(self, source: str, text: str) -> str:
         """Label what a pod printed. A last line without a newline goes on in the next call."""

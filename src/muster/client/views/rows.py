@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from muster.api.progress import Progress
 from muster.client.jobs.lookup import ClusterObject
 from muster.client.views.queueing import queue_of
 from muster.kinds.scheduled.schedule import Schedule
@@ -31,6 +32,7 @@ class Row:
     age_seconds: float
     queue: str
     """The job's LocalQueue. Empty for a schedule, and for a job that is in no queue."""
+    progress: Progress | None = None
 
 
 def row_of(
@@ -62,4 +64,5 @@ def row_of(
         retries=retries,
         age_seconds=(now - (metadata.creation_timestamp or now)).total_seconds(),
         queue=queue,
+        progress=None if isinstance(parsed, Schedule) else parsed.status.progress,
     )
