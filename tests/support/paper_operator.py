@@ -58,10 +58,12 @@ class PaperOperator(Operator):
     async def stop(self):
         await self.dependencies.watches.aclose()
         await self.log_checks.aclose()
+        await self.stack_reads.aclose()
 
     async def work_until_idle(self):
         for _ in range(MOST_ROUNDS):
             await asyncio.gather(*self.log_checks.in_progress.values())
+            await asyncio.gather(*self.stack_reads.in_progress.values())
             await self._deliver_changes()
             self._due |= {key for key, time in self.wake_times.items() if time <= self._now()}
             if not self._due:

@@ -3,9 +3,13 @@
 `exit` ends a supervised pod's command, and leaves it to the supervisor when the container ends.
 """
 
+import asyncio
 from datetime import UTC, datetime
 
-from muster.api.supervision import attempt_marker
+from msgspec.structs import replace
+
+from muster.api.stacks import StackReply
+from muster.api.supervision import Quiet, attempt_marker
 from muster.controller.reconciler import ObjectKey
 from tests.support.kubelet import is_told_to_end
 from tests.support.paper import PaperWorld
@@ -18,6 +22,7 @@ class SupervisedWorld(PaperWorld):
     def __init__(self):
         self._supervisors = {}
         self._cut_off = set()
+        self._answers = {}
         super().__init__()
         self.configure()
 
@@ -27,6 +32,24 @@ class SupervisedWorld(PaperWorld):
     def start_operator(self):
         super().start_operator()
         self.operator.supervisors.listening_since = self.now()
+        self.operator.supervisors.questions.end_poll = self._end_poll
+
+    def answers(self, *pods, alive_at=None, counts_steps=False, processes=()):
+        """What these supervisors say when they are asked. Without `alive_at`, the log decides."""
+        for pod in pods:
+            self._answers[pod["metadata"]["uid"]] = alive_at, counts_steps, tuple(processes)
+
+    def _end_poll(self, uid):
+        if uid in self._supervisors and uid not in self._cut_off:
+            asyncio.get_running_loop().call_soon(self._answer_questions, uid)
+
+    def _answer_questions(self, uid):
+        questions, report = self.operator.supervisors.questions, self._supervisors[uid].report
+        alive_at, counts_steps, processes = self._answers.get(uid, (None, False, ()))
+        quiet = alive_at and Quiet(max((self.now() - alive_at).total_seconds(), 0), counts_steps)
+        request = questions.stacks_to_request(uid, report)
+        stacks = StackReply(request, processes) if request else None
+        questions.hear(uid, replace(report, quiet=quiet, stacks=stacks))
 
     def supervisor(self, pod):
         return self._supervisors[pod["metadata"]["uid"]]

@@ -20,6 +20,9 @@ RESTART = "muster.dev/restart"
 NEW_PODS = "pods:"
 """If that value begins with this, a supervised job gets new pods too."""
 
+STACKS = "muster.dev/stacks"
+"""An annotation on a job that asks for its stacks. The operator saves them, and removes it."""
+
 TRIGGER = "muster.dev/trigger"
 """An annotation on a ScheduledJob. Each new value asks for one run."""
 

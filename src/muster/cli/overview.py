@@ -11,6 +11,7 @@ Look at jobs:
   list        Show the jobs and schedules of every kind in one table
   why         Say why a job is where it is, and what to try next
   logs        Print the output of a job's replicas, merged and labelled
+  stacks      Show where a job's ranks stand, grouped by their stacks
   wait        Wait for jobs to end
   nodes       Rank nodes by the failures and disruptions that began on them
 

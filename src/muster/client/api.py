@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 from os import PathLike
 from typing import Any, Self, TypeVar
 
+from muster.api.stacks import Stacks
 from muster.api.status import Status
 from muster.client.background import Background
-from muster.client.jobs import actions, lookup, trigger, watches
+from muster.client.jobs import actions, lookup, stacks, trigger, watches
 from muster.client.jobs.lookup import ClusterObject, Identity
 from muster.client.logs import attempts, follower, snapshot
 from muster.client.logs.follower import ConnectionNotice, LogOptions, Printed, StatusChanged, Update
@@ -194,6 +195,13 @@ class Job:
             lambda client, emit: follower.follow(client, [self.identity], emit, options)
         )
         yield from lines_of(_outputs(updates), LONGEST_FOLLOWED_LINE)
+
+    def stacks(self, *, stall: bool = False) -> Stacks:
+        """Return where a supervised job's ranks stand, grouped by their Python stacks.
+
+        With `stall`, or once the job has ended, return those that were saved at its latest stall.
+        """
+        return self.cluster.call(stacks.stacks, self.read(), stall)
 
     def suspend(self) -> bool:
         """Suspend the job or schedule. Returns False if it was suspended already."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from muster.controller.apply.applier import Applier
 from muster.controller.apply.log_checks import LogChecks
+from muster.controller.apply.stack_reads import StackReads
 from muster.controller.apply.status import StatusWriter
 from muster.controller.cache.concurrency import ConcurrencyIndex
 from muster.controller.cache.contenders import ContenderIndex
@@ -67,8 +68,11 @@ class Operator:
         self.health = Health(self.queue, partial(find_dead_watch, self.dependencies.watches.active))
 
         status_writer = StatusWriter(client, cache)
-        self.log_checks = LogChecks(client, cache, clock, self.enqueue)
-        applier = Applier(client, cache, self.recorder, self.metrics, clock, self.log_checks)
+        questions = self.supervisors.questions
+        self.stack_reads = StackReads(questions, cache, clock, self.enqueue)
+        self.log_checks = LogChecks(client, cache, clock, self.enqueue, questions, self.stack_reads)
+        reads = self.log_checks, self.stack_reads
+        applier = Applier(client, cache, self.recorder, self.metrics, clock, *reads)
         shared = client, cache, self.dependencies, status_writer, applier, clock
         events, kueue = KillingEventReader(client), KueueReader(client, cache, self.workloads)
         self._jobs = JobReconciler(
@@ -108,12 +112,12 @@ class Operator:
 
     async def work(self) -> None:
         """Reconcile until cancelled. Only the leader runs this."""
-        async with aclosing(self.log_checks):
+        async with aclosing(self.log_checks), aclosing(self.stack_reads):
             await self.loop.run(self._options.workers)
 
     async def finish(self) -> None:
         """Wait for the reconciles in progress, and then send their events."""
-        async with aclosing(self.log_checks):
+        async with aclosing(self.log_checks), aclosing(self.stack_reads):
             await self.loop.drain()
         await self.recorder.flush()
 

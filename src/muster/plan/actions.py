@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from muster.api.fields import Json
 from muster.api.objects import Metadata
+from muster.api.stacks import Stacks
 from muster.api.status import Status
 from muster.api.supervision import Order
 from muster.kinds.scheduled.spec import ScheduleStatus
@@ -114,6 +115,31 @@ class SaveLog:
 
 
 @dataclass(frozen=True)
+class ReadStacks:
+    """Start to ask these pods' supervisors where their ranks stand.
+
+    The reconcile does not wait. A later one has the answer in `Observed.stacks`.
+    """
+
+    request: str
+    attempt: int
+    supervised: Mapping[str, tuple[str, int]]
+    """Each pod's role and index, by its UID."""
+    unsupervised: tuple[tuple[str, int], ...]
+    bystanders: frozenset[str]
+    """The roles that no other rank waits for."""
+
+
+@dataclass(frozen=True)
+class SaveStacks:
+    """Put these stacks into a ConfigMap, and keep its other keys."""
+
+    config_map: Json
+    key: str
+    stacks: Stacks
+
+
+@dataclass(frozen=True)
 class CheckLogs:
     """Start to find out whether all these logs have been silent for that long.
 
@@ -122,6 +148,8 @@ class CheckLogs:
 
     logs: tuple[ContainerLog, ...]
     timeout_seconds: int
+    stacks: ReadStacks | None = None
+    """If all have been silent, these stacks are read too, and are part of the answer."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +193,8 @@ Action = (
     | AnnotateJob
     | SaveLog
     | CheckLogs
+    | ReadStacks
+    | SaveStacks
     | CreateRunJob
     | DeleteRunJob
     | RemoveRunJobFinalizer

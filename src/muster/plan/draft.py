@@ -12,6 +12,7 @@ from muster.api.kueue import Workload
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.reasons import Reason
+from muster.api.stacks import Stacks
 from muster.api.status import Status
 from muster.api.supervision import Order
 from muster.model.job import Job
@@ -55,6 +56,8 @@ class Draft:
         """See `Plan.used_logs`."""
         self.stopped_in_place: list[Member] = []
         """The pods of an attempt that this reconcile has ended and kept them from, as they were."""
+        self.stacks_of_stall: Stacks | None = None
+        """Where the ranks stood, if this reconcile has found a stall."""
         self.newly_failed = 0
         """How many failed pods this reconcile has counted."""
         self.waiting: tuple[Reason, str] | None = None

@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from muster.api.dependencies import Dependency, DependencyStatus
 from muster.api.objects import Object
 from muster.api.pods import Pod
 from muster.api.progress_sample import Sample
 from muster.api.quotas import Quota, QuotaRefusal
+from muster.api.stacks import Stacks
 from muster.api.supervision import Report
 from muster.model.contenders import Rivals
 from muster.plan.kueue_answers import KueueAnswers
@@ -50,6 +51,8 @@ class ContainerLog(NamedTuple):
     pod: str
     container: str
     started: datetime
+    supervised_uid: str = ""
+    """The pod's UID, if it has a supervisor that can be asked instead."""
 
 
 class Silence(NamedTuple):
@@ -58,6 +61,8 @@ class Silence(NamedTuple):
     since: datetime
     is_empty: bool = False
     """If True, `since` is when the log was first seen empty. It may have been rotated just then."""
+    lacks: Literal["line", "output", "step"] = "line"
+    """A log shows only whole lines. A supervisor sees all output, or looks for new steps."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class LogActivity:
     """A check may stop once it has found a recent line, so some of these are from earlier ones."""
     readable: bool
     """False if some log could not be read."""
+    stacks: Stacks | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,8 @@ class Observed:
     unready_nodes: Mapping[str, datetime] = field(default_factory=dict)
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
+    stacks: Stacks | None = None
+    """The result of the job's latest `ReadStacks` action."""
     log_answers: Mapping[LogQuestion, LogAnswer] = field(default_factory=dict)
     finalized: Mapping[str, Pod] = field(default_factory=dict)
     """The job's `finalized` pods, by name. They are not in `pods`."""

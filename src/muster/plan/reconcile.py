@@ -35,6 +35,7 @@ from muster.plan.objects import (
     ownership,
     restored_jobs,
     saved_logs,
+    saved_stacks,
     scaling,
 )
 from muster.plan.observed import Observed
@@ -136,6 +137,7 @@ def _reconcile(draft: Draft) -> Plan[Status]:
     ownership.update_metadata(draft)
     draft.actions += extra_objects.disownments(draft)
     supervisors.give_orders(draft)
+    saved_stacks.save(draft)
     saved_logs.save(draft)  # This comes after every step that deletes a pod or its finalizer.
 
     # 3. Describe the result in the status.

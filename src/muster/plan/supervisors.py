@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from muster.api.pods import Pod
+from muster.api.reasons import Reason
 from muster.api.supervision import Order
 from muster.model import supervision
 from muster.plan.draft import Draft
@@ -23,6 +24,7 @@ from muster.plan.state.phase import Phase
 # A supervisor waits for up to a minute for its new peers' names.
 TIME_TO_START = timedelta(seconds=90)
 TIME_TO_INITIALIZE = timedelta(minutes=5)
+_ENDED_BY_A_FAILURE = (Reason.REPLICA_FAILED, Reason.FAILURE_RULE, Reason.BACKOFF_LIMIT_EXCEEDED)
 MOST_PEERS = 16
 
 
@@ -127,8 +129,15 @@ def give_orders(draft: Draft) -> None:
     if not (members := [each for each in draft.members if each.is_supervised and each.pod.alive]):
         return
     tracking, attempt = draft.tracking, draft.tracking.attempt
-    run, stop = Order(attempt, "run", _new_peers(draft)), Order(attempt, "stop")
-    stay_stopped, leave = Order(max(attempt - 1, 0), "stop"), Order(attempt, "exit")
+    has_failed = _has_rank_failed(draft)
+    run, stop = (
+        Order(attempt, "run", _new_peers(draft)),
+        Order(attempt, "stop", after_failure=has_failed),
+    )
+    stay_stopped, leave = (
+        Order(max(attempt - 1, 0), "stop"),
+        Order(attempt, "exit", after_failure=has_failed),
+    )
     is_over = draft.finished or draft.phase in (Phase.STOPPING, Phase.SUSPENDED)
     for member in members:
         if not draft.ledger.is_current(member):
@@ -140,6 +149,14 @@ def give_orders(draft: Draft) -> None:
         else:
             order = stay_stopped if member.is_kept and not member.pod.started else run
         draft.orders[member.pod.metadata.uid] = order
+
+
+def _has_rank_failed(draft: Draft) -> bool:
+    """False after a disruption, at which the ranks may be about to save a checkpoint together."""
+    status, cause = draft.status, draft.tracking.ended_by
+    if cause is None and status.reason in _ENDED_BY_A_FAILURE and status.failures:
+        cause = status.failures[-1]
+    return cause is not None and not cause.disruption
 
 
 def _new_peers(draft: Draft) -> dict[str, str]:

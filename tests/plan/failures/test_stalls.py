@@ -23,7 +23,10 @@ def test_a_silent_job_restarts_as_a_group_even_in_replica_scope(paper):
     paper.pass_time(1)
     assert job.pods(attempt=1) == ["master-0", "worker-0"]
     assert ([f.reason for f in job.status.failures], job.status.retries) == (["Stalled"], 1)
-    assert job.event("Stalled")[0].message == "no replica has logged a line for 900 s"
+    assert job.event("Stalled")[0].message == (
+        "no replica has logged a line for 900 s "
+        "(a progress bar that only redraws its line counts only with runPolicy.supervise)"
+    )
 
 
 def test_the_next_attempt_gets_the_whole_time_again(paper):

@@ -110,6 +110,7 @@ def _copy(found: ClusterObject, name: str) -> Json:
     metadata["name"] = name
     metadata.pop("generateName", None)
     metadata.get("annotations", {}).pop(labels.RESTART, None)
+    metadata.get("annotations", {}).pop(labels.STACKS, None)
     for marks in (metadata.get("labels", {}), metadata.get("annotations", {})):
         for key in [key for key in marks if key.startswith(_DEPLOYMENT_MARKS + _RESTORE_MARKS)]:
             del marks[key]

@@ -67,6 +67,8 @@ def next_steps(diagnosis: Diagnosis) -> list[str]:
     elif status.failures and status.ending != "Succeeded":
         if status.failures[-1].reason == "OOMKilled":
             steps.append("raise the container's memory limit, or lower the batch size")
+        if status.failures[-1].reason == "Stalled":
+            steps.append(_about_stacks(diagnosis, "" if status.ending else " --stall"))
         steps.append(f"muster logs {job.name}{' --attempt 0' if status.retries else ''}")
         if status.ending == "Failed" and not known:
             steps.append(f"muster rerun {job.name}")
@@ -77,10 +79,17 @@ def next_steps(diagnosis: Diagnosis) -> list[str]:
         steps.append(f"delete the pods that still run, with their logs: {command}")
     if diagnosis.all_silent_for >= LONG_SILENCE_SECONDS:
         steps += [
+            _about_stacks(diagnosis),
             f"muster restart {job.name}",
             "set runPolicy.stallTimeoutSeconds to do that by itself",
         ]
     return steps
+
+
+def _about_stacks(diagnosis: Diagnosis, flags: str = "") -> str:
+    if diagnosis.job.policy.supervise:
+        return f"muster stacks {diagnosis.job.name}{flags}"
+    return "set runPolicy.supervise, so that `muster stacks` can show where each rank stands"
 
 
 def _turn_steps(diagnosis: Diagnosis) -> list[str]:

@@ -11,6 +11,7 @@ from muster.api.operator_events import REQUEST_REFUSED
 from muster.controller.apply.handlers import Handlers
 from muster.controller.apply.log_checks import LogChecks
 from muster.controller.apply.saved_logs import MOST_LOGS
+from muster.controller.apply.stack_reads import StackReads
 from muster.controller.apply.stages import Stage, stage_of
 from muster.controller.apply.turns import MOST_AT_ONCE, Turns, making_way
 from muster.controller.cache.store import Cache
@@ -31,6 +32,7 @@ class Applier:
     metrics: Metrics
     now: Clock
     log_checks: LogChecks
+    stack_reads: StackReads
     turns: Turns = field(default_factory=Turns)
 
     async def apply(self, key: ObjectKey, owner: StoredJob | None, plan: Plan[AnyStatus]) -> bool:
@@ -41,7 +43,7 @@ class Applier:
         error is raised.
         """
         shared = self.client, self.cache, self.recorder, self.metrics, self.now, self.log_checks
-        handlers = Handlers(*shared, key, owner)
+        handlers = Handlers(*shared, self.stack_reads, key, owner)
         for event in plan.events:
             handlers.record_event(event.reason, event.message, event.warning)
         before = self.cache.create_error(key)

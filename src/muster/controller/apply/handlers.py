@@ -9,8 +9,9 @@ from muster.api.fields import Json
 from muster.api.labels import FINALIZER, REPLICA_TYPE
 from muster.api.objects import Metadata, StoredJob, without_finalizer
 from muster.api.unknown_fields import unknown_fields
-from muster.controller.apply import saved_logs
+from muster.controller.apply import saved_logs, saved_stacks
 from muster.controller.apply.log_checks import LogChecks
+from muster.controller.apply.stack_reads import StackReads
 from muster.controller.apply.writes import STRICT, WriteThrough
 from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
@@ -30,9 +31,11 @@ from muster.plan.actions import (
     Delete,
     DeleteJob,
     DeleteRunJob,
+    ReadStacks,
     RemoveFinalizer,
     RemoveRunJobFinalizer,
     SaveLog,
+    SaveStacks,
     Stop,
     Update,
     UpdateStatus,
@@ -53,6 +56,7 @@ class Handlers:
     metrics: Metrics
     now: Clock
     log_checks: LogChecks
+    stack_reads: StackReads
     key: ObjectKey
     owner: StoredJob | None
     """The job or schedule after its status was written, or None if it has been deleted."""
@@ -94,6 +98,10 @@ class Handlers:
                 await self._save_log(action)
             case CheckLogs():
                 self.log_checks.start(self.key, action)
+            case ReadStacks():
+                self.stack_reads.start(self.key, action)
+            case SaveStacks():
+                await self._save_stacks(action)
             case CreateRunJob(body):
                 await self._writes.create(body, STRICT)
             case DeleteRunJob(kind, target):
@@ -159,6 +167,11 @@ class Handlers:
         if problem := await saved_logs.save(self.client, self.key.namespace, action):
             message = f"the log of {action.pod} cannot be saved: {problem}"
             self.record_event("FailedSaveLog", message, warning=True)
+
+    async def _save_stacks(self, action: SaveStacks) -> None:
+        if problem := await saved_stacks.save(self.client, self.key.namespace, action):
+            message = f"the job's stacks cannot be saved: {problem}"
+            self.record_event("FailedSaveStacks", message, warning=True)
 
     async def _patch(
         self,

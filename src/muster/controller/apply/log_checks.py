@@ -1,14 +1,21 @@
-"""Finding out when a job last logged, in the background, so that no reconcile waits for a node."""
+"""Finding out when a job last logged, in the background, so that no reconcile waits for a node.
+
+A supervisor knows better than a log does, so it is asked first.
+"""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import structlog
 
+from muster.api.supervision import Report
+from muster.controller.apply.stack_reads import StackReads
 from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
 from muster.controller.reconciler import ObjectKey
+from muster.controller.supervisors.questions import Questions
 from muster.kube.client import Client
 from muster.kube.logs import last_line_time
 from muster.kube.pacing import RateLimit
@@ -21,19 +28,29 @@ LOGS_AT_ONCE = 16
 # The limit is on reads that begin, and not on reads in flight, which the pods of one hanging node
 # would use up. Each read has a time limit, so this bounds the open connections too.
 READS_PER_SECOND = 100
+ANSWER_SECONDS = 3
+"""If a supervisor takes longer than this, its pod's log is read instead."""
 
 
 class LogChecks:
     """A job has one check at a time. Its result goes into the cache, and the job is enqueued."""
 
     def __init__(
-        self, client: Client, cache: Cache, now: Clock, enqueue: Callable[[ObjectKey], None]
+        self,
+        client: Client,
+        cache: Cache,
+        now: Clock,
+        enqueue: Callable[[ObjectKey], None],
+        questions: Questions,
+        stack_reads: StackReads,
     ) -> None:
         self.in_progress: dict[ObjectKey, asyncio.Task[None]] = {}
         self._client = client
         self._cache = cache
         self._now = now
         self._enqueue = enqueue
+        self._questions = questions
+        self._stack_reads = stack_reads
         self._rate_limit = RateLimit(READS_PER_SECOND, burst=READS_PER_SECOND)
 
     def start(self, key: ObjectKey, action: CheckLogs) -> None:
@@ -50,6 +67,9 @@ class LogChecks:
         try:
             earlier = self._cache.job_cache(key).log_activity
             activity = await self._check(key.namespace, action, earlier)
+            if action.stacks and _shows_stall(activity, action):
+                stacks = await self._stack_reads.read(action.stacks)
+                activity = replace(activity, ended=self._now(), stacks=stacks)
             self._cache.job_cache(key).log_activity = activity
             self._enqueue(key)
         finally:
@@ -66,9 +86,15 @@ class LogChecks:
         began, known = self._now(), earlier.silences if earlier else {}
         recent = began - timedelta(seconds=action.timeout_seconds)
         silences = {each: known[each] for each in action.logs if each in known}
-        has_recent_line = False
-        for start in range(0, len(action.logs), LOGS_AT_ONCE):
-            batch = action.logs[start : start + LOGS_AT_ONCE]
+        silences |= (heard := await self._ask_supervisors(action.logs, recent))
+        has_recent_line = any(each.since > recent for each in heard.values())
+        logs = [
+            each
+            for each in action.logs
+            if each not in heard and not (has_recent_line and each.supervised_uid)
+        ]
+        for start in range(0, len(logs), LOGS_AT_ONCE):
+            batch = logs[start : start + LOGS_AT_ONCE]
             reads = (self._last_line_time(namespace, each) for each in batch)
             results = await asyncio.gather(*reads, return_exceptions=True)
             for each, result in zip(batch, results, strict=True):
@@ -81,10 +107,32 @@ class LogChecks:
                     silences[each] = Silence(self._now(), is_empty=True)
             if any(isinstance(result, BaseException) for result in results):
                 return LogActivity(began, self._now(), silences, readable=False)
-            if has_recent_line and len(silences) == len(action.logs):
+            if has_recent_line and all(each in silences for each in logs):
                 break
         return LogActivity(began, self._now(), silences, readable=True)
+
+    async def _ask_supervisors(
+        self, logs: Sequence[ContainerLog], recent: datetime
+    ) -> dict[ContainerLog, Silence]:
+        """In a healthy job, the first few supervisors usually settle the matter."""
+        uids = list(dict.fromkeys(each.supervised_uid for each in logs if each.supervised_uid))
+        heard: dict[str, Silence] = {}
+
+        def note(uid: str, report: Report) -> None:
+            if quiet := report.quiet:
+                since = self._now() - timedelta(seconds=quiet.seconds)
+                heard[uid] = Silence(since, lacks="step" if quiet.counts_steps else "output")
+
+        for batch in filter(None, (uids[:LOGS_AT_ONCE], uids[LOGS_AT_ONCE:])):
+            if not any(each.since > recent for each in heard.values()):
+                await self._questions.ask(batch, note, ANSWER_SECONDS)
+        return {each: heard[each.supervised_uid] for each in logs if each.supervised_uid in heard}
 
     async def _last_line_time(self, namespace: str, each: ContainerLog) -> datetime | None:
         await self._rate_limit.wait()
         return await last_line_time(self._client, namespace, each.pod, each.container)
+
+
+def _shows_stall(activity: LogActivity, action: CheckLogs) -> bool:
+    recent = activity.began - timedelta(seconds=action.timeout_seconds)
+    return activity.readable and all(each.since <= recent for each in activity.silences.values())

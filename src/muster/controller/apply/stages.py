@@ -13,9 +13,11 @@ from muster.plan.actions import (
     Delete,
     DeleteJob,
     DeleteRunJob,
+    ReadStacks,
     RemoveFinalizer,
     RemoveRunJobFinalizer,
     SaveLog,
+    SaveStacks,
     Stop,
     Update,
     UpdateStatus,
@@ -40,13 +42,13 @@ class Stage(IntEnum):
 
 def stage_of(action: Action) -> Stage:
     match action:
-        case SaveLog():
+        case SaveLog() | SaveStacks():
             return Stage.SAVE_LOGS
         case AddMetadata() | Update() | UpdateStatus() | Stop() | Delete():
             return Stage.CHANGE_OBJECTS
         case RemoveFinalizer():
             return Stage.REMOVE_FINALIZERS
-        case CheckLogs() | DeleteJob() | AnnotateJob():
+        case CheckLogs() | ReadStacks() | DeleteJob() | AnnotateJob():
             return Stage.FOLLOW_UP
         case Create():
             return Stage.CREATE_OBJECTS

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from muster.api.objects import Object
 from muster.api.pods import Pod
+from muster.api.stacks import Stacks
 from muster.api.supervision import Order, Report, ReportedLog
 from muster.controller.cache.progress_cache import ProgressCache
 from muster.plan.log_questions import LogAnswer, LogQuestion
@@ -33,6 +34,7 @@ class JobCache:
     progress: ProgressCache = field(default_factory=ProgressCache)
     create_error: CreateError | None = None
     log_activity: LogActivity | None = None
+    stacks: Stacks | None = None
     log_answers: dict[LogQuestion, LogAnswer] = field(default_factory=dict)
 
     def __contains__(self, ref: Ref) -> bool:

@@ -184,6 +184,7 @@ class JobReconciler:
             unready_nodes=self.nodes.unready,
             create_error=job_cache.create_error,
             log_activity=job_cache.log_activity,
+            stacks=job_cache.stacks,
             log_answers=job_cache.log_answers,
             finalized=job_cache.finalized,
             dependencies=dependencies,

@@ -80,10 +80,14 @@ class Endpoint:
         self._exchange.report(key, identity.uid, report)
         seconds = self._exchange.progress.report(key, identity.uid, report.progress)
 
+        # A poll can be long, and thousands of them must not each hold a pod's stacks.
+        if report.stacks and report.stacks.processes:
+            report = msgspec.structs.replace(report, stacks=None)
+
         have = request.query.get("have")
-        if not (order := self._new_order(key, identity.uid, have)) and not report.last:
+        if not (order := self._new_order(key, identity.uid, have, report)) and not report.last:
             await self._exchange.wait_for_change(identity.uid, min(seconds, POLL_SECONDS))
-            order = self._new_order(key, identity.uid, have)
+            order = self._new_order(key, identity.uid, have, report)
         return order
 
     def _require_lease(self) -> None:
@@ -120,9 +124,13 @@ class Endpoint:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "the caches have not synced")
         return key
 
-    def _new_order(self, key: ObjectKey, uid: str, have: str | None) -> Order | None:
+    def _new_order(
+        self, key: ObjectKey, uid: str, have: str | None, report: Report
+    ) -> Order | None:
         self._require_lease()
         order = self._exchange.order_for(key, uid)
+        if order and (request := self._exchange.questions.stacks_to_request(uid, report)):
+            return msgspec.structs.replace(order, stacks=request)
         return order if order and f"{order.attempt}.{order.verb}" != have else None
 
     async def _refuse(

@@ -12,6 +12,7 @@ from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock, wall_clock
 from muster.controller.reconciler import ObjectKey
 from muster.controller.supervisors.progress import ProgressTurns
+from muster.controller.supervisors.questions import Questions
 from muster.plan.observed import Supervisors
 
 # Each reconcile goes through all of a job's pods, so one for each burst of reports would make a
@@ -33,6 +34,7 @@ class Exchange:
         now: Clock = wall_clock,
     ) -> None:
         self.progress = ProgressTurns(cache, now, enqueue_after, self._wake)
+        self.questions = Questions(self._wake)
         self.listening_since: datetime | None = None
         """The leader sets this when its endpoint begins to take reports."""
         self._cache = cache
@@ -63,6 +65,8 @@ class Exchange:
 
     def report(self, key: ObjectKey, uid: str, report: Report) -> None:
         """Reports may arrive twice, or out of order."""
+        self.questions.hear(uid, report)
+        report = replace(report, quiet=None, stacks=None)
         job_cache = self._cache.job_cache(key)
         reports, order = job_cache.reports, job_cache.orders.get(uid)
         if uid in reports and report.position <= reports[uid].position:

@@ -84,7 +84,8 @@ def charge(draft: Draft, failure: Failure) -> None:
         if draft.mode.retries_per_replica is not None:
             draft.ledger.charge(failure.role, failure.index)
     rule = verdicts.matching_rule(draft.job, failure)
-    if rule and rule.avoid_node and failure.node:
+    blames_no_rank = failure.reason == "Stalled" and failure.alike
+    if rule and rule.avoid_node and failure.node and not blames_no_rank:
         avoided_nodes.avoid(draft, failure.node)
 
 

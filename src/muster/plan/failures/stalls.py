@@ -5,11 +5,12 @@ from datetime import datetime
 
 from muster.api.log_collectors import collectors_in, has_idle_collector
 from muster.api.reasons import Reason
-from muster.plan.actions import CheckLogs
+from muster.api.stacks import Stacks
+from muster.plan.actions import CheckLogs, ReadStacks
 from muster.plan.draft import Draft
-from muster.plan.failures import group_restart, outcomes, retries, sidecars
+from muster.plan.failures import group_restart, outcomes, retries, sidecars, stacks
 from muster.plan.failures.outcomes import FailedPod
-from muster.plan.observed import ContainerLog
+from muster.plan.observed import ContainerLog, LogActivity
 from muster.plan.state.members import Member
 from muster.plan.state.phase import Phase
 from muster.plan.times import after
@@ -17,6 +18,7 @@ from muster.plan.times import after
 ASK_AGAIN_SECONDS = 10
 
 _UNREADABLE = "a log cannot be read, so stallTimeoutSeconds has no effect"
+_BARS = " (a progress bar that only redraws its line counts only with runPolicy.supervise)"
 
 
 def detect(draft: Draft) -> None:
@@ -35,7 +37,7 @@ def detect(draft: Draft) -> None:
         return
 
     logs = tuple(
-        ContainerLog(member.pod.metadata.name, container, started)
+        ContainerLog(member.pod.metadata.name, container, started, _supervised_uid(member))
         for member, started in starts.items()
         for container in (member.main_container, *collectors_in(member.pod))
     )
@@ -48,9 +50,27 @@ def detect(draft: Draft) -> None:
     next_check = after(activity.ended, ASK_AGAIN_SECONDS) if activity else draft.now
     draft.wake_at(next_check)
     if next_check <= draft.now:
-        draft.actions.append(CheckLogs(logs, timeout))
+        draft.actions.append(CheckLogs(logs, timeout, _read_of_stacks(draft, starts)))
     elif activity and activity.readable:
-        _fail(draft, starts, f"no replica has logged a line for {timeout} s")
+        _fail(draft, starts, _what_is_missing(activity, timeout), activity.stacks)
+
+
+def _supervised_uid(member: Member) -> str:
+    return member.pod.metadata.uid if member.is_supervised else ""
+
+
+def _read_of_stacks(draft: Draft, members: Collection[Member]) -> ReadStacks | None:
+    return stacks.read(draft, members) if any(each.is_supervised for each in members) else None
+
+
+def _what_is_missing(activity: LogActivity, timeout: int) -> str:
+    lacking = {silence.lacks for silence in activity.silences.values()}
+    if "step" in lacking:
+        return f"no replica has reported a new step for {timeout} s"
+    if lacking == {"output"}:
+        return f"no replica has printed anything for {timeout} s"
+    is_supervised = all(each.supervised_uid for each in activity.silences)
+    return f"no replica has logged a line for {timeout} s" + ("" if is_supervised else _BARS)
 
 
 def _watched_since(draft: Draft) -> dict[Member, datetime]:
@@ -67,12 +87,34 @@ def _watched_since(draft: Draft) -> dict[Member, datetime]:
     }
 
 
-def _fail(draft: Draft, silent: Collection[Member], detail: str) -> None:
-    named = min(silent, key=lambda member: (member.role != draft.job.lead, member.index))
-    failed = FailedPod(named, outcomes.failure(draft, named, "Stalled", draft.stamp, detail))
+def _fail(draft: Draft, silent: Collection[Member], detail: str, found: Stacks | None) -> None:
+    failed = _failure(draft, silent, detail, found)
+    draft.stacks_of_stall = found
     if draft.mode.stall_ends_attempt:
         group_restart.end_attempt(draft, failed)
         return
     retries.retry_or_give_up(draft, [failed])
     for member in [] if draft.finished else filter(draft.ledger.is_current, silent):
         draft.ledger.interrupt(member)
+
+
+def _failure(
+    draft: Draft, silent: Collection[Member], detail: str, found: Stacks | None
+) -> FailedPod:
+    """The failure is the odd rank's, if there is one, but the leading role's rules apply to it."""
+
+    def first(members: Collection[Member]) -> Member:
+        return min(members, key=lambda member: (member.role != draft.job.lead, member.index))
+
+    # The pods of a pool do not wait for one another, so none can hold the others up.
+    odd = stacks.odd_members(found, silent) if found and not draft.job.pool else []
+    if found and not draft.job.pool:
+        detail = f"{found.summary}; {detail}" if odd else f"{detail}; {found.summary}"
+    named = first(odd or silent)
+    failure = outcomes.failure(draft, named, "Stalled", draft.stamp, detail)
+    failure.rule = outcomes.failure(draft, first(silent), "Stalled", draft.stamp).rule
+    if found:
+        stacks.describe_ranks(failure, found, odd)
+    else:
+        failure.alike = len(silent) - 1
+    return FailedPod(named, failure)

@@ -35,7 +35,8 @@ def verdict(job: Job[Any], failure: Failure) -> Verdict:
         return _of_action(rule.action)
     if failure.permanent:
         return Verdict.FAIL
-    role = job.roles.get(failure.role)
+    # A stall is the whole job's, whichever rank it names.
+    role = job.roles.get((failure.reason == "Stalled" and job.lead) or failure.role)
     if role and role.restart_policy == "Never":
         alone = not job.restarts_together and failure.reason != "Stalled"
         tolerated = alone and job.runtime.tolerates(job, failure.role)

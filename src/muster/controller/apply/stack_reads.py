@@ -1,0 +1,63 @@
+"""Collecting a job's stacks from its supervisors, in the background."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+
+from muster.api.stacks import Stacks
+from muster.api.supervision import Report
+from muster.controller.cache.store import Cache
+from muster.controller.clock import Clock
+from muster.controller.reconciler import ObjectKey
+from muster.controller.supervisors.questions import Questions
+from muster.model.stacks.grouping import Grouping
+from muster.plan.actions import ReadStacks
+
+ANSWER_SECONDS = 8
+"""A supervisor waits 2 s for a launcher, and as long again for its ranks."""
+
+
+class StackReads:
+    """A job has one read at a time. Its result goes into the cache, and the job is enqueued."""
+
+    def __init__(
+        self, questions: Questions, cache: Cache, now: Clock, enqueue: Callable[[ObjectKey], None]
+    ) -> None:
+        self.in_progress: dict[ObjectKey, asyncio.Task[None]] = {}
+        self._questions = questions
+        self._cache = cache
+        self._now = now
+        self._enqueue = enqueue
+
+    def start(self, key: ObjectKey, action: ReadStacks) -> None:
+        if key not in self.in_progress:
+            self.in_progress[key] = asyncio.create_task(self._run(key, action))
+
+    async def aclose(self) -> None:
+        tasks = list(self.in_progress.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, key: ObjectKey, action: ReadStacks) -> None:
+        try:
+            stacks = await self.read(action)
+            self._cache.job_cache(key).stacks = stacks
+            self._enqueue(key)
+        finally:
+            del self.in_progress[key]
+
+    async def read(self, action: ReadStacks) -> Stacks:
+        grouping, began = Grouping(), self._now().replace(microsecond=0)
+
+        def add(uid: str, report: Report) -> None:
+            assert report.stacks
+            grouping.add(action.supervised[uid], report.stacks.processes or ())
+
+        request = uuid.uuid4().hex
+        for uid in await self._questions.ask(action.supervised, add, ANSWER_SECONDS, request):
+            grouping.add_without_stack(action.supervised[uid], "Unreachable")
+        for replica in action.unsupervised:
+            grouping.add_without_stack(replica, "Unsupervised")
+        groups, summary = grouping.finish(action.bystanders)
+        return Stacks(action.request, began, action.attempt, summary, groups)

@@ -1,0 +1,174 @@
+"""Stalls of supervised jobs, and requests for their stacks."""
+
+import asyncio
+from datetime import timedelta
+
+import msgspec
+import pytest
+
+from muster.api import labels
+from muster.api.stacks import ASKED_KEY, STALL_KEY, Frame, ProcessStack, Stacks
+from muster.api.supervision import Order
+from tests.plan.supervision.jobs import all_at, charges, running, trains
+from tests.support.paper import OperatorCrashError
+
+C10D = "/usr/lib/python3/dist-packages/torch/distributed/distributed_c10d.py"
+WAITS = (Frame(C10D, 2900, "all_reduce"), Frame("/app/train.py", 40, "main"))
+LOADS = (Frame("/usr/lib/python3.11/queue.py", 171, "get"), Frame("/app/train.py", 31, "load"))
+AVOID = [{"reasons": ["Stalled"], "action": "Retry", "avoidNode": True}]
+
+
+def stand(world, job, stacks, **answers):
+    """Each pod has one rank, and has just shown its last sign of life."""
+    for rank, (name, frames) in enumerate(zip(job.pods(), stacks, strict=True)):
+        process = ProcessStack(ranks=(rank,), frames=frames)
+        world.answers(job.pod(name), alive_at=world.now(), processes=[process], **answers)
+
+
+def saved(world, key):
+    stored = world.get("ConfigMap", "j-pytorchjob-stacks") or {"data": {}}
+    return key in stored["data"] and msgspec.json.decode(stored["data"][key], type=Stacks)
+
+
+def ask(world, job, request):
+    world.patch(job.kind, job.name, {"metadata": {"annotations": {labels.STACKS: request}}})
+    world.settle()
+
+
+def test_output_that_the_log_does_not_show_keeps_a_job_alive(world):
+    job = running(world, stallTimeoutSeconds=60)
+    stand(world, job, [WAITS] * 3)
+    world.answers(job.pod("worker-1"), alive_at=world.now() + timedelta(seconds=600))
+    world.pass_time(659)
+    assert (job.status.failures, saved(world, STALL_KEY)) == ([], False)
+    world.pass_time(1)
+    assert job.status.failures[0].detail.endswith("no replica has printed anything for 60 s")
+
+
+def test_a_stall_names_the_odd_rank_although_the_logs_go_on(world):
+    job = running(world, stallTimeoutSeconds=60, failureRules=AVOID)
+    world.last_line = world.now() + timedelta(days=1)
+    stand(world, job, [WAITS, WAITS, LOADS], counts_steps=True)
+    world.pass_time(60)
+
+    [failure] = job.status.failures
+    assert (failure.pod, failure.rank, failure.alike) == ("j-worker-1", 2, 0)
+    assert failure.detail == (
+        "worker-1 (rank 2) stands at app/train.py:31 in load (queue.py:171 in get), "
+        "while 2 other ranks wait at app/train.py:40 in main; "
+        "no replica has reported a new step for 60 s"
+    )
+    assert job.status.tracking.avoided_nodes == ["c"]
+    odd, others = saved(world, STALL_KEY).groups
+    assert (odd.stands_out, odd.frames, others.ranks) == (True, LOADS, "0-1")
+
+
+def test_if_all_stand_on_one_line_no_node_is_blamed(world):
+    job = running(world, stallTimeoutSeconds=60, failureRules=AVOID)
+    stand(world, job, [WAITS] * 3)
+    world.pass_time(60)
+
+    [failure] = job.status.failures
+    assert failure.detail.endswith("; all 3 ranks wait at app/train.py:40 in main")
+    assert (failure.alike, failure.rank, job.status.tracking.avoided_nodes) == (2, None, [])
+    assert world.commands(job) == all_at(1)
+
+
+@pytest.mark.parametrize(
+    ("changes", "ending"),
+    [
+        ({"Master": trains(1, "Never")}, "Failed"),
+        ({"Master": trains(1, "OnFailure"), "Worker": trains(2, "Never")}, None),
+        ({"failureRules": [{"roles": ["Worker"], "reasons": ["Stalled"], "action": "Fail"}]}, None),
+    ],
+)
+def test_the_leading_role_decides_whichever_rank_is_named(world, changes, ending):
+    job = running(world, stallTimeoutSeconds=60, **changes)
+    stand(world, job, [WAITS, LOADS, WAITS])
+    world.pass_time(60)
+    assert (job.status.failures[0].pod, job.status.ending) == ("j-worker-0", ending)
+    assert saved(world, STALL_KEY).groups[0].replicas == {"Worker": "0"}
+
+
+def test_the_log_speaks_for_a_supervisor_that_does_not_answer(world):
+    job = running(world, stallTimeoutSeconds=60)
+    stand(world, job, [WAITS] * 3)
+    world.cut_off(job.pod("worker-0"))
+    world.last_lines["j-worker-0", "pytorch"] = world.now() + timedelta(seconds=100)
+    world.pass_time(159)
+    assert job.status.failures == []
+
+    world.pass_time(1)
+    assert job.status.failures[0].detail.startswith("worker-0 has a supervisor that does not")
+
+
+def test_a_request_is_answered_once_and_disturbs_nothing(world):
+    job = running(world)
+    stand(world, job, [LOADS, WAITS, WAITS])
+    before = job.status
+    ask(world, job, "first")
+    assert [each.ranks for each in saved(world, ASKED_KEY).groups] == ["0", "1-2"]
+    assert labels.STACKS not in world.get(job.kind, job.name)["metadata"].get("annotations", {})
+
+    stand(world, job, [WAITS] * 3)
+    ask(world, job, "second")
+    assert [each.ranks for each in saved(world, ASKED_KEY).groups] == ["0-2"]
+    assert (job.status, world.commands(job)) == (before, all_at(0))
+
+
+def die_while_collecting(operator):
+    read = operator.stack_reads.read
+
+    async def read_and_die(action):
+        await read(action)
+        await asyncio.sleep(1)
+        raise OperatorCrashError
+
+    operator.stack_reads.read = read_and_die
+
+
+@pytest.mark.parametrize("when", ["it collects", "it saves", "it removes the request"])
+def test_an_operator_that_restarts_answers_the_request_and_finds_the_stall(world, when):
+    job = running(world, stallTimeoutSeconds=60)
+    stand(world, job, [WAITS, LOADS, WAITS])
+
+    if when == "it collects":
+        die_while_collecting(world.operator)
+    else:
+        world.crash_after = 0 if when == "it saves" else 1
+    first = world.operator
+    ask(world, job, "once")
+    assert world.operator is not first
+    assert saved(world, ASKED_KEY).groups[0].ranks == "1"
+
+    second = world.operator
+    die_while_collecting(second)
+    world.pass_time(60)
+    assert world.operator is not second
+    assert ([each.pod for each in job.status.failures], charges(job)) == (["j-worker-0"], (1, 0))
+
+
+def test_without_captured_logs_stacks_are_saved_only_on_request(world):
+    world.configure(capture_logs=False)
+    job = running(world, stallTimeoutSeconds=60)
+    stand(world, job, [WAITS, LOADS, WAITS])
+    ask(world, job, "once")
+    world.pass_time(60)
+    assert "app/train.py:31" in job.status.failures[0].detail
+    assert (saved(world, ASKED_KEY).request, saved(world, STALL_KEY)) == ("once", False)
+
+
+def test_an_order_to_stop_says_whether_a_rank_has_failed(world):
+    job = running(world)
+    master = job.pod("master-0")
+    world.hold_termination(master)
+    world.evict(job.pod("worker-0"))
+    assert world.supervisor(master).order == Order(0, "stop")
+
+    world.finish_termination(master)
+    world.run_all(job)
+    world.until(lambda: world.commands(job) == all_at(1))
+    master = job.pod("master-0")
+    world.hold_termination(master)
+    world.exit(job.pod("worker-1"), code=1)
+    assert world.supervisor(master).order == Order(1, "stop", after_failure=True)
