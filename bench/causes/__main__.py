@@ -75,7 +75,7 @@ def perform(cluster, run: Run, logs: Path | None) -> str:
 
 def main(options: argparse.Namespace) -> int:
     runs = []
-    for position, case in enumerate(load(Path(__file__).with_name(options.set).resolve())):
+    for position, case in enumerate(load((Path(__file__).parent / options.set).resolve())):
         if options.only and not any(fnmatch(case.name, each) for each in options.only):
             continue
         if not shutil.which(program := shlex.split(case.command)[0]):

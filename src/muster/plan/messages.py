@@ -11,6 +11,7 @@ from muster.model.replica import short_name
 LONGEST_MESSAGE = 1000
 LONGEST_BRIEF = 80
 MOST_NAMED = 4
+_OWN_ERRORS = ("Exception", "Signal")
 
 
 def clip(text: str, longest: int = LONGEST_MESSAGE) -> str:
@@ -53,7 +54,7 @@ def in_brief(failure: Failure) -> str:
     """`worker-1: ValueError: bad sample`, for a column of a table."""
     if failure.reason in ("Stalled", "Diverged"):
         text = failure.detail
-    elif failure.error and failure.error_kind == "Exception" and failure.reason == "Error":
+    elif failure.error and failure.error_kind in _OWN_ERRORS and failure.reason == "Error":
         text = f"{'several ranks' if failure.alike else _who(failure)}: {failure.error}"
     else:
         text = f"{_who(failure)} {_fate(failure)}"
@@ -78,7 +79,7 @@ def _fate(failure: Failure) -> str:
         return f"failed in the same way as {failure.alike} more of the job's ranks"
     if failure.error_kind == "LostPeer":
         return f"lost a peer (exit {failure.exit_code})"
-    if failure.reason == "Error" and failure.error_kind == "Exception":
+    if failure.reason == "Error" and failure.error_kind in _OWN_ERRORS:
         code = failure.exit_code
         return "failed" if code is None else f"failed (exit {code})"
     match failure.reason, failure.exit_code:

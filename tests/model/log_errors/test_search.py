@@ -206,6 +206,25 @@ def test_the_processes_that_hydra_killed_are_not_the_cause():
     assert (error.line, error.rank, error.alike) == ("its process got SIGSEGV", 1, 0)
 
 
+def mpirun_says(code):
+    return f"{'-' * 74}\n  Process name: [[1,1],2]\n  Exit code:    {code}\n{'-' * 74}"
+
+
+@pytest.mark.parametrize(
+    ("output", "code", "line"),
+    [
+        (STEPS + "no data\nstep 5step 5\n", 1, "no data"),
+        (STEPS, 1, "its process exited with code 1"),
+        (STEPS + "no data\n", 7, 'its process exited with code 7, and the last line was "no data"'),
+        (caught(BAD_SAMPLE), 2, BAD_SAMPLE),
+        (caught(BAD_SAMPLE) + STEPS, 2, "its process exited with code 2"),
+    ],
+)
+def test_a_launchers_process_is_given_the_words_that_were_printed_for_it(output, code, line):
+    error = find_error(log(output + mpirun_says(code)), code)
+    assert (error.line, error.rank) == (line, 2)
+
+
 def test_errors_are_alike_if_only_their_numbers_differ():
     assert are_alike("OSError: shard 7 at 0x7fa1", "OSError: shard 12 at 0x55bc")
     assert not are_alike("KeyError: 'lr'", "KeyError: 'momentum'")

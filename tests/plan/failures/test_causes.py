@@ -82,6 +82,15 @@ def test_a_silent_death_comes_before_its_victims_earlier_exits(world, code, reas
     assert [(each.pod, each.exit_code) for each in job.status.failures] == [("j-worker-1", code)]
 
 
+def test_a_signal_that_a_launcher_reports_is_named_in_brief(world):
+    job = running(world)
+    report = "mpirun noticed that process rank 5 with PID 9 on node c exited on signal 11"
+    world.prints(job.pod("worker-1"), f"{'-' * 74}\n{report}\n{'-' * 74}\n")
+
+    world.exit(job.pod("worker-1"), code=1)
+    assert job.status.last_failure == "worker-1 (rank 5): its process got SIGSEGV"
+
+
 def test_with_only_lost_peers_the_wait_ends_and_the_message_admits_it(world):
     job = running(world, **NEVER)
 

@@ -41,8 +41,8 @@ _FRAMEWORK_TEXTS = (
     "barrier timed out",
     # XGBoost
     "failed to connect to the tracker",
-    "ring allreduce failed",
-    "ring allgather failed",
+    "another worker is running into error",
+    "src/collective/result.cc",
     # MPI
     "mpi_err_proc_failed",
     "mpi_err_proc_aborted",
@@ -67,7 +67,7 @@ _NETWORK_TEXTS = (
     "read error",
     "poll error",
 )
-_COLLECTIVE_NAME = re.compile(r"gloo|nccl|c10d|tcpstore|rabit|src/collective/|/job:|\bp?mpi_")
+_COLLECTIVE_NAME = re.compile(r"gloo|nccl|c10d|tcpstore|rabit|collective|\bp?mpi_")
 _COLLECTIVE_CODE = re.compile(
     r"torch/distributed/(?:distributed_c10d|rendezvous|elastic/(?:rendezvous|utils)|rpc)"
     r"|xgboost/(?:collective|tracker)|jax/_src/distributed"

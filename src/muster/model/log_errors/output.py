@@ -1,6 +1,7 @@
 """The program's ordinary output, which shows whether it went on after an error."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
 from datetime import timedelta
@@ -11,6 +12,7 @@ from muster.model.log_errors.lines import AT_ONCE, Line, is_native_error, is_nat
 
 LATE = timedelta(seconds=1)
 LAST_FEW = 8
+MOST_COMPARED = 80
 
 # An error did not end the program if more ordinary lines than these follow it: late, or at all.
 # Exit handlers and other threads print a little even after an error that was fatal.
@@ -73,17 +75,33 @@ class Output:
             return False
         return bool(line.time and end.time and line.time - end.time > LATE)
 
-    def last_words(self, of_several: bool = False) -> Line | None:
-        """Other ranks' output, or buffered output, may have slipped in after an exit's message.
+    def count_after(self, error: Finding) -> int:
+        return len(self.lines) - bisect(self.lines, error.last.number, key=lambda n: n.number)
 
-        So a line that is like no other is preferred to a progress report that came just after it.
-        """
-        if not self.lines:
+    def last_words(self) -> Line | None:
+        """Buffered output may have slipped in after the message of an exit."""
+        return _unlike_others(self.lines, AT_ONCE / 10) or next(reversed(self.lines), None)
+
+    def last_words_of(self, rank: int | None, local_rank: int | None) -> Line | None:
+        """The last line of one of a launcher's processes, unless it only reports progress."""
+        lines = [
+            each
+            for each in self.lines[-MOST_COMPARED:]
+            if each.rank in (None, rank) and each.local_rank in (None, local_rank)
+        ]
+        return _unlike_others(lines, LATE)
+
+
+def _unlike_others(lines: list[Line], window: timedelta) -> Line | None:
+    """The latest of the last lines that differs from all others in more than its numbers."""
+    forms = Counter(without_numbers(each.text) for each in lines[-MOST_COMPARED:])
+    routine = sorted((form for form in forms if forms[form] > 1), key=len, reverse=True)
+    for line in reversed(lines[-LAST_FEW:]):
+        if line.time and (last := lines[-1].time) and last - line.time > window:
             return None
-        last, window = self.lines[-1], LATE if of_several else AT_ONCE / 10
-        forms = Counter(without_numbers(each.text) for each in self.lines[-10 * LAST_FEW :])
-        for line in reversed(self.lines[-LAST_FEW:]):
-            is_near = line.time and last.time and last.time - line.time <= window
-            if is_near and forms[without_numbers(line.text)] == 1:
-                return line
-        return last
+        rest = without_numbers(line.text)
+        for form in routine:  # Two processes may have written their reports into one line.
+            rest = rest.replace(form, "")
+        if rest.strip():
+            return line if line.time or line is lines[-1] else None
+    return None

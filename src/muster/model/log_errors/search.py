@@ -5,6 +5,7 @@ survived, gives each failed process its error, and chooses among the processes.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from muster.model.log_errors.types import LONGEST_ERROR, LONGEST_TRACEBACK, LogE
 
 MOST_FINDINGS = 64
 """How many errors, and how many of a launcher's processes, are compared with one another."""
+MOST_LINES_BEFORE_AN_EXIT = 2
 
 _WEIGHTS = {"Signal": 0, "Exception": 1, "LastLine": 2, "LostPeer": 3}
 _FATAL = (Origin.UNCAUGHT, Origin.ENTRY, Origin.CHILD, Origin.NATIVE)
@@ -101,16 +103,21 @@ def _ends_of_children(
     children: list[Child], errors: list[Finding], output: Output
 ) -> list[Finding]:
     unclaimed = [each for each in errors if each.rank is None]
-    ends = []
+    ends, silent = [], []
     for child in children:
         own = [each for each in errors if each.rank is not None and each.rank == child.rank]
         if end := _end_of_process(own, child.exit_code):
             ends.append(end)
-        elif end := _claim(unclaimed, child):
-            unclaimed.remove(end)
-            ends.append(replace(end, rank=child.rank))
         else:
-            ends.append(_bare_exit(child, output))
+            silent.append(child)
+    codes = Counter(child.exit_code for child in silent)
+    for child in silent:
+        if claimed := _claim(unclaimed, child, output):
+            unclaimed.remove(claimed)
+        end = claimed or _bare_exit(child, output)
+        # Words with no prefix may be those of any process that exited with this code.
+        is_sure = codes[child.exit_code] == 1 or end.first is child.noticed
+        ends.append(replace(end, rank=child.rank if is_sure else None))
     # The launcher stops the other processes, and the one that failed first may be among them.
     reported = {child.rank for child in children}
     others = [each for each in errors if each.rank is not None and each.rank not in reported]
@@ -124,11 +131,14 @@ def _were_killed(children: list[Child]) -> bool:
     return all(each.exit_code == KILLED and each.rank is None for each in children)
 
 
-def _claim(errors: list[Finding], child: Child) -> Finding | None:
+def _claim(errors: list[Finding], child: Child, output: Output) -> Finding | None:
     """Of the errors that name no rank, the first fatal one is likeliest to be the first child's."""
     fitting = [each for each in errors if each.explains(child.exit_code)]
     if child.exit_code != 1:  # A process does not die of a peer's loss with a code of its own.
         fitting = [f for f in fitting if f.kind != "LostPeer" or child.exit_code == ABORTED]
+    if not (fitting or is_signal(child.exit_code)):  # It may have caught an error, and then exited.
+        own = (each for each in errors if each.kind == "Exception")
+        fitting = [each for each in own if output.count_after(each) <= MOST_LINES_BEFORE_AN_EXIT]
     if child.exit_code == ABORTED:
         fitting.sort(key=lambda each: each.kind == "Signal")
     fatal = next((each for each in fitting if each.origin in _FATAL), None)
@@ -146,9 +156,11 @@ def _bare_exit(child: Child, output: Output) -> Finding:
         end.kind, end.text = "Signal", f"its process got {name_of(code - 128)}"
     elif child.error:
         end.kind, end.text = "LostPeer" if is_lost_peer([child.error]) else "Exception", child.error
-    elif code == 1 and (line := output.last_words(of_several=True)):
-        end = _last_words(line)
-    return replace(end, rank=child.rank)
+    elif line := output.last_words_of(child.rank, child.local_rank):
+        if code == 1 or is_lost_peer([line.text]):
+            return _last_words(line)
+        end.text += f', and the last line was "{line.text}"'
+    return end
 
 
 def _last_words(line: Line) -> Finding:
@@ -162,10 +174,11 @@ def _without_an_error(
 ) -> list[Finding]:
     if report.footer:
         return [Finding("LostPeer", report.footer.text, Origin.UNCAUGHT, [report.footer])]
-    if exit_code == ABORTED or report.own_lines:
+    if exit_code in (ABORTED, 255) or report.own_lines:
         # A watchdog may log the loss of a peer and then abort, and mpirun may lose a whole pod.
         for line in lines[-5 * LAST_FEW :]:
             is_error = is_native_error(line.text) or line.number in report.own_lines
+            is_error = is_error or "Warning: " in line.text or "] WARNING: " in line.text
             if is_error and (end := _last_words(line)).kind == "LostPeer":
                 return [end]
     if exit_code == 0 or is_signal(exit_code) or not (words := output.last_words()):
