@@ -215,7 +215,7 @@ def mpirun_says(code):
     [
         (STEPS + "no data\nstep 5step 5\n", 1, "no data"),
         (STEPS, 1, "its process exited with code 1"),
-        (STEPS + "no data\n", 7, 'its process exited with code 7, and the last line was "no data"'),
+        (STEPS + "no data\n", 7, 'its process exited with code 7 after "no data"'),
         (caught(BAD_SAMPLE), 2, BAD_SAMPLE),
         (caught(BAD_SAMPLE) + STEPS, 2, "its process exited with code 2"),
     ],

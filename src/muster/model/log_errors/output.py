@@ -84,9 +84,11 @@ class Output:
 
     def last_words_of(self, rank: int | None, local_rank: int | None) -> Line | None:
         """The last line of one of a launcher's processes, unless it only reports progress."""
+        errors = {each.last.number for each in self._findings}
         lines = [
             each
             for each in self.lines[-MOST_COMPARED:]
+            if each.number not in errors
             if each.rank in (None, rank) and each.local_rank in (None, local_rank)
         ]
         return _unlike_others(lines, LATE)

@@ -159,7 +159,7 @@ def _bare_exit(child: Child, output: Output) -> Finding:
     elif line := output.last_words_of(child.rank, child.local_rank):
         if code == 1 or is_lost_peer([line.text]):
             return _last_words(line)
-        end.text += f', and the last line was "{line.text}"'
+        end.text += f' after "{line.text}"'
     return end
 
 
