@@ -133,6 +133,7 @@ def test_the_traceback_and_time_are_those_of_the_error_without_its_prefixes():
 def test_an_error_that_the_program_survived_is_not_its_cause():
     assert said(log(caught(BAD_SAMPLE), STEPS + "no data")) == ("LastLine", "no data")
     assert said(log(raised(BAD_SAMPLE), STEPS + "no data")) == ("LastLine", "no data")
+    assert said(log(raised(BAD_SAMPLE) + "retrying", "no data")) == ("LastLine", "no data")
     assert said(log(caught(BAD_SAMPLE) + raised(LOST_PEER))) == ("LostPeer", LOST_PEER)
     assert said(log(raised(BAD_SAMPLE)), 139) is None
 
@@ -223,6 +224,13 @@ def mpirun_says(code):
 def test_a_launchers_process_is_given_the_words_that_were_printed_for_it(output, code, line):
     error = find_error(log(output + mpirun_says(code)), code)
     assert (error.line, error.rank) == (line, 2)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_words_that_two_processes_may_have_printed_are_given_no_rank(copies):
+    reports = f"{mpirun_says(1)}\n{mpirun_says(1).replace(',2]', ',3]')}"
+    error = find_error(log(STEPS + "no data\n" * copies + reports), 1)
+    assert (error.line, error.rank, error.alike) == ("no data", None, copies - 1)
 
 
 def test_errors_are_alike_if_only_their_numbers_differ():

@@ -36,6 +36,8 @@ class Finding:
     message: list[Line] = field(default_factory=list)
     """What was printed at once after those lines. It may be the rest of the error's message."""
     rank: int | None = None
+    seems_handled: bool = False
+    """The lines around it read like those of a program that has caught it."""
 
     @property
     def first(self) -> Line:

@@ -64,7 +64,7 @@ class Output:
 
     def went_on_after(self, error: Finding, is_strict: bool) -> bool:
         most_late, most = _MOST_LINES.get(error.origin, _MOST_LINES_IF_CAUGHT)
-        if is_strict and error.origin is not Origin.UNCAUGHT:
+        if (is_strict or error.seems_handled) and error.origin is not Origin.UNCAUGHT:
             most_late = 0
         if not self._all or error.last.number + most_late >= self._all[-1].number:
             return False
@@ -77,6 +77,9 @@ class Output:
 
     def count_after(self, error: Finding) -> int:
         return len(self.lines) - bisect(self.lines, error.last.number, key=lambda n: n.number)
+
+    def copies_of(self, line: Line) -> int:
+        return sum(each.text == line.text for each in self.lines[-MOST_COMPARED:])
 
     def last_words(self) -> Line | None:
         """Buffered output may have slipped in after the message of an exit."""
@@ -96,7 +99,9 @@ class Output:
 
 def _unlike_others(lines: list[Line], window: timedelta) -> Line | None:
     """The latest of the last lines that differs from all others in more than its numbers."""
-    forms = Counter(without_numbers(each.text) for each in lines[-MOST_COMPARED:])
+    forms = Counter(
+        map(without_numbers, dict.fromkeys(each.text for each in lines[-MOST_COMPARED:]))
+    )
     routine = sorted((form for form in forms if forms[form] > 1), key=len, reverse=True)
     for line in reversed(lines[-LAST_FEW:]):
         if line.time and (last := lines[-1].time) and last - line.time > window:

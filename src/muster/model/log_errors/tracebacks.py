@@ -36,6 +36,7 @@ _PREAMBLES = {
     "Exception in thread ": Origin.THREAD,
 }
 _LOG_RECORD = re.compile(r"\b(?:ERROR|WARNING|WARN|CRITICAL)\b")
+_HANDLING = re.compile(r"(?i)warn|error|fail|retry|continu|ignor|skip|fall(?:ing |s )?back")
 # These exceptions say what happened only in the further lines of their message.
 _FROM_A_FRAMEWORK = re.compile(r"RuntimeError|torch\.|tensorflow\.|jax|xgboost\.|mpi4py\.|grpc\.")
 _WRAPPERS = ("in user code:", "sub-exception)", "sub-exceptions)")
@@ -151,6 +152,8 @@ def _finding(chain: list[_Traceback]) -> Finding:
     lines = [line for each in chain[:-1] for line in (*each.lines, *each.message)] + chain[-1].lines
     found = Finding("Exception", _text(chosen), _origin(chain), lines, EXIT_CODES)
     found.message, found.rank = chain[-1].message, found.first.rank
+    before = [each for each in [chain[0].before] if each and found.first.follows_at_once(each)]
+    found.seems_handled = any(_HANDLING.search(n.text[:200]) for n in before + found.message[:1])
     if chosen.is_lost_peer:
         found.kind = "LostPeer"
     elif (signal := _SPAWNED_SIGNAL.search(chosen.error)) and signal[1] != "SIGABRT":
