@@ -65,6 +65,7 @@ BY_NAME = {
     "test_the_jobs_in_a_folder_of_format_1_finish",
     "test_the_next_run_keeps_the_claim_of_one_that_was_killed",
     "test_the_pipeline_trains_and_skips_its_alarm",
+    "test_the_rank_that_raised_is_named_with_and_without_torchrun",
     "test_two_at_once_share_nothing_and_leave_nothing",
     "test_with_its_output_closed_a_run_says_the_rest_on_standard_error",
     "test_worker_0_hosts_the_rendezvous_although_its_name_resolves_late",
