@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from muster.api.progress import Progress
     from muster.api.status import Status
     from muster.client.api import Cluster, Job, connect
     from muster.client.errors import NotFoundError
@@ -23,6 +24,7 @@ __all__ = [
     "ManifestError",
     "NodeRanking",
     "NotFoundError",
+    "Progress",
     "Status",
     "TimeBreakdown",
     "connect",
@@ -38,6 +40,7 @@ _HOMES = {
     "ManifestError": "client.manifests",
     "NodeRanking": "client.views.nodes",
     "NotFoundError": "client.errors",
+    "Progress": "api.progress",
     "Status": "api.status",
     "TimeBreakdown": "model.time_spent",
     "connect": "client.api",

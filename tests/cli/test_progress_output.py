@@ -7,10 +7,13 @@ import pytest
 
 from muster.api.progress import Progress
 from muster.api.status import Condition, Status
+from muster.cli.output import why_page
 from muster.cli.output.list_table import Table
 from muster.cli.output.progress_bar import ProgressBar
 from muster.cli.output.terminal import Labelled, complain
 from muster.client.jobs.lookup import ClusterObject
+from muster.client.views.diagnosis import Diagnosis
+from muster.client.views.explanation import explain_job
 from muster.client.views.rows import row_of
 from tests.support.jobs import tf_job
 
@@ -32,6 +35,12 @@ def test_a_watched_table_gains_its_columns_with_the_first_progress(job, paper, c
     before, _, after, cells = map(str.split, capsys.readouterr().out.splitlines())
     assert after == [*before, "STEP", "DONE", "ETA", "METRICS"]
     assert cells[len(before) :] == ["4200/10000", "42%", "1h25m", r"loss=0.31,epoch=\x1b[2J"]
+
+
+def test_why_has_the_position_and_every_metric(job, paper):
+    job.job.status.progress = PROGRESS
+    page = why_page.render(explain_job(Diagnosis(job.job, paper.now(), {})))
+    assert "\nProgress\n  step 4200/10000, 42%, 1h25m left\n  loss=0.31  epoch=" in page
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])

@@ -87,6 +87,7 @@ def _print(outputs: Iterable[tuple[str, str]], sources: Collection[str]) -> bool
 
 
 def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) -> None:
+    from muster.cli.output.progress_bar import ProgressBar
     from muster.client.logs.follower import (
         ConnectionNotice,
         LogOptions,
@@ -99,7 +100,7 @@ def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) ->
     from muster.client.views.waits import WaitNotices
 
     lines, waits, at_first = Labelled(), WaitNotices(complain), job.read().job
-    attempt = at_first.status.tracking.attempt
+    attempt, bar = at_first.status.tracking.attempt, ProgressBar(lines)
 
     def show(update: Update) -> None:
         nonlocal attempt
@@ -113,6 +114,7 @@ def _follow(job: "Job", role: str | None, rank: int | None, tail: int | None) ->
                 if now.status.tracking.attempt != attempt:
                     attempt = now.status.tracking.attempt
                     complain(f"attempt {attempt} begins")
+                bar.update(identity, now.status)
 
     options = LogOptions(ReplicaFilter(role, rank).of(at_first), tail)
     [result] = job.cluster.call(follow, [job.identity], show, options)

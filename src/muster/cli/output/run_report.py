@@ -9,6 +9,7 @@ from muster.api.reasons import Reason
 from muster.api.settings import Settings
 from muster.api.status import Status
 from muster.cli.output.local_shutdown import say
+from muster.cli.output.progress_bar import ProgressBar
 from muster.cli.output.terminal import (
     BAD,
     DIM,
@@ -23,6 +24,7 @@ from muster.client.jobs.lookup import Identity
 from muster.client.logs.follower import ConnectionNotice, Printed, Result, StatusChanged, Update
 from muster.client.manifests import Manifest
 from muster.client.views.diagnosis import root_cause
+from muster.client.views.progress import in_brief
 from muster.client.views.text import without_preemption_detail
 from muster.client.views.time_spent import in_words
 from muster.client.views.waits import gist
@@ -49,6 +51,7 @@ class Report:
         self._retries: dict[Identity, int] = {}
         labels = (self._label(job.name, source) for job in jobs for source in _last_sources(job))
         self._lines = Labelled(max(map(len, labels), default=0))
+        self._bar = ProgressBar(self._lines)
         for manifest in manifests:
             for warning in manifest.warnings:
                 warn(warning)
@@ -73,11 +76,14 @@ class Report:
                 self._lines.output(self._label(identity.name, source), text)
             case ConnectionNotice(message):
                 self.note(message)
-            case StatusChanged(identity, job) if not job.status.ending:
-                self._report_change(identity, job)
+            case StatusChanged(identity, job):
+                self._bar.update(identity, job.status)
+                if not job.status.ending:
+                    self._report_change(identity, job)
 
     def summary(self, results: Sequence[Result]) -> int:
         """Print each job's result, and return the command's exit status."""
+        self._lines.set_footer("")
         print()
         for result in results:
             status, job = result.status, result.identity
@@ -109,6 +115,8 @@ class Report:
             cause = root_cause(status)
             if cause and cause.log_tail != cause.detail:  # The headline has the detail.
                 yield from last_lines(cause.traceback or cause.log_tail)
+            if status.progress:
+                yield f"progress: {printable(in_brief(status.progress))}"
             if status.retries or status.disruptions:
                 yield f"retries: {status.retries} charged, {status.disruptions} free"
             if spent := in_words(time_spent(status, datetime.now(UTC))):

@@ -1,11 +1,14 @@
 """Rendering the page of `muster why`, with the answer first and the advice last."""
 
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from muster.api.progress import Progress
 from muster.cli.output.terminal import last_lines
 from muster.client.jobs.operator_trouble import local_time
+from muster.client.views import progress as progress_words
 from muster.client.views import time_spent
 from muster.client.views.diagnosis import STATES, ReplicaState
 from muster.client.views.explanation import (
@@ -24,6 +27,7 @@ from muster.plan.messages import some_of
 _MARKS = dict(zip(STATES, ".+#ox", strict=True))
 COLUMNS, MOST_ROWS = 50, 5
 MOST_LISTED = 12
+METRICS_WIDTH = 96
 
 
 def render(view: JobExplanation | ScheduleExplanation, flags: str = "") -> str:
@@ -33,6 +37,7 @@ def render(view: JobExplanation | ScheduleExplanation, flags: str = "") -> str:
         sections = {"Time line": _timeline(view.timeline), "Active": _shortened(view.active_jobs)}
     else:
         sections = {
+            "Progress": _progress(view.progress) if view.progress else [],
             "Kueue": list(_queueing(view.queueing, view.answer)) if view.queueing else [],
             "Turns": _turns(view.turns) if view.turns else [],
             "Pod events": _pod_events(view.pod_events),
@@ -48,6 +53,12 @@ def render(view: JobExplanation | ScheduleExplanation, flags: str = "") -> str:
         sections["Next"] = [*view.next_steps, f"(add {flags} to these commands)"]
     parts = ("\n  ".join([heading, *lines]) for heading, lines in sections.items() if lines)
     return "\n\n".join([view.answer, *parts])
+
+
+def _progress(progress: Progress) -> list[str]:
+    when = f"reported at {local_time(progress.time)}" if progress.time else ""
+    position = "; ".join(filter(None, [progress_words.position(progress), when]))
+    return [position, *textwrap.wrap("  ".join(progress_words.metrics(progress)), METRICS_WIDTH)]
 
 
 def _queueing(queueing: Queueing, answer: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from muster.api.labels import SCHEDULED_JOB
+from muster.api.progress import Progress
 from muster.api.reasons import Reason
 from muster.client.jobs.lookup import ClusterObject
 from muster.client.jobs.operator_trouble import operator_trouble
@@ -71,6 +72,7 @@ class Downstream:
 @dataclass(frozen=True)
 class JobExplanation:
     answer: str
+    progress: Progress | None
     queueing: Queueing | None
     """None for a job that has ended or is in no queue."""
     turns: Turns | None
@@ -115,6 +117,7 @@ async def explain(client: Client, found: ClusterObject) -> JobExplanation | Sche
 def explain_job(diagnosis: Diagnosis) -> JobExplanation:
     return JobExplanation(
         answer=_answer(diagnosis),
+        progress=diagnosis.job.status.progress,
         queueing=diagnosis.queueing,
         turns=diagnosis.turns,
         pod_events=diagnosis.pod_events,
