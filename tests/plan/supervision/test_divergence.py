@@ -47,6 +47,14 @@ def test_a_rule_fails_the_job_however_the_command_goes_on(world, scope, code):
 
 
 @SCOPES
+def test_the_leaders_success_in_the_same_second_does_not_hide_a_workers_divergence(world, scope):
+    job = running(world, restartScope=scope, failureRules=rule("Fail"))
+    reports(world, job.pod("worker-1"), 7, diverged=True, settle=False)
+    world.exit(job.pod("master-0"), job.pod("worker-1"))
+    assert job.state == ("Failed", "FailureRule")
+
+
+@SCOPES
 def test_the_termination_message_tells_an_operator_that_was_down(world, scope):
     job = running(world, restartScope=scope, failureRules=rule("Fail"))
     pod, now = job.pod("master-0"), world.now().timestamp()

@@ -60,6 +60,8 @@ class Channel:
         if fault == "lost report" or leader is not self._leader_that_knows(container):
             return None
         exchange.report(key, uid, report)
+        # Short polls for progress would use up the story's faults before a restart meets them.
+        exchange.progress.report(key, uid, container.progress)
         if fault == "repeated report":
             self._timeline.call_later(LATE_SECONDS, self._repeat, container, report)
 

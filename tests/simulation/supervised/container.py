@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from muster.api.progress_sample import Sample
 from tests.simulation.kubelet import UNFINISHED, program_of
 from tests.simulation.supervised.invariants import Run
 from tests.support.supervisors import PlayedSupervisor
@@ -38,6 +39,16 @@ class Container:
     def report(self):
         report = self._supervisor.report
         return structs.replace(report, state="stopping") if self._has_leftovers else report
+
+    @property
+    def progress(self):
+        """Each command takes two steps a second, and begins again from the first."""
+        report = self._supervisor.report
+        if report.started_at is None:
+            return None
+        time = report.exit.time if report.exit else self._now()
+        step = int(2 * (time - report.started_at)) + 1
+        return Sample(report.attempt, report.started_at, step, time, step, 100, pace=0.5, origin=0)
 
     def is_on_ready_node(self):
         return self._node.is_ready(self.pod)

@@ -91,7 +91,8 @@ def divergence(draft: Draft, member: Member) -> Failure | None:
     sample = sample_of(draft.observed, member)
     if not (sample and sample.divergence):
         return None
-    time = to_the_second(sample.divergence.time)
+    # Success wins a tie, but a peer that exits 0 within the same second has not come first.
+    time = to_the_second(sample.divergence.time - 1)
     detail = describe_divergence(member.name, sample.divergence)
     found = failure(draft, member, "Diverged", time, detail, container=member.main_container)
     return found if found.rule else None

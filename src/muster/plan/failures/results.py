@@ -90,7 +90,9 @@ def record(draft: Draft) -> None:
         if (settled := causes.settle(draft, failed)) is None:
             return  # A success that was recorded now would seem to have come before the failure.
         failed = settled
-    _record_successes(draft, outcomes)
+    # Ranks whose loss is NaN often exit 0. `stopped_pods.py` records the successes that came first.
+    if not (draft.job.restarts_together and any(f.failure.reason == "Diverged" for f in failed)):
+        _record_successes(draft, outcomes)
     for each in failed:
         _record_exit_event(draft, each.member, each.failure.exit_code)
     if gives_up:
