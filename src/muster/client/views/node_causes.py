@@ -23,7 +23,7 @@ def causes(job: Job[Any]) -> Iterator[Failure]:
         # No failure causes a disruption. But a node that takes several ranks with it does so once.
         disruptions = {each.node: each for each in reversed(together) if each.disruption}
         candidates = disruptions.values() or [min(together, key=partial(blame, job))]
-        yield from filter(_began_on_its_node, candidates)
+        yield from (each for each in candidates if _began_on_its_node(job, each))
 
 
 def may_be_the_nodes_fault(cause: Failure) -> bool:
@@ -49,14 +49,14 @@ def _go_together(one: Failure, other: Failure) -> bool:
     return is_near and one.pod != other.pod
 
 
-def _began_on_its_node(failure: Failure) -> bool:
+def _began_on_its_node(job: Job[Any], failure: Failure) -> bool:
     if not _NODE_NAME.fullmatch(failure.node):
         return False
     if failure.disruption:
         return failure.detail != DELETED
     if failure.error_kind == "LostPeer" or failure.alike:
         return False
-    # A stall is recorded under the leading replica, unless the stacks single out a rank.
+    # Only a supervisor's stacks can single out the rank that has stalled.
     if failure.reason == "Stalled":
-        return bool(failure.error)
+        return bool(job.policy.supervise) or job.size == 1
     return not failure.detail.endswith(ABSENT)
