@@ -83,8 +83,10 @@ async def many_reporting(trial: Trial, count: int) -> Figures:
 
 
 async def _take_steps(played: list[ReportingSupervisor]) -> None:
+    """All have one address, so the operator would drop some if all connected at one instant."""
     began = time.monotonic()
     for step in range(1, 10_000):
-        for each in played:
+        for number, each in enumerate(played):
+            if (wait := began + step - 1 + number / len(played) - time.monotonic()) > 0.01:
+                await asyncio.sleep(wait)
             each.take_step(step)
-        await asyncio.sleep(began + step - time.monotonic())

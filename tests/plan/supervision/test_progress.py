@@ -37,7 +37,7 @@ def test_progress_is_written_at_first_then_every_ten_seconds_and_at_the_end(worl
 def test_the_leader_takes_over_and_only_its_poll_is_short(world):
     job = running(world)
     reports(world, job.pod("worker-1"), 5)
-    reports(world, job.pod("master-0"), 7)
+    assert 9 < reports(world, job.pod("master-0"), 7) < 10  # It is asked again before the write.
     assert shown(job)[0] == 5
     world.pass_time(11)
     assert shown(job)[0] == 7

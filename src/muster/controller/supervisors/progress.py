@@ -51,23 +51,29 @@ class ProgressTurns:
     # The endpoint's side
 
     def report(self, key: ObjectKey, uid: str, sample: Sample | None) -> float:
-        """Return how long the pod's poll may be held. Only one pod of a job is hurried."""
+        """Return how long the pod's poll may be held. Most pods are never hurried."""
         job = self._cache.job_cache(key).progress
-        if sample and sample.follows(before := job.samples.get(uid)):
-            job.samples[uid] = sample
-            if sample.warnings and sample.warnings != (before and before.warnings):
-                self._enqueue_after(key, min(PATIENCE_SECONDS_FOR_EACH_POD * len(job.samples), 5))
-            # A pod that begins to report may take over from the one that speaks for the job.
-            has_begun = not (before and before.run == sample.run and before.shows_progress)
-            may_speak = job.source == "" or (job.source and has_begun)
-            if sample.shows_progress and (uid == job.source or may_speak):
-                job.has_news = True
-                if job.turn is None:
-                    self._enqueue_after(key, self._book(job) - self._now())
-        if uid != job.source:
-            return inf
+        may_take_over = sample is not None and self._keep(key, job, uid, sample)
         seconds = (job.turn or 0) - LEAD_SECONDS - self._now()
-        return seconds if seconds > LEAD_SECONDS else POLL_SECONDS
+        if seconds > LEAD_SECONDS and (uid == job.source or may_take_over):
+            return seconds
+        return POLL_SECONDS if uid == job.source else inf
+
+    def _keep(self, key: ObjectKey, job: ProgressCache, uid: str, sample: Sample) -> bool:
+        """Return True if the pod has just begun to report, and so may come to speak for the job."""
+        if not sample.follows(before := job.samples.get(uid)):
+            return False
+        job.samples[uid] = sample
+        if sample.warnings and sample.warnings != (before and before.warnings):
+            self._enqueue_after(key, min(PATIENCE_SECONDS_FOR_EACH_POD * len(job.samples), 5))
+        if job.source is None or not sample.shows_progress:
+            return False
+        is_first = not (before and before.run_name == sample.run_name and before.shows_progress)
+        if is_first or job.source in ("", uid):
+            job.has_news = True
+            if job.turn is None:
+                self._enqueue_after(key, self._book(job) - self._now())
+        return is_first
 
     # The reconciler's side
 
