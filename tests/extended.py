@@ -8,6 +8,8 @@ BY_NAME = {
     "test_a_crash_after_any_write_leaves_a_preempted_chain_to_succeed_at_no_charge",
     "test_a_crash_after_any_write_of_a_restart_in_place_changes_no_outcome",
     "test_a_deactivated_workload_is_resumed_and_a_restart_keeps_the_quota",
+    "test_a_hung_pytorch_rank_is_shown_and_then_named_by_the_stall",
+    "test_a_jax_rank_that_raises_restarts_its_group_without_waiting_for_jax",
     "test_a_job_ends_whatever_someone_writes_into_its_status",
     "test_a_kept_pod_has_each_of_its_attempts_on_the_local_node",
     "test_a_killed_rank_costs_one_retry_and_changes_no_weight",
