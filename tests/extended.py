@@ -63,6 +63,7 @@ BY_NAME = {
     "test_sigterm_in_python_leaves_the_block_in_the_same_way",
     "test_suspending_and_resuming_a_dependent_never_lets_it_take_quota_early",
     "test_tensorflow_with_a_parameter_server",
+    "test_the_hook_in_the_oldest_and_the_newest_python",
     "test_the_invariants_hold_in_generated_stories_with_supervisors",
     "test_the_jobs_in_a_folder_of_format_1_finish",
     "test_the_next_run_keeps_the_claim_of_one_that_was_killed",

@@ -51,21 +51,6 @@ def test_which_ranks_stand_out(pods, odd, summary):
     assert said.startswith(summary)
 
 
-def test_a_thousand_ranks_read_as_three_groups():
-    def pod(index):
-        ranks = set(range(8 * index, 8 * index + 8))
-        odd = at(31, ranks=(613,)) * (613 in ranks) + at(44, ALL_REDUCE, ranks=(0,)) * (0 in ranks)
-        return odd + at(40, ALL_REDUCE, count=8 - len(odd), ranks=tuple(ranks - {0, 613}))
-
-    groups, summary = grouped(map(pod, range(125)))
-    assert [(each.count, each.ranks, each.replicas["Worker"]) for each in groups] == [
-        (1, "613", "76"),
-        (1, "0", "0"),
-        (998, "1-612,614-999", "0-124"),
-    ]
-    assert summary.startswith("worker-76 (rank 613) stands at train.py:31 in main, while 998 other")
-
-
 def test_ranks_that_all_differ_fit_a_config_map_and_none_is_lost():
     deep = [Frame("f" * 200, 1, "g" * 80)] * 99
     groups, summary = grouped(at(line, *deep) for line in range(1000))

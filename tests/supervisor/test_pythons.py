@@ -48,6 +48,19 @@ def test_a_restart_on_the_oldest_and_the_newest_python(container, operator, vers
     assert container.log == "working \nmuster: attempt 1 starts\nworking \n"
 
 
+@pytest.mark.parametrize("version", PYTHONS)
+def test_the_hook_in_the_oldest_and_the_newest_python(container, operator, version):
+    programs = asyncio.run(fetch_packages(f"python-{version}", [PYTHONS[version], LIBFFI]))
+    container.variables["PATH"] = f"{programs}:/usr/bin:/bin"
+    program = "import os, threading\nthreading.Timer(1000, id).start()\n"
+    program += "os.write(1, b'ready'); os.open('code', os.O_RDONLY)\n1 / 0"
+    container.start(["python", "-c", program], grace_seconds=0).until_printed("ready")
+    [stack] = operator.stacks()
+    assert [(each.file, each.line) for each in stack.frames] == [("<string>", 3)]
+    container.exit("go on")
+    assert operator.until(0, "stopped").exit.code == 1
+
+
 def hide_usual_places(container):
     script = container.volume / "start.sh"
     text = script.read_text()

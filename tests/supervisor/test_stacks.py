@@ -59,23 +59,28 @@ def test_a_process_that_cannot_answer_is_a_finding_and_is_not_killed(container, 
         # These two have registered, but no longer have the handler or the file.
         f"os.execv(sys.executable, [sys.executable, '-Ic', 'import os, time; {sleeps}']);",
         "os.closerange(3, 100); file = open('data', 'w');",
+        # Until its child has opened the named pipe, this one is in uninterruptible sleep.
+        "print('ready', os.getpid(), flush=True); opening = os.POSIX_SPAWN_OPEN, 0, 'code', 0, 0; "
+        "os.posix_spawn('/bin/true', ['true'], {}, file_actions=[opening]);",
     ]
     for number, first in enumerate(programs):
         write(container, f"{number}.py", f"import os, signal, sys, time; {first} {sleeps}")
-    container.start("for n in 0 1 2 3; do python $n.py >$n.out & done; wait")
-    outputs = [container.folder / f"{number}.out" for number in range(4)]
+    container.start("for n in 0 1 2 3 4; do python $n.py >$n.out & done; wait")
+    outputs = [container.folder / f"{number}.out" for number in range(5)]
     eventually(lambda: all(each.exists() and "\n" in each.read_text() for each in outputs))
     pids = [int(each.read_text().split()[1]) for each in outputs]
     os.kill(pids[0], signal.SIGSTOP)
-    eventually(lambda: state_of(pids[0]) == "T")
+    eventually(lambda: (state_of(pids[0]), state_of(pids[4])) == ("T", "D"))
 
     assert sorted((each.state, each.count) for each in operator.stacks()) == [
+        ("InKernel", 1),
         ("Silent", 1),
         ("Stopped", 1),
     ]
-    assert [state_of(pid) for pid in pids] == ["T", "S", "S", "S"]
+    assert [state_of(pid) for pid in pids] == ["T", "S", "S", "S", "D"]
     assert (container.folder / "data").read_text() == ""
     os.kill(pids[0], signal.SIGCONT)
+    os.close(os.open(container.folder / "code", os.O_WRONLY))
 
 
 def state_of(pid):

@@ -179,7 +179,7 @@ class RunPolicy(MovablePolicy):
     ] = None
     stall_timeout_seconds: Annotated[
         PositiveSeconds | None,
-        doc("If no running replica logs a line for this long, that is a failure of the group."),
+        doc("If no running replica shows a sign of life for this long, the group has failed."),
     ] = None
     node_lost_seconds: Annotated[
         Seconds | None,

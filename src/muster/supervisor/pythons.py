@@ -79,17 +79,21 @@ class Pythons:
 
     def stacks(self, processes: list[Process]) -> list[tuple[Process, Stack]]:
         """Ask these processes at once. One that ends meanwhile is left out."""
+        found: dict[int, Stack] = {}
+        asked: set[int] = set()
+        left = processes
         with self._asking:
-            found: dict[int, Stack] = {}
-            asked = [each for each in processes if self._ask(each)]
             deadline = time.monotonic() + _ANSWER_SECONDS
-            while len(found) < len(asked) and time.monotonic() < deadline:
+            while left and time.monotonic() < deadline:
+                # A process that cannot be asked now may only be starting a thread or a child.
+                asked.update(each.pid for each in left if each.pid not in asked and self._ask(each))
                 time.sleep(_CHECK_SECONDS)
-                for each in asked:
-                    if each.pid not in found and (stack := self._answer(each)):
+                for each in left:
+                    if each.pid in asked and (stack := self._answer(each)):
                         found[each.pid] = stack
-            alive = (each for each in processes if each.pid in found or self.is_registered(each))
-            return [(each, found.get(each.pid) or _why_silent(each)) for each in alive]
+                left = [each for each in left if each.pid not in found and self.is_registered(each)]
+        found.update((each.pid, _why_silent(each)) for each in left)
+        return [(each, found[each.pid]) for each in processes if each.pid in found]
 
     def _ask(self, process: Process) -> bool:
         """Without its handler, the signal would kill the process."""

@@ -9,7 +9,8 @@ import pytest
 from muster.api import labels
 from muster.api.stacks import ASKED_KEY, STALL_KEY, Frame, ProcessStack, Stacks
 from muster.api.supervision import Order
-from tests.plan.supervision.jobs import all_at, charges, running, trains
+from muster.cli.output.stacks_page import render
+from tests.plan.supervision.jobs import all_at, charges, running, trainer, trains
 from tests.support.paper import OperatorCrashError
 
 C10D = "/usr/lib/python3/dist-packages/torch/distributed/distributed_c10d.py"
@@ -114,6 +115,36 @@ def test_a_request_is_answered_once_and_disturbs_nothing(world):
     ask(world, job, "second")
     assert [each.ranks for each in saved(world, ASKED_KEY).groups] == ["0-2"]
     assert (job.status, world.commands(job)) == (before, all_at(0))
+
+
+def test_a_thousand_ranks_read_as_three_groups(world):
+    job = world.submit(trainer(Master=trains(), Worker=trains(124)))
+    world.run_all(job)
+    for name, pod in job.owned("Pod").items():
+        first = 0 if name == "master-0" else 8 * (1 + int(name.removeprefix("worker-")))
+        ranks = tuple(each for each in range(first, first + 8) if each not in (200, 613))
+        processes = [ProcessStack(count=len(ranks), ranks=ranks, frames=WAITS)]
+        processes += [ProcessStack(ranks=(200,), frames=LOADS)] * (first == 200)
+        processes += [ProcessStack("InKernel", ranks=(613,))] * (first == 608)
+        world.answers(pod, processes=processes)
+    ask(world, job, "once")
+
+    assert render(saved(world, ASKED_KEY)).split("\n\n")[1:] == [
+        "1 rank, stands out (rank 613 in worker 75)\n"
+        "    is stuck in the kernel, as in a driver or a mount",
+        "1 rank (rank 200 in worker 24)\n    queue.py:171 in get\n  > app/train.py:31 in load",
+        "998 ranks, waiting for peers (ranks 0-199,201-612,614-999 in master 0, worker 0-123)\n"
+        "    torch/distributed/distributed_c10d.py:2900 in all_reduce\n"
+        "  > app/train.py:40 in main",
+    ]
+
+
+def test_a_request_to_a_finished_job_is_only_removed(world):
+    job = running(world, cleanPodPolicy="All")
+    world.exit(job.pod("master-0"))
+    ask(world, job, "late")
+    assert labels.STACKS not in world.get(job.kind, job.name)["metadata"].get("annotations", {})
+    assert (job.status.ending, saved(world, ASKED_KEY)) == ("Succeeded", False)
 
 
 def die_while_collecting(operator):

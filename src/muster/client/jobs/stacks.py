@@ -49,9 +49,12 @@ async def _ask(client: Client, found: ClusterObject) -> Stacks:
     is_pending = True
     while is_pending:
         await asyncio.sleep(LOOK_SECONDS)
-        is_pending = labels.STACKS in (await reread(client, found.identity)).metadata.annotations
+        found = await reread(client, found.identity)
+        is_pending = labels.STACKS in found.metadata.annotations
     if (answer := await _saved(client, found.job, ASKED_KEY)) and answer != before:
         return answer
+    if found.job.status.ending:
+        return await _of_stall(client, found)
     raise KubeError(f"the operator could not save the stacks of {found}; its events say why")
 
 

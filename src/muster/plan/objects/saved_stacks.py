@@ -25,7 +25,9 @@ def save(draft: Draft) -> None:
 
 def _answer(draft: Draft, request: str) -> None:
     """The annotation is removed once the answer is saved, so the status needs no record of it."""
-    if (answer := draft.observed.stacks) and answer.request == request:
+    if draft.finished:
+        draft.actions.append(AnnotateJob({labels.STACKS: None}))
+    elif (answer := draft.observed.stacks) and answer.request == request:
         _save(draft, ASKED_KEY, answer)
         draft.actions.append(AnnotateJob({labels.STACKS: None}))
     else:
