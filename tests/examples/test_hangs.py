@@ -66,3 +66,4 @@ def test_a_hung_pytorch_rank_is_shown_and_then_named_by_the_stall(plane, cluster
 def test_a_jax_rank_that_raises_restarts_its_group_without_waiting_for_jax(cluster):
     job = cluster.submit(hangs.jax_job_that_raises())
     hangs.assert_jax_restarted_for_its_error(job.wait(PATIENCE_SECONDS))
+    assert any("SIGTERM caught" in line.text for line in job.logs(rank=0))

@@ -13,12 +13,14 @@ for percent in range(0, 101, 2):
     time.sleep(0.14)
 """
 RAISES_IN_JAX = """
-import os, jax, numpy
+import os, time, jax, numpy
 from jax.experimental.multihost_utils import process_allgather
 address, port, rank = map(os.getenv, ["COORDINATOR_ADDRESS", "COORDINATOR_PORT", "PROCESS_ID"])
-jax.distributed.initialize(f"{address}:{port}", 2, int(rank))
+jax.distributed.initialize(f"{address}:{port}", 2, int(rank), heartbeat_timeout_seconds=1000)
 process_allgather(numpy.zeros(1))
-if rank == "1" and os.environ["MUSTER_ATTEMPT"] == "0":
+if os.environ["MUSTER_ATTEMPT"] == "0":
+    if rank == "0":
+        time.sleep(1000)  # Only SIGKILL ends this, because JAX catches SIGTERM.
     raise ValueError("the sample has no label")
 process_allgather(numpy.zeros(1))
 """
