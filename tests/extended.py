@@ -15,6 +15,7 @@ BY_NAME = {
     "test_a_killed_rank_costs_one_retry_and_changes_no_weight",
     "test_a_kind_that_is_taken_away_is_released_once_the_old_pods_have_stopped",
     "test_a_night_on_which_a_step_fails_raises_the_alarm",
+    "test_a_pattern_on_the_oldest_and_the_newest_python",
     "test_a_production_manifest_runs_here_with_fit_and_mount",
     "test_a_refused_lease_and_a_refused_kind_are_named_and_no_pod_is_released",
     "test_a_restart_on_the_oldest_and_the_newest_python",

@@ -22,7 +22,7 @@ WINDOW_SECONDS = 5
 
 
 class ReportingSupervisor(PlayedSupervisor):
-    """It sends every step at once, on a new connection. A real one waits until it is polled."""
+    """As a real supervisor does, it sends its first step at once, and later its latest one."""
 
     def take_step(self, step: int) -> None:
         report, metrics = self.report, {"loss": f"{1 / step:.4g}"}
@@ -30,7 +30,8 @@ class ReportingSupervisor(PlayedSupervisor):
             0, report.started_at or 0, step, time.time(), step, 10_000, None, metrics, 1
         )
         self.report = msgspec.structs.replace(report, progress=sample)
-        self._hang_up()
+        if step == 1:
+            self._hang_up()
 
 
 def _manifest(number: int) -> Json:

@@ -10,6 +10,7 @@ import pytest
 from muster.local.programs import fetch_packages
 from muster.local.programs.packages import Package
 from tests.supervisor.harness import UNTIL_TOLD
+from tests.support.waiting import eventually
 
 LIBFFI = Package(
     "linux-64/libffi-3.7.0-h81df57d_1.conda",
@@ -59,6 +60,19 @@ def test_the_hook_in_the_oldest_and_the_newest_python(container, operator, versi
     assert [(each.file, each.line) for each in stack.frames] == [("<string>", 3)]
     container.exit("go on")
     assert operator.until(0, "stopped").exit.code == 1
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_a_pattern_on_the_oldest_and_the_newest_python(container, operator, version):
+    programs = asyncio.run(fetch_packages(f"python-{version}", [PYTHONS[version], LIBFFI]))
+    container.variables["PATH"] = f"{programs}:/usr/bin:/bin"
+    command = f"echo étape 7; read code <code; echo étape 8{'a' * 80}b"
+    container.start(command, progress_pattern=r"étape (?P<step>\d)(a+)*$")
+    eventually(lambda: any(each.report.progress for each in operator.requests))
+    container.exit("go on")
+    assert container.wait() == 0
+    sample = container.last_words[0].report.progress
+    assert (sample.step, sample.problem) == (7, "TooSlow")
 
 
 def hide_usual_places(container):
