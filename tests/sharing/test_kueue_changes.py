@@ -151,7 +151,9 @@ def test_a_job_that_is_deleted_after_its_integration_is_switched_off_frees_its_q
 def test_muster_hands_over_when_kueues_integration_is_switched_on(world, kueue):
     kueue.add_queue(cpu=2)
     running = runs(world.submit(trainer("running", restart="Never")), 2)
-    waits_for_quota(waiting := world.submit(trainer("waiting", restart="Never")))
+    marks = {"annotations": {"example.com/owner": "vision"}}
+    annotated = pytorch_job("waiting", Worker=cpus(2, "Never", metadata=marks))
+    waits_for_quota(waiting := world.submit(queued(annotated)))
 
     kueue.start(INTEGRATIONS_ON)
     jobs = [running, waiting]
@@ -162,3 +164,5 @@ def test_muster_hands_over_when_kueues_integration_is_switched_on(world, kueue):
         succeeds(job)
         jobs.remove(job)
     assert charges(running) == charges(waiting) == (0, 0, 0)
+    template = waiting.stored["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]
+    assert template["metadata"]["annotations"]["example.com/owner"] == "vision"

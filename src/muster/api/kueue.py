@@ -61,10 +61,6 @@ def queue_of(labels: Mapping[str, str]) -> str:
     return labels.get(QUEUE, "")
 
 
-def own_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
-    return {key: text for key, text in annotations.items() if key.startswith(f"{GROUP}/")}
-
-
 def external_framework(kind: str, api_version: str) -> str:
     """A kind as Kueue's setting `integrations.externalFrameworks` names it."""
     group, _, version = api_version.partition("/")

@@ -11,6 +11,8 @@ from muster.plan.kueue.topology import topology_request
 from muster.plan.objects.requests import pod_requests, quantities_as_text
 
 # Kueue reads only what decides where a pod fits. The rest could be a megabyte, and hold secrets.
+# But if its own integration is switched on, Kueue puts a Workload's labels, annotations, selector,
+# tolerations and gates back into the job's templates, so those have to be complete.
 _POD_FIELDS = (
     "affinity",
     "nodeSelector",
@@ -20,6 +22,7 @@ _POD_FIELDS = (
     "resources",
     "runtimeClassName",
     "schedulerName",
+    "schedulingGates",
     "tolerations",
     "topologySpreadConstraints",
 )
@@ -63,7 +66,7 @@ def _asks_for_more(role: JobRole, pod_set: kueue.PodSet) -> bool:
 
 def without_count(job: Job[Any], role: JobRole) -> Json:
     metadata = role.template.get("metadata", {})
-    annotations = kueue.own_annotations(metadata.get("annotations", {}))
+    annotations = metadata.get("annotations", {})
     spec = _only(role.pod_spec, _POD_FIELDS)
     for field in ("initContainers", "containers"):
         if containers := role.pod_spec.get(field):
