@@ -121,6 +121,17 @@ def test_a_leader_that_exits_0_during_the_wait_does_not_make_the_job_succeed(wor
     assert job.state == ("Failed", "ReplicaFailed")
 
 
+@pytest.mark.parametrize("error", ["", LOST_PEER])
+def test_a_leaders_later_exit_0_does_not_undo_a_groups_failure(world, error):
+    job = running(world)
+    world.pass_time(20)
+
+    with world.operator_down():
+        fails(world, job, "worker-0", error, ago=15)
+        world.exit(job.pod("master-0"))
+    assert (job.status.ending, job.status.retries) == (None, 1)
+
+
 def test_a_node_whose_clock_is_ahead_does_not_lengthen_the_wait(world):
     job = running(world, **NEVER)
 

@@ -19,6 +19,8 @@ TIME_TO_CONFIRM = timedelta(seconds=30)
 # Even a pod with no node gets this long: the cache may be behind, and a deletion in the second of
 # the stop order would be taken for someone else's, and so for the cause of the failure.
 TIME_TO_APPEAR = timedelta(seconds=2)
+# A supervisor notices within 15 s that the old leader's node has gone.
+TIME_TO_FIND_NEW_LEADER = timedelta(seconds=20)
 
 
 def is_possible(draft: Draft) -> bool:
@@ -70,6 +72,16 @@ def ignore_reports_unless_possible(draft: Draft) -> None:
         if not (ends_attempt and pods_allow_it and _failure_allows_it(draft, failed)):
             draft.read_pods(with_reported_exits=False)
             return
+
+
+def reports_due_by(draft: Draft) -> datetime | None:
+    """Until when a new operator waits for supervisors whose pods could be hiding a failure."""
+    since = draft.observed.supervisors.listening_since
+    if not (draft.job.restarts_together and since and draft.now < since + TIME_TO_FIND_NEW_LEADER):
+        return None
+    unheard = (each for each in draft.current_members() if each.is_supervised and not each.report)
+    is_waiting = any(each.main and each.main.state.running for each in unheard)
+    return since + TIME_TO_FIND_NEW_LEADER if is_waiting else None
 
 
 def has_stopped(member: Member) -> bool:

@@ -13,6 +13,7 @@ from muster.plan.failures import (
     disruptions,
     exact_times,
     group_restart,
+    in_place,
     lost_nodes,
     lost_ranks,
     probes,
@@ -84,14 +85,17 @@ def record(draft: Draft) -> None:
 
     past_limit = container_restarts.record(draft, outcomes, peers, free=followers)
     success_time = _time_of_success(draft, outcomes)
+    if success_time < _NEVER and (due := in_place.reports_due_by(draft)):
+        draft.wake_at(due)  # A command may have failed first, while no operator was listening.
+        return
     gives_up = bool(past_limit) and max(each.failure.time for each in past_limit) < success_time
     failed = _failed_pods(draft, outcomes, before=success_time)
     if failed and not gives_up:
         if (settled := causes.settle(draft, failed)) is None:
             return  # A success that was recorded now would seem to have come before the failure.
         failed = settled
-    # Ranks whose loss is NaN often exit 0. `stopped_pods.py` records the successes that came first.
-    if not (draft.job.restarts_together and any(f.failure.reason == "Diverged" for f in failed)):
+    # If the attempt ends, only the successes that came first count. `stopped_pods.py` records them.
+    if not _cause_of_group_restart(draft, failed):
         _record_successes(draft, outcomes)
     for each in failed:
         _record_exit_event(draft, each.member, each.failure.exit_code)
@@ -166,10 +170,14 @@ def _failed_pods(draft: Draft, outcomes: Outcomes, before: datetime) -> list[Fai
     return sorted(failed, key=lambda each: blame(draft.job, each.failure))
 
 
+def _cause_of_group_restart(draft: Draft, failed: list[FailedPod]) -> FailedPod | None:
+    real = (each for each in failed if not is_false_start(draft.job, each.failure))
+    return next(real, None) if draft.job.restarts_together else None
+
+
 def _handle_failures(draft: Draft, failed: list[FailedPod]) -> None:
-    real = [each for each in failed if not is_false_start(draft.job, each.failure)]
-    if draft.job.restarts_together and real:
-        group_restart.end_attempt(draft, real[0])
+    if cause := _cause_of_group_restart(draft, failed):
+        group_restart.end_attempt(draft, cause)
     else:
         retries.retry_or_give_up(draft, failed)
 
