@@ -66,8 +66,10 @@ def test_a_failed_parameter_server_fails_the_job_and_its_workers_are_stopped(wor
     world.hold_termination(job.pod("worker-1"))
 
     world.exit(job.pod("ps-0"), code=1, log="no such file")
+    world.until(lambda: job.status.ending)
     assert job.state == ("Failed", "ReplicaFailed")
-    assert job.status.message == f"ps-0 on {world.node_name('a')} exited with code 1"
+    how = 'exited with code 1 after printing "no such file"'
+    assert job.status.message == f"ps-0 on {world.node_name('a')} {how}"
     [failure] = job.status.failures
     assert (failure.pod, failure.exit_code, failure.log_tail) == ("j-ps-0", 1, "no such file")
     assert job.counts == {"PS": {"failed": 1}, "Worker": {"active": 1}}

@@ -150,6 +150,15 @@ def test_ranks_that_fail_alike_are_reported_as_that(world):
     assert job.status.last_failure == "several ranks: KeyError: 'lr'"
 
 
+@pytest.mark.parametrize(("code", "alike"), [(2, 1), (3, 0)])
+def test_exits_with_no_exception_are_alike_if_their_codes_and_last_lines_are(world, code, alike):
+    job = running(world, **NEVER)
+    for name, each in [("worker-0", 2), ("worker-1", code)]:
+        world.exit(job.pod(name), code=each, log="no data in /shards")
+    world.pass_time(2)
+    assert (job.state[0], job.status.failures[0].alike) == ("Failed", alike)
+
+
 def test_an_abort_after_a_traceback_is_that_error_and_the_earlier_error_wins(world):
     job = running(world, **NEVER)
     world.prints(job.pod("worker-1"), raised(BAD_SAMPLE), ago=5)
@@ -201,6 +210,7 @@ def test_a_rule_matches_plain_text_anywhere_in_the_end_of_the_log(world):
     world.prints(job.pod("worker-0"), "CUDA out of memory\n" + "a line of a footer\n" * 300)
 
     fails(world, job, "worker-0", "")
+    world.pass_time(2)
     assert job.state == ("Failed", "FailureRule")
 
 

@@ -101,4 +101,4 @@ def test_under_exit_code_a_command_that_cannot_start_is_not_retried(paper, reaso
 
     paper.exit(job.pod("worker-0"), code=128, reason=reason, log="pyhton: not found")
     assert job.status.ending == ending
-    assert ("pyhton: not found" in job.status.message) == (reason == "StartError")
+    assert ("(pyhton: not found)" in job.status.message) == (reason == "StartError")

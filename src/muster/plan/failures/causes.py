@@ -48,7 +48,7 @@ def settle(draft: Draft, failed: list[FailedPod]) -> list[FailedPod] | None:
     put before it only if all replicas are about to be stopped anyway.
     """
     first = failed[0].failure
-    if draft.job.pool or first.error_kind not in ("Exception", "LostPeer"):
+    if draft.job.pool or first.error_kind in (None, "Signal"):
         return failed
     is_fatal = retries.first_fatal(draft, [each.failure for each in failed]) is not None
     peers = _running_peers(draft, failed)
@@ -105,8 +105,14 @@ def raised_errors(
 
 
 def count_alike(cause: Failure, others: Iterable[FailedPod]) -> None:
-    if cause.error_kind == "Exception" and cause.error:
-        failures = (each.failure for each in others)
+    if cause.error_kind in ("Exception", "LastLine") and cause.error:
+        # A last line need not be an error, so it is alike only if the exit code is the same too.
+        failures = (
+            failure
+            for each in others
+            if (failure := each.failure).error_kind == cause.error_kind
+            if cause.error_kind == "Exception" or failure.exit_code == cause.exit_code
+        )
         cause.alike += sum(1 + f.alike for f in failures if are_alike(f.error, cause.error))
 
 
