@@ -22,11 +22,13 @@ def kubeconfig(background):
 
 
 def test_the_rank_that_raised_is_named_with_and_without_torchrun(kubeconfig):
-    plain = culprit_job("plain", role(restart="Never", command=["python", SCRIPT]))
     launched = culprit_job("launched", role(restart="Never", command=["torchrun", SCRIPT]), 2)
 
     with connect(kubeconfig) as cluster:
-        for job, rank in zip(cluster.submit_all(plain, launched), (1, 3), strict=True):
-            status = job.wait(timeout=240)
-            why = muster("why", job.name, KUBECONFIG=kubeconfig)
-            assert_culprit_is_named(job.name, status, why, rank)
+        example, job = cluster.submit_all("examples/pytorch-error", launched)
+        error = "ValueError: row 12 of shard 7 has no label"
+        assert example.wait(timeout=240).last_failure == f"worker-1 (rank 2): {error}"
+
+        status = job.wait(timeout=240)
+        why = muster("why", job.name, KUBECONFIG=kubeconfig)
+        assert_culprit_is_named(job.name, status, why, rank=3)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from msgspec import structs
+
 from muster.api.labels import SCHEDULED_JOB
 from muster.api.progress import Progress
 from muster.api.reasons import Reason
@@ -207,7 +209,8 @@ def _timeline(job: Job[Any]) -> Iterator[TimelineEntry]:
     numbered = numbered if tracking.attempt else []
     for each in status.failures:
         attempt = f"attempt {each.attempt}: " if job.restarts_together or tracking.attempt else ""
-        numbered.append((each.attempt, each.time, attempt + describe(each, job)))
+        shown = structs.replace(each, error="") if each.error_kind == "LostPeer" else each
+        numbered.append((each.attempt, each.time, attempt + describe(shown, job)))
     entries += ((time, what) for _, time, what in sorted(numbered, key=lambda each: each[0]))
     if eviction := tracking.last_eviction:
         entries.append((eviction.time, eviction.message))
