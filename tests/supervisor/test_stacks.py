@@ -2,8 +2,12 @@
 
 import os
 import signal
+import subprocess
 import sys
 
+import pytest
+
+from tests.supervisor.harness import AS_PROCESS_1
 from tests.support.waiting import eventually
 
 # It is a launcher because of where its file is. One rank is forked, and one is a new program.
@@ -125,3 +129,30 @@ print(sys.excepthook is sys.__excepthook__, any(".muster" in each for each in sy
 def test_the_command_runs_without_the_hook_if_that_cannot_be_written(container):
     container.start('echo "[$PYTHONPATH]"', state_folder="/dev/null")
     assert (container.wait(), container.log) == (0, "[]\n")
+
+
+def test_a_script_that_extends_an_empty_pythonpath_still_imports_from_its_folder(container):
+    """Unsupervised, this gives `:/lib`, and Python takes the empty entry for the working folder."""
+    write(container, "model.py", "")
+    write(container, "scripts/train.py", "import model")
+    container.start(
+        "python scripts/train.py 2>/dev/null; echo $?; "
+        "PYTHONPATH=$PYTHONPATH:/lib python scripts/train.py; echo $?"
+    )
+    assert (container.wait(), container.log) == (0, "1\n0\n")
+
+
+def test_sandboxed_pythons_with_the_same_process_id_do_not_wait_for_each_other(container):
+    if subprocess.run([*AS_PROCESS_1, "true"]).returncode:
+        pytest.skip("this machine refuses user namespaces")
+    sandboxed = f"{' '.join(AS_PROCESS_1)} python -c"
+    container.start(
+        f"""{sandboxed} 'print("first", flush=True); open("code").read()' |
+        (read first; {sandboxed} 'print("second")'; ls .muster*/*/)"""
+    )
+    try:
+        container.until_printed("second")
+    finally:
+        container.exit(0)
+    container.wait()
+    assert "1" not in container.log.splitlines()  # It could be taken for another process 1.

@@ -14,6 +14,8 @@ FOLDER = os.path.dirname(__file__)
 SIGNAL_FROM_LAST = 5
 """Libraries take real-time signals from both ends of the range, but rarely this far in."""
 RAISED = ".raised"
+PATH_WAS_EMPTY = "pythonpath-was-empty"
+"""This file is in the folder if the container has no PYTHONPATH of its own."""
 
 _registration = None  # type: tuple[int, os.stat_result] | None
 
@@ -22,6 +24,7 @@ def start():  # type: () -> None
     try:
         _run_the_next_sitecustomize()
     finally:
+        _quietly(_restore_working_folder)
         _quietly(_set_up)
 
 
@@ -35,6 +38,16 @@ def _run_the_next_sitecustomize():  # type: () -> None
             raise
     finally:
         sys.modules.setdefault("sitecustomize", this)
+
+
+def _restore_working_folder():  # type: () -> None
+    """`PYTHONPATH=$PYTHONPATH:/lib` would have left an empty entry, which means the working folder.
+
+    A more careful script would have left none, so the folder goes last, where it hides no module.
+    """
+    is_extended = os.environ.get("PYTHONPATH", FOLDER) != FOLDER
+    if is_extended and os.path.exists(os.path.join(FOLDER, PATH_WAS_EMPTY)):
+        sys.path.append(os.getcwd())
 
 
 def _quietly(step):  # type: (Callable[[], None]) -> None
@@ -54,8 +67,13 @@ def _set_up():  # type: () -> None
     os.register_at_fork(after_in_child=lambda: _quietly(_register))
 
 
+def name_of_process_folder():  # type: () -> str
+    """Only the supervisor's PID namespace has a folder. A sandbox's ids would name strangers."""
+    return "processes-" + str(os.stat("/proc/self/ns/pid").st_ino)
+
+
 def _path():  # type: () -> str
-    return os.path.join(FOLDER, "processes", str(os.getpid()))
+    return os.path.join(FOLDER, name_of_process_folder(), str(os.getpid()))
 
 
 def _register():  # type: () -> None
@@ -74,7 +92,7 @@ def _register():  # type: () -> None
     file = os.open(_path(), os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
     # Reading other threads' stacks while they run could crash the process.
     faulthandler.register(signal.SIGRTMAX - SIGNAL_FROM_LAST, file, all_threads=False)
-    os.lockf(file, os.F_LOCK, 0)
+    os.lockf(file, os.F_TLOCK, 0)
     _registration = file, os.fstat(file)
 
 

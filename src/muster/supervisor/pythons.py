@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .process_tree import Process
-from .python_hook import RAISED, SIGNAL_FROM_LAST
+from .python_hook import PATH_WAS_EMPTY, RAISED, SIGNAL_FROM_LAST, name_of_process_folder
 
 ANSWERED, STOPPED, IN_KERNEL, SILENT = "Answered", "Stopped", "InKernel", "Silent"
 
@@ -39,6 +39,8 @@ class Pythons:
         # The supervisor's own folder is read-only, and its other modules must not be importable.
         self._folder = os.path.join(parent_folder, f".muster-{os.urandom(6).hex()}")
         self._files = os.path.join(self._folder, "processes")
+        with suppress(OSError):  # Without /proc, no process registers.
+            self._files = os.path.join(self._folder, name_of_process_folder())
         with open(os.path.join(os.path.dirname(__file__), "python_hook.py"), "rb") as file:
             self._hook = file.read()
         self._asking = threading.Lock()
@@ -49,6 +51,8 @@ class Pythons:
             os.makedirs(self._files, exist_ok=True)
             with open(hook := os.path.join(self._folder, "sitecustomize.py"), "wb") as file:
                 file.write(self._hook)
+            if not variables.get(b"PYTHONPATH"):
+                open(os.path.join(self._folder, PATH_WAS_EMPTY), "wb").close()
             # The command may change to another user.
             for path, mode in ((self._folder, 0o755), (hook, 0o644), (self._files, 0o1777)):
                 os.chmod(path, mode)
