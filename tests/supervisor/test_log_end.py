@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import pytest
 
 from muster.api.supervision import LONGEST_REPORT
@@ -52,3 +53,11 @@ def test_any_output_fits_a_report_and_keeps_its_end(line):
     sent = log.for_report()
     assert 30_000 < len(json.dumps(sent)) < LONGEST_REPORT - 13_000
     assert text_of(sent).endswith("the end\n")
+
+
+def test_a_log_that_would_make_a_report_too_long_is_left_to_the_kubelet(container, operator):
+    """In JSON, each byte of this termination message takes six."""
+    container.start("yes 'a plain line' | head -c 60000; head -c 4096 /dev/zero >message; exit 3")
+    report = operator.until(0, "stopped")
+    assert len(msgspec.json.encode(report)) < LONGEST_REPORT
+    assert (report.exit.code, len(report.exit.message), report.exit.log) == (3, 4096, None)

@@ -23,6 +23,7 @@ _IMMEDIATE_RETRIES = 4  # A Service picks a replica for each connection, and onl
 _LONGEST_PAUSE = 2.0
 _LONGEST_RETRY_AFTER = 10.0
 _LONGEST_ORDER = 4 << 20
+_LONGEST_REPORT = 64 * 1024
 # With these, the kernel notices within 15 s that the operator's node has gone.
 _TCP_OPTIONS = {
     "TCP_KEEPIDLE": 9,
@@ -151,6 +152,10 @@ class Channel:
         if report.exit:
             fields.pop("stacks", None)  # With the end of the log, they would be over the limit.
         body = json.dumps({**fields, **report.as_json()}).encode()
+        if report.exit and len(body) > _LONGEST_REPORT:
+            # The exit must get through. The operator can read the log from the kubelet.
+            report = report._replace(exit=report.exit._replace(log=None))
+            body = json.dumps({**fields, **report.as_json()}).encode()
         self._connection.request("POST", self._path + query, body, headers)
 
     def _await_answer(self, sent: Report) -> bool:
