@@ -1,5 +1,6 @@
 """Which reports cause a reconcile, and how soon."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
@@ -43,3 +44,15 @@ def test_a_failure_does_not_wait_for_the_others_and_an_older_report_is_ignored(e
     exchange.report(KEY, PODS[0], Report(0, "running"))
     assert delays == ["usual"]
     assert exchange.observe(KEY).reports == {PODS[0]: STOPPED}
+
+
+def test_a_supervisor_whose_command_has_exited_is_not_asked_for_stacks_again(exchange):
+    """It sends none, so each poll would end at once, until the pod is over its rate limit."""
+
+    async def story():
+        asking = asyncio.create_task(exchange.questions.ask(PODS[:1], lambda *_: None, 1, "id"))
+        await asyncio.sleep(0)
+        exchange.report(KEY, PODS[0], STOPPED)
+        return exchange.questions.stacks_to_request(PODS[0], STOPPED), await asking
+
+    assert asyncio.run(story()) == ("", set())

@@ -51,8 +51,8 @@ class StackReads:
         grouping, began = Grouping(), self._now().replace(microsecond=0)
 
         def add(uid: str, report: Report) -> None:
-            assert report.stacks
-            grouping.add(action.supervised[uid], report.stacks.processes or ())
+            processes = report.stacks.processes if report.stacks else None
+            grouping.add(action.supervised[uid], processes or ())
 
         request = uuid.uuid4().hex
         for uid in await self._questions.ask(action.supervised, add, ANSWER_SECONDS, request):

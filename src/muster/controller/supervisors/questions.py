@@ -22,9 +22,10 @@ class _Question:
     answered: asyncio.Event = field(default_factory=asyncio.Event)
 
     def is_answered_by(self, report: Report) -> bool:
+        """Once its command has exited, a supervisor sends no stacks, however often it is asked."""
         reply = report.stacks
         has_stacks = reply and reply.request == self.stacks and reply.processes is not None
-        return bool(has_stacks or not self.stacks)
+        return bool(has_stacks or report.exit or not self.stacks)
 
 
 class Questions:
