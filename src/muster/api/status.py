@@ -168,6 +168,9 @@ class Tracking(Fields):
     ended_by: Annotated[
         Failure | None, doc("The failure for which this attempt's pods are being ended.")
     ] = None
+    first_failure_time: Annotated[
+        datetime | None, doc("When another replica failed, if that was before endedBy's time.")
+    ] = None
     lost_rank: Annotated[
         Failure | None,
         doc("The latest disruption of a rank, until all ranks have run for a while."),

@@ -132,6 +132,37 @@ def test_a_leaders_later_exit_0_does_not_undo_a_groups_failure(world, error):
     assert (job.status.ending, job.status.retries) == (None, 1)
 
 
+@pytest.mark.parametrize("is_reported_late", [False, True])
+def test_a_leaders_exit_0_between_a_victims_exit_and_the_culprits_is_no_success(
+    world, is_reported_late
+):
+    job = running(world)
+    leader = job.pod("master-0")
+    world.hold_termination(leader)
+
+    fails(world, job, "worker-0", LOST_PEER)
+    world.pass_time(1)
+    if not is_reported_late:
+        world.exit(leader)
+    world.pass_time(1)
+    fails(world, job, "worker-1", BAD_SAMPLE)
+    if is_reported_late:
+        world.exit(leader, ago=1)
+    assert (job.status.ending, job.status.retries) == (None, 1)
+    assert job.status.tracking.first_failure_time is None
+
+
+def test_a_success_before_a_failure_that_ends_a_group_is_counted(world):
+    job = running(world, **NEVER | {"restartScope": "Group"})
+    world.pass_time(20)
+
+    with world.operator_down():
+        world.exit(job.pod("worker-1"), ago=10)
+        fails(world, job, "worker-0", BAD_SAMPLE, ago=5)
+    workers = job.status.replica_statuses["Worker"]
+    assert (job.state[0], workers.succeeded, workers.failed) == ("Failed", 1, 1)
+
+
 def test_a_node_whose_clock_is_ahead_does_not_lengthen_the_wait(world):
     job = running(world, **NEVER)
 

@@ -94,9 +94,10 @@ def record(draft: Draft) -> None:
         if (settled := causes.settle(draft, failed)) is None:
             return  # A success that was recorded now would seem to have come before the failure.
         failed = settled
-    # If the attempt ends, only the successes that came first count. `stopped_pods.py` records them.
-    if not _cause_of_group_restart(draft, failed):
-        _record_successes(draft, outcomes)
+    # If the attempt ends, only the successes that came first count.
+    ends_attempt = _cause_of_group_restart(draft, failed) is not None
+    attempt_end = min(each.failure.earliest_time for each in failed) if ends_attempt else _NEVER
+    _record_successes(draft, outcomes, before=attempt_end)
     for each in failed:
         _record_exit_event(draft, each.member, each.failure.exit_code)
     if gives_up:
@@ -149,9 +150,9 @@ def _time_of_success(draft: Draft, outcomes: Outcomes) -> datetime:
     return times[in_order[needed - 1]] if needed else _ALREADY
 
 
-def _record_successes(draft: Draft, outcomes: Outcomes) -> None:
+def _record_successes(draft: Draft, outcomes: Outcomes, before: datetime) -> None:
     for member, result in outcomes.items():
-        if isinstance(result, Success):
+        if isinstance(result, Success) and result.time < before:
             draft.ledger.record_success(member)
             _record_exit_event(draft, member, 0)
             if warning := _memory_warning(draft, member):

@@ -1,6 +1,6 @@
 """What the pods of a group that is being stopped say about the failure that ended its attempt."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from muster.api.pods import Terminated
 from muster.api.status import Failure
@@ -32,6 +32,7 @@ def record(draft: Draft, cause: Failure) -> Failure:
     members = draft.current_members()
     failed = {m: FailedPod(m, own) for m in members if (own := _own_failure(draft, m, cause))}
     causes.read_logs(draft, failed.values())
+    failure_times = [cause.earliest_time, *(each.failure.earliest_time for each in failed.values())]
     candidates = [each for each in failed.values() if _may_have_caused(each.failure, cause)]
     if weight(cause) is Weight.LOST_PEER:
         stopped = [member for member in members if member.exit and member not in failed]
@@ -42,9 +43,10 @@ def record(draft: Draft, cause: Failure) -> Failure:
         draft.tracking.ended_by = cause = best.failure
     _count_alike(draft, members, cause)
 
+    first = _record_first_failure_time(draft, cause, failure_times)
     not_successes = failed.keys() | exact_times.successes_after_a_failure(draft).keys()
     for member in members:
-        if member not in not_successes and _succeeded_before(draft, member, cause):
+        if member not in not_successes and _succeeded_before(draft, member, first):
             draft.ledger.record_success(member)
         elif is_gone(draft, member):
             draft.ledger.mark_obsolete(member)
@@ -69,8 +71,15 @@ def _count_alike(draft: Draft, members: list[Member], cause: Failure) -> None:
             history.update_cause(draft, cause)
 
 
-def _succeeded_before(draft: Draft, member: Member, cause: Failure) -> bool:
-    """True if the pod succeeded before the failure, and its kubelet was only slower to report.
+def _record_first_failure_time(draft: Draft, cause: Failure, times: list[datetime]) -> datetime:
+    """A cause may exit after the ranks that it upset, and their pods may be gone by then."""
+    first = min(draft.tracking.first_failure_time or cause.earliest_time, *times)
+    draft.tracking.first_failure_time = first if first < cause.earliest_time else None
+    return first
+
+
+def _succeeded_before(draft: Draft, member: Member, first_failure: datetime) -> bool:
+    """True if the pod succeeded before any failure, and its kubelet was only slower to report.
 
     A later exit 0 may be the program's answer to a signal, so it is not a success. A supervisor
     tells the two apart, and then success wins a tie, as it does in `results.py`.
@@ -79,7 +88,7 @@ def _succeeded_before(draft: Draft, member: Member, cause: Failure) -> bool:
     if time is None or not member.main_succeeded:
         return False
     unasked = draft.tracking.stops_in_place and not (pod.metadata.deleting or pod.stopping)
-    before = time < cause.earliest_time or (unasked and time == cause.earliest_time)
+    before = time < first_failure or (unasked and time == first_failure)
     return before and not outcomes.failure_despite_exit_zero(draft, member)
 
 

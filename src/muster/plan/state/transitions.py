@@ -192,6 +192,7 @@ class StateMachine:
         status.completion_time = self._time
         status.reason, status.message = reason, message
         tracking.ended_by = tracking.lost_rank = tracking.retry_time = tracking.capacity_wait = None
+        tracking.first_failure_time = None
         self.stop_pods_after_all()
         self._record_event(phase, message, warning)
 
@@ -234,6 +235,7 @@ class StateMachine:
     def _start_next_attempt(self, members: Iterable[Member]) -> None:
         tracking = self._status.tracking
         tracking.attempt_time = tracking.ended_by = tracking.lost_rank = tracking.in_place = None
+        tracking.first_failure_time = None
         tracking.whole = tracking.started = tracking.scaled_down = False
         if self._job.restarts_together:  # Any other job may yield only until it first runs whole.
             tracking.placed = None
