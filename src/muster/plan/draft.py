@@ -68,6 +68,9 @@ class Draft:
         """The message of the first gate whose wait is part of a normal start."""
         self.unreadable: tuple[Reason, str] | None = None
         """The reason and message to report while events or logs do not yet say what we need."""
+        self.result_is_pending = False
+        """A pod has ended, and a short wait will show what that means. It keeps its precedence
+        over a time limit, a request to restart or an eviction that comes during the wait."""
         self._wake_time: datetime | None = None
 
         self.status = job.status.deep_copy()

@@ -41,7 +41,7 @@ def describe(failure: Failure, job: Job[Any]) -> str:
 def describe_cause(failure: Failure, job: Job[Any]) -> str:
     """Describe the failure that was chosen as the cause, and admit it if the choice is poor."""
     is_unknown = failure.error_kind == "LostPeer" and not failure.detail
-    return "no replica shows the cause: " * is_unknown + describe(failure, job)
+    return ("no replica shows the cause: " if is_unknown else "") + describe(failure, job)
 
 
 def describe_divergence(replica: str, divergence: Divergence) -> str:

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from muster.api.labels import RESTART
 from tests.plan.supervision.jobs import running, trains
 from tests.support.jobs import indexed_job, pytorch_job, role
 from tests.support.logs import BAD_SAMPLE, LOST_PEER, raised
@@ -161,6 +162,49 @@ def test_a_success_before_a_failure_that_ends_a_group_is_counted(world):
         fails(world, job, "worker-0", BAD_SAMPLE, ago=5)
     workers = job.status.replica_statuses["Worker"]
     assert (job.state[0], workers.succeeded, workers.failed) == ("Failed", 1, 1)
+
+
+@pytest.mark.parametrize("limit", ["activeDeadlineSeconds", "stallTimeoutSeconds"])
+def test_a_time_limit_that_passes_during_the_wait_does_not_hide_the_failure(world, limit):
+    job = running(world, failureRules=[{"exitCodes": [1], "action": "Fail"}], **{limit: 30})
+    world.pass_time(25)
+
+    fails(world, job, "worker-0", LOST_PEER)
+    world.pass_time(10)
+    assert job.state == ("Failed", "FailureRule")
+
+
+def test_a_restart_that_is_asked_for_during_the_wait_does_not_hide_the_failure(world):
+    job = running(world, **NEVER)
+
+    fails(world, job, "worker-0", BAD_SAMPLE)
+    world.patch(job.kind, "j", {"metadata": {"annotations": {RESTART: "1"}}})
+    world.settle()
+    world.pass_time(2)
+    assert job.state == ("Failed", "ReplicaFailed")
+
+
+def test_a_job_that_finished_in_time_succeeds_once_a_new_operator_has_waited_for_reports():
+    with closing(SupervisedWorld()) as world:
+        job = running(world, activeDeadlineSeconds=30)
+        world.pass_time(20)
+
+        with world.operator_down():
+            world.exit(job.pod("master-0"))
+            world.pass_time(15)
+            world.cut_off(job.pod("worker-0"))
+        world.pass_time(20)
+        assert job.state == ("Succeeded", "Completed")
+
+
+def test_an_exit_with_no_time_is_not_waited_on():
+    with closing(PaperWorld()) as world:
+        job = running(world, **NEVER)
+        world.prints(job.pod("worker-0"), raised(BAD_SAMPLE))
+
+        world.kubelet.exit(job.pod("worker-0"), 1, finishedAt=None)
+        world.settle()
+        assert (job.state[0], cause(job)) == ("Failed", ("worker-0", BAD_SAMPLE))
 
 
 def test_a_node_whose_clock_is_ahead_does_not_lengthen_the_wait(world):

@@ -48,14 +48,14 @@ def settle(draft: Draft, failed: list[FailedPod]) -> list[FailedPod] | None:
     put before it only if all replicas are about to be stopped anyway.
     """
     first = failed[0].failure
-    if draft.job.pool or first.error_kind in (None, "Signal"):
+    if draft.job.pool or first.error_kind in (None, "Signal") or not _is_dated(draft, failed[0]):
         return failed
     is_fatal = retries.first_fatal(draft, [each.failure for each in failed]) is not None
     peers = _running_peers(draft, failed)
     if is_fatal and peers and _waits(draft, first, SECONDS_BEFORE_FAILING):
         return None
     if weight(first) is not Weight.LOST_PEER:
-        compared = raised_errors(draft, peers[: MOST_COMPARED * is_fatal], first, first.time)
+        compared = raised_errors(draft, peers[:MOST_COMPARED] if is_fatal else [], first, first.time)
         count_alike(first, [*failed[1:], *compared])
         return failed
 
@@ -125,6 +125,12 @@ def _running_peers(draft: Draft, failed: Sequence[FailedPod]) -> list[Member]:
         if member.wanted and not draft.job.roles[member.role].idle
         if not lost_nodes.is_on_unready_node(draft, member.pod)
     ]
+
+
+def _is_dated(draft: Draft, failed: FailedPod) -> bool:
+    """An exit with no time is dated anew at each reconcile, so a wait from it would never end."""
+    question = logs.about_exit(draft, failed.member, failed.failure)
+    return question is not None and question.as_of is not None
 
 
 def _waits(draft: Draft, first: Failure, seconds: int) -> bool:

@@ -41,7 +41,7 @@ def end_pause(draft: Draft) -> None:
 
 
 def enforce(draft: Draft) -> None:
-    if not (draft.job.policy.suspend or draft.tracking.has_yielded):
+    if not (draft.job.policy.suspend or draft.tracking.has_yielded or draft.result_is_pending):
         _enforce_active_deadline(draft)
         if not draft.finished:
             _enforce_startup_deadline(draft)

@@ -13,7 +13,7 @@ _ASKED = "a restart was asked for"
 def restart_if_asked(draft: Draft) -> None:
     tracking = draft.tracking
     asked = clip(draft.job.metadata.annotations.get(labels.RESTART, ""), LONGEST_REQUEST)
-    if not asked or asked == tracking.restart or draft.problems:
+    if not asked or asked == tracking.restart or draft.problems or draft.result_is_pending:
         return
     needs_new_pods = asked.startswith(labels.NEW_PODS) and tracking.in_place is not None
     if needs_new_pods and draft.phase is Phase.STOPPING:

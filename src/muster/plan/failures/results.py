@@ -87,11 +87,13 @@ def record(draft: Draft) -> None:
     success_time = _time_of_success(draft, outcomes)
     if success_time < _NEVER and (due := in_place.reports_due_by(draft)):
         draft.wake_at(due)  # A command may have failed first, while no operator was listening.
+        draft.result_is_pending = True
         return
     gives_up = bool(past_limit) and max(each.failure.time for each in past_limit) < success_time
     failed = _failed_pods(draft, outcomes, before=success_time)
     if failed and not gives_up:
         if (settled := causes.settle(draft, failed)) is None:
+            draft.result_is_pending = True
             return  # A success that was recorded now would seem to have come before the failure.
         failed = settled
     # If the attempt ends, only the successes that came first count.

@@ -25,7 +25,7 @@ def detect(draft: Draft) -> None:
     timeout, activity = draft.job.policy.stall_timeout_seconds, draft.observed.log_activity
     if timeout is None or draft.job.policy.suspend or draft.phase is Phase.STOPPING:
         return
-    if not (starts := _watched_since(draft)):
+    if draft.result_is_pending or not (starts := _watched_since(draft)):
         return
     silences = activity.silences.values() if activity else ()
     quiet_since = max([*starts.values(), *(silence.since for silence in silences)])

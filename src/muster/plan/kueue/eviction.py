@@ -11,7 +11,7 @@ from muster.plan.state.phase import Phase
 def stop_unless_admitted(draft: Draft) -> None:
     # A suspension or a failure is stopping the pods already, and the failure must still be charged.
     is_stopping = draft.job.policy.suspend or draft.phase is Phase.STOPPING
-    if draft.tracking.queued_by != "Muster" or is_stopping:
+    if draft.tracking.queued_by != "Muster" or is_stopping or draft.result_is_pending:
         return
     if draft.problems and draft.is_under_way and not draft.live_pods():
         draft.state.requeue(draft.members, "the job gives its quota back until its spec is mended")
