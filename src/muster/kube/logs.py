@@ -12,6 +12,8 @@ from muster.kube.transport import Query
 PATIENCE_SECONDS = 5
 LONGEST_PIECE = 1024 * 1024
 MOST_BYTES_PER_TAIL = 1024 * 1024
+BYTES_PER_TIMED_LINE = 64
+"""`read_tail` takes a line with its timestamp to be at least this long."""
 
 _TIMESTAMP = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:]{8})(?:\.(\d+))?(Z|[+-][\d:]{5}) ")
 
@@ -39,7 +41,7 @@ async def read_tail(
     The server counts back from the end only in lines, and `limitBytes` keeps the beginning of
     those. So if the answer is cut short, this asks again for fewer lines.
     """
-    lines = max(size // (64 if timestamps else 8), 1)
+    lines = max(size // (BYTES_PER_TIMED_LINE if timestamps else 8), 1)
     while True:
         query: Query = {
             "container": container,

@@ -17,6 +17,8 @@ class LogQuestion(NamedTuple):
     """If the container is supervised, the attempt whose part of the log counts."""
     previous: bool
     """True if the kubelet has restarted the container since, or is about to."""
+    restarts: int
+    """How often the kubelet has restarted it. A supervisor's report has only its first run."""
     as_of: datetime | None
     """A log that has grown, or a later run's, is a new question."""
     exit_code: int | None

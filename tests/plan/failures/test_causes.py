@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from muster.api.labels import RESTART
+from muster.api.supervision import Exit, Report
+from muster.controller.reconciler import ObjectKey
 from tests.plan.supervision.jobs import running, trains
 from tests.support.jobs import indexed_job, pytorch_job, role
 from tests.support.logs import BAD_SAMPLE, LOST_PEER, raised
@@ -102,6 +104,16 @@ def test_with_only_lost_peers_the_wait_ends_and_the_message_admits_it(world):
     assert job.status.message.startswith("no replica shows the cause: worker-0 on b lost a peer")
 
 
+def test_a_victim_that_may_not_be_retried_names_a_culprit_that_may(world):
+    job = running(world, **NEVER | {"Worker": trains(2, "OnFailure")})
+    world.prints(job.pod("worker-0"), raised(BAD_SAMPLE))
+
+    fails(world, job, "master-0", LOST_PEER)
+    world.pass_time(2)
+    message = job.status.message
+    assert message.startswith("master-0 on a lost a peer (exit 1) (worker-0 had failed first)")
+
+
 def test_a_rank_that_returned_early_is_named_when_its_peers_lose_it(world):
     job = running(world, **NEVER)
     world.exit(job.pod("worker-1"))
@@ -171,7 +183,8 @@ def test_a_time_limit_that_passes_during_the_wait_does_not_hide_the_failure(worl
 
     fails(world, job, "worker-0", LOST_PEER)
     world.pass_time(10)
-    assert job.state == ("Failed", "FailureRule")
+    assert job.state[0] == "Failed"
+    assert [(f.pod, f.rule) for f in job.status.failures] == [("j-worker-0", "failureRules[0]")]
 
 
 def test_a_restart_that_is_asked_for_during_the_wait_does_not_hide_the_failure(world):
@@ -277,12 +290,33 @@ def test_crashes_that_the_kubelet_restarts_end_with_the_culprit_named():
         assert len(job.status.failures) == 2
 
 
+def test_last_failure_stays_with_the_culprit_when_its_peers_crash_after_it():
+    with closing(PaperWorld()) as world:
+        job = world.submit(pytorch_job(Master=role(1, "OnFailure"), Worker=role(1, "OnFailure")))
+        world.run_all(job)
+
+        fails(world, job, "worker-0", BAD_SAMPLE)
+        world.pass_time(1)
+        fails(world, job, "master-0", LOST_PEER)
+        assert len(job.status.failures) == 2
+        assert job.status.last_failure == f"worker-0: {BAD_SAMPLE}"
+
+
 OUT_OF_MEMORY = [{"logContains": ["no such text", "CUDA out of memory"], "action": "Fail"}]
 
 
 def test_a_rule_matches_plain_text_anywhere_in_the_end_of_the_log(world):
     job = running(world, failureRules=OUT_OF_MEMORY)
     world.prints(job.pod("worker-0"), "CUDA out of memory\n" + "a line of a footer\n" * 300)
+
+    fails(world, job, "worker-0", "")
+    world.pass_time(2)
+    assert job.state == ("Failed", "FailureRule")
+
+
+def test_a_rule_matches_text_at_the_end_of_a_very_long_line(world):
+    job = running(world, failureRules=OUT_OF_MEMORY)
+    world.prints(job.pod("worker-0"), "a bar " * 20_000 + "CUDA out of memory")
 
     fails(world, job, "worker-0", "")
     world.pass_time(2)
@@ -326,7 +360,7 @@ def test_a_pool_reads_only_a_few_logs_unless_a_rule_needs_them_all(rules, logs):
 
         with world.one_step():
             for name in job.pods():
-                fails(world, job, name, LOST_PEER)
+                fails(world, job, name, LOST_PEER, code=134)
         assert (job.status.retries, len(world.logs_searched)) == (20, logs)
 
 
@@ -345,3 +379,19 @@ def test_a_supervisors_log_spares_the_read_from_its_kubelet():
 
         (job_cache,) = map(world.operator.cache.job_cache, world.operator.cache.keys(job.kind))
         assert (job_cache.reported_logs, job_cache.log_answers) == ({}, {})
+
+
+def test_a_supervisors_log_of_an_earlier_crash_does_not_blame_a_restarted_container():
+    with closing(SupervisedWorld()) as world:
+        roles = {"Master": trains(1, "Never"), "Worker": trains(2, "OnFailure")}
+        job = running(world, **NEVER | roles)
+        pod = job.pod("worker-0")
+        end = Exit(1, world.now().timestamp(), log=((0.0, raised(BAD_SAMPLE)),))
+        key = ObjectKey(job.kind, world.namespace, "j")
+        world.operator.supervisors.report(key, pod["metadata"]["uid"], Report(0, "stopped", 0, end))
+        main = pod["status"]["containerStatuses"][0] | {"restartCount": 1}
+        world.patch("Pod", "j-worker-0", {"status": {"containerStatuses": [main]}})
+
+        fails(world, job, "master-0", LOST_PEER)
+        world.pass_time(10)
+        assert [each.pod for each in job.status.failures] == ["j-master-0"]

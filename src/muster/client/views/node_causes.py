@@ -7,8 +7,7 @@ from typing import Any
 
 from muster.api.status import Failure
 from muster.model.job import Job
-from muster.plan.failures.blame import blame
-from muster.plan.failures.container_restarts import TOGETHER
+from muster.plan.failures.blame import TOGETHER, blame
 from muster.plan.failures.disruptions import DELETED
 from muster.plan.failures.retries import ABSENT
 

@@ -13,7 +13,7 @@ from muster.controller.cache.job_cache import JobCache
 from muster.controller.workers import without_worker
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
-from muster.kube.logs import read_tail, split_timestamps
+from muster.kube.logs import BYTES_PER_TIMED_LINE, read_tail, split_timestamps
 from muster.model.log_errors.search import find_error
 from muster.model.log_errors.types import SEARCHED_CHARACTERS, LogLine
 from muster.plan.log_questions import LogAnswer, LogQuestion
@@ -24,6 +24,8 @@ LOGS_AT_ONCE = 16
 # The job's restart waits for these reads, and a pod's node may be dead.
 SECONDS_FOR_ONE, SECONDS_FOR_ALL = 2, 5
 _BYTES_WITH_TIMESTAMPS = 2 * SEARCHED_CHARACTERS
+# A kubelet is asked for this many lines, and a supervisor's report must not give another verdict.
+_MOST_LINES = _BYTES_WITH_TIMESTAMPS // BYTES_PER_TIMED_LINE
 
 
 async def answer(
@@ -53,7 +55,8 @@ async def answer(
 
 def _reported(job_cache: JobCache, question: LogQuestion) -> list[LogLine] | None:
     attempt, runs = job_cache.reported_logs.get(question.uid, (-1, ()))
-    if attempt != question.attempt or question.previous or question.collectors:
+    is_that_run = attempt == question.attempt and not (question.previous or question.restarts)
+    if not is_that_run or question.collectors:
         return None
     return [
         LogLine(datetime.fromtimestamp(time, UTC), line)
@@ -80,10 +83,17 @@ async def _read(client: Client, namespace: str, question: LogQuestion) -> list[L
 
 
 def _with_times(text: bytes) -> list[LogLine]:
-    """A line with no time has been cut, or is the kubelet's word that it no longer has the log."""
-    return [
+    """A line with no time is the kubelet's word that it no longer has the log.
+
+    But if the text is as long as it can be, its first line has been cut. That line may be most of
+    the text, because a progress bar redraws one line for hours.
+    """
+    lines, cut = text.split(b"\n"), []
+    if len(text) == _BYTES_WITH_TIMESTAMPS:
+        cut = _without_times(lines.pop(0).decode(errors="replace"))
+    return cut + [
         LogLine(datetime.fromisoformat(time.decode().strip()), line.decode(errors="replace"))
-        for time, line in split_timestamps(text.split(b"\n"))
+        for time, line in split_timestamps(lines)
         if time
     ]
 
@@ -94,7 +104,7 @@ def _without_times(text: str) -> list[LogLine]:
 
 def _search(question: LogQuestion, lines: list[LogLine]) -> LogAnswer:
     searched, room = [], SEARCHED_CHARACTERS
-    for time, text in reversed(lines):
+    for time, text in reversed(lines[-_MOST_LINES:]):
         if room > 0:
             searched.append(LogLine(time, text[-room:]))
             room -= len(text) + 1

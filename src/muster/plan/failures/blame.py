@@ -9,6 +9,8 @@ from muster.model.job import Job
 from muster.plan.failures.verdicts import FIRST_SIGNAL_CODE, matching_rule
 
 LAST_SIGNAL_CODE = FIRST_SIGNAL_CODE + 64
+TOGETHER = timedelta(minutes=1)
+"""Failures that are this close may have one cause."""
 
 
 class Weight(IntEnum):
@@ -42,7 +44,9 @@ def blame(job: Job[Any], failure: Failure) -> tuple[object, ...]:
     rules, rule, heft = job.failure_matchers, matching_rule(job, failure), weight(failure)
     order: tuple[object, ...] = heft, _began(failure)
     if job.pool:  # Its pods do not fail because of one another, so they count in the order of time.
-        order = not failure.disruption, failure.time, heft > Weight.KILL
+        # The order says whose logs are read, so what those logs show must not change it.
+        was_killed = failure.reason == "OOMKilled" or is_signal(failure.exit_code)
+        order = not failure.disruption, failure.time, not was_killed
     # An exit's time is a whole second, so ties are common. A failure for which the user wrote a
     # rule is more often the cause than an effect.
     return *order, rules.index(rule) if rule else len(rules), failure.index, failure.role

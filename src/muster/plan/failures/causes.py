@@ -55,7 +55,9 @@ def settle(draft: Draft, failed: list[FailedPod]) -> list[FailedPod] | None:
     if is_fatal and peers and _waits(draft, first, SECONDS_BEFORE_FAILING):
         return None
     if weight(first) is not Weight.LOST_PEER:
-        compared = raised_errors(draft, peers[:MOST_COMPARED] if is_fatal else [], first, first.time)
+        compared = raised_errors(
+            draft, peers[:MOST_COMPARED] if is_fatal else [], first, first.time
+        )
         count_alike(first, [*failed[1:], *compared])
         return failed
 
@@ -68,7 +70,7 @@ def settle(draft: Draft, failed: list[FailedPod]) -> list[FailedPod] | None:
     elif is_fatal or draft.job.restarts_together:
         return with_culprit(suspects, failed)
     else:
-        first.detail = f"{suspects[0].member.name} had failed first"
+        first.detail = retries.had_failed_first(suspects[0])
     return failed
 
 

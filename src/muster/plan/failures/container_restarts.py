@@ -2,19 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from muster.api.status import Failure
 from muster.plan.draft import Draft
 from muster.plan.failures import causes, history, outcomes
 from muster.plan.failures.absent_peers import Peers
-from muster.plan.failures.blame import blame
+from muster.plan.failures.blame import TOGETHER, blame
 from muster.plan.failures.outcomes import FailedPod, Outcomes
 from muster.plan.modes import counting
 from muster.plan.state.members import Member
-
-TOGETHER = timedelta(minutes=1)
-"""Crashes that are this close may have one cause."""
 
 
 @dataclass

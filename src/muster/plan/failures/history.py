@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from muster.api.status import Failure
 from muster.plan.draft import Draft
+from muster.plan.failures.blame import TOGETHER
 from muster.plan.messages import describe, in_brief
 from muster.plan.state.members import Member
 
@@ -64,12 +65,20 @@ def _without(draft: Draft, *failures: Failure) -> list[Failure]:
     return [f for f in draft.status.failures if replace(f, **_FROM_THE_LOG) not in left_out]
 
 
+def _follows(failure: Failure, recorded: Failure) -> bool:
+    """If replicas restart one by one, those that only lost a peer are recorded after that peer."""
+    is_near = failure.attempt == recorded.attempt and failure.time - recorded.time <= TOGETHER
+    return failure.error_kind == "LostPeer" and is_near and failure.pod != recorded.pod
+
+
 def _keep(draft: Draft, failures: list[Failure], cause: Failure) -> None:
     kept = failures[:1] + failures[1:][-LATEST_FAILURES:]
     with_logs = [failure for failure in kept if failure.saved_log]
     for failure in with_logs[1:-LATEST_LOGS]:
         failure.saved_log = ""
-    draft.status.failures, draft.status.last_failure = kept, in_brief(cause)
+    if not any(_follows(cause, each) for each in draft.status.failures):
+        draft.status.last_failure = in_brief(cause)
+    draft.status.failures = kept
     draft.tracking.restart_cause = ""  # The status names the latest failure instead.
 
 

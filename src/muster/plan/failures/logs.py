@@ -59,6 +59,7 @@ def _question(draft: Draft, member: Member, container: str, as_of: datetime | No
         collectors=collectors_in(pod) if is_main else (),
         attempt=member.attempt if is_main and member.is_supervised else None,
         previous=False,
+        restarts=status.restart_count if (status := pod.container(container)) else 0,
         as_of=as_of,
         exit_code=None,
         termination_message="",

@@ -20,6 +20,9 @@ def retry_or_give_up(draft: Draft, failed: Sequence[FailedPod]) -> None:
     failures = [each.failure for each in failed]
     if fatal := first_fatal(draft, failures):
         cause, reason = fatal
+        is_victim = cause.error_kind == "LostPeer" and failures[0].error_kind != "LostPeer"
+        if is_victim and not draft.job.pool:
+            cause.detail = cause.detail or had_failed_first(failed[0])
         give_up(draft, sorted(failed, key=lambda each: each.failure is not cause), reason)
         return
     history.record(draft, failed[0].member, failures)
@@ -44,6 +47,11 @@ def retry_or_give_up(draft: Draft, failed: Sequence[FailedPod]) -> None:
         backoff.lengthen_streak(draft, retried)
         backoff.start_delay(draft)
         draft.state.retry(summary(draft, retried[0].failure))
+
+
+def had_failed_first(culprit: FailedPod) -> str:
+    """The `detail` of a failure that is named although it only followed the culprit's."""
+    return f"{culprit.member.name} had failed first"
 
 
 def replace_for_free(draft: Draft, failed: FailedPod, absence: Absence) -> None:
