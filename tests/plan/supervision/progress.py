@@ -17,7 +17,7 @@ def reports(world, pod, step, *, diverged=False, settle=True, **fields):
     report, now = world.supervisor(pod).report, world.now().timestamp()
     divergence = Divergence(now, "nan", step) if diverged else None
     sample = Sample(report.attempt, report.started_at, next(_COUNT), now, step, total=1000)
-    sample = msgspec.structs.replace(sample, divergence=divergence, **fields)
+    sample = msgspec.structs.replace(sample, **{"divergence": divergence} | fields)
     seconds = world.operator.supervisors.progress.report(key, uid, sample)
     if settle:
         world.settle()

@@ -92,3 +92,10 @@ def test_an_index_that_has_no_retries_left_is_stopped_and_the_others_go_on(world
     first, second = job.pods()
     reports(world, job.pod(first), 7, diverged=True)
     assert (job.status.ending, list(world.commands(job))) == (None, [second])
+
+
+def test_the_ranks_that_are_stopped_do_not_take_the_blame_from_a_node_whose_clock_is_ahead(world):
+    job = running(world, failureRules=rule("Fail"))
+    ahead = Divergence(world.now().timestamp() + 5, "nan")
+    reports(world, job.pod("worker-1"), 7, divergence=ahead)
+    assert (job.state, job.status.failures[0].reason) == (("Failed", "FailureRule"), "Diverged")

@@ -92,7 +92,8 @@ def divergence(draft: Draft, member: Member) -> Failure | None:
     if not (sample and sample.divergence):
         return None
     # Success wins a tie, but a peer that exits 0 within the same second has not come first.
-    time = to_the_second(sample.divergence.time - 1)
+    # Nor has a peer that we stop because of this, even if this node's clock is ahead.
+    time = to_the_second(min(sample.divergence.time, draft.now.timestamp()) - 1)
     detail = describe_divergence(member.name, sample.divergence)
     found = failure(draft, member, "Diverged", time, detail, container=member.main_container)
     return found if found.rule else None
