@@ -124,7 +124,7 @@ def _reconcile(draft: Draft) -> Plan[Status]:
     # 2. Stop the pods that should not run, and create whatever the gates let through.
     if not draft.finished:
         integration.hold_while_waiting(draft)
-        if draft.job.policy.suspend:
+        if draft.job.policy.suspend and not draft.result_is_pending:
             suspension.suspend(draft)
         elif draft.phase is Phase.STOPPING:
             group_restart.stop_pods(draft)

@@ -220,6 +220,15 @@ def test_an_exit_with_no_time_is_not_waited_on():
         assert (job.state[0], cause(job)) == ("Failed", ("worker-0", BAD_SAMPLE))
 
 
+def test_a_suspension_waits_for_the_cause_and_the_failure_is_still_charged(world):
+    job = running(world)
+    fails(world, job, "master-0", LOST_PEER)
+
+    job.suspend()
+    world.pass_time(10)
+    assert (job.state[0], job.status.retries, job.pods()) == ("Suspended", 1, [])
+
+
 def test_a_node_whose_clock_is_ahead_does_not_lengthen_the_wait(world):
     job = running(world, **NEVER)
 

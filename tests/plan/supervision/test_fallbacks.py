@@ -213,3 +213,15 @@ def test_an_init_container_that_waits_for_a_stopped_command_does_not_hang_the_jo
     assert new_pods(job, before) == ["master-0", "worker-1"]
     world.run_all(job)
     assert (world.commands(job), charges(job)) == (all_at(1), (0, 1))
+
+
+def test_a_suspension_does_not_lose_a_success_that_waits_for_the_other_supervisors(world):
+    job = running(world)
+    with world.operator_down():
+        world.cut_off(job.pod("worker-0"))
+        world.exit(job.pod("master-0"))
+
+    job.suspend()
+    assert job.status.ending is None
+    world.pass_time(20)
+    assert job.state == ("Succeeded", "Completed")

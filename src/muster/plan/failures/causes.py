@@ -138,7 +138,7 @@ def _is_dated(draft: Draft, failed: FailedPod) -> bool:
 def _waits(draft: Draft, first: Failure, seconds: int) -> bool:
     """Wait until this long after the failure, unless its node's clock is far ahead of ours."""
     due = after(first.time, seconds)
-    if due <= draft.now or first.time > draft.now + CLOCK_SKEW or draft.job.policy.suspend:
+    if due <= draft.now or first.time > draft.now + CLOCK_SKEW:
         return False
     draft.wake_at(due)
     message = f"{describe(first, draft.job)}; looking for the cause among its peers"
