@@ -62,8 +62,8 @@ def ignore_reports_unless_possible(draft: Draft) -> None:
     waiting = (each for each in draft.current_members() if each.supervisor_waits)
     if not (exits := [(each, each.exit) for each in waiting if each.exit]):
         return
-    if exact_times.successes_after_a_failure(draft):
-        return  # Without the reports, such a success would seem to have come first.
+    if draft.job.policy.suspend or exact_times.successes_after_a_failure(draft):
+        return  # Without the reports, the suspension or that success would seem to have come first.
     peers, pods_allow_it = Peers(draft), is_possible(draft)
     reported = [FailedPod(m, outcomes.exit_of(draft, m, m.main_container, e)) for m, e in exits]
     causes.read_logs(draft, reported)
