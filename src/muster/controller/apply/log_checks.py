@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 import structlog
 
 from muster.api.supervision import Report
+from muster.controller.apply.background_reads import BackgroundReads
 from muster.controller.apply.stack_reads import StackReads
 from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
@@ -32,9 +33,7 @@ ANSWER_SECONDS = 3
 """If a supervisor takes longer than this, its pod's log is read instead."""
 
 
-class LogChecks:
-    """A job has one check at a time. Its result goes into the cache, and the job is enqueued."""
-
+class LogChecks(BackgroundReads[CheckLogs]):
     def __init__(
         self,
         client: Client,
@@ -44,36 +43,21 @@ class LogChecks:
         questions: Questions,
         stack_reads: StackReads,
     ) -> None:
-        self.in_progress: dict[ObjectKey, asyncio.Task[None]] = {}
+        super().__init__(enqueue)
         self._client = client
         self._cache = cache
         self._now = now
-        self._enqueue = enqueue
         self._questions = questions
         self._stack_reads = stack_reads
         self._rate_limit = RateLimit(READS_PER_SECOND, burst=READS_PER_SECOND)
 
-    def start(self, key: ObjectKey, action: CheckLogs) -> None:
-        if key not in self.in_progress:
-            self.in_progress[key] = asyncio.create_task(self._run(key, action))
-
-    async def aclose(self) -> None:
-        tasks = list(self.in_progress.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-    async def _run(self, key: ObjectKey, action: CheckLogs) -> None:
-        try:
-            earlier = self._cache.job_cache(key).log_activity
-            activity = await self._check(key.namespace, action, earlier)
-            if action.stacks and _shows_stall(activity, action):
-                stacks = await self._stack_reads.read(action.stacks)
-                activity = replace(activity, ended=self._now(), stacks=stacks)
-            self._cache.job_cache(key).log_activity = activity
-            self._enqueue(key)
-        finally:
-            del self.in_progress[key]
+    async def _read_into_cache(self, key: ObjectKey, action: CheckLogs) -> None:
+        earlier = self._cache.job_cache(key).log_activity
+        activity = await self._check(key.namespace, action, earlier)
+        if action.stacks and _shows_stall(activity, action):
+            stacks = await self._stack_reads.read(action.stacks)
+            activity = replace(activity, ended=self._now(), stacks=stacks)
+        self._cache.job_cache(key).log_activity = activity
 
     async def _check(
         self, namespace: str, action: CheckLogs, earlier: LogActivity | None

@@ -1,11 +1,11 @@
 """Collecting a job's stacks from its supervisors, in the background."""
 
-import asyncio
 import uuid
 from collections.abc import Callable
 
 from muster.api.stacks import Stacks
 from muster.api.supervision import Report
+from muster.controller.apply.background_reads import BackgroundReads
 from muster.controller.cache.store import Cache
 from muster.controller.clock import Clock
 from muster.controller.reconciler import ObjectKey
@@ -17,35 +17,18 @@ ANSWER_SECONDS = 8
 """A supervisor waits 2 s for a launcher, and as long again for its ranks."""
 
 
-class StackReads:
-    """A job has one read at a time. Its result goes into the cache, and the job is enqueued."""
-
+class StackReads(BackgroundReads[ReadStacks]):
     def __init__(
         self, questions: Questions, cache: Cache, now: Clock, enqueue: Callable[[ObjectKey], None]
     ) -> None:
-        self.in_progress: dict[ObjectKey, asyncio.Task[None]] = {}
+        super().__init__(enqueue)
         self._questions = questions
         self._cache = cache
         self._now = now
-        self._enqueue = enqueue
 
-    def start(self, key: ObjectKey, action: ReadStacks) -> None:
-        if key not in self.in_progress:
-            self.in_progress[key] = asyncio.create_task(self._run(key, action))
-
-    async def aclose(self) -> None:
-        tasks = list(self.in_progress.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-    async def _run(self, key: ObjectKey, action: ReadStacks) -> None:
-        try:
-            stacks = await self.read(action)
-            self._cache.job_cache(key).stacks = stacks
-            self._enqueue(key)
-        finally:
-            del self.in_progress[key]
+    async def _read_into_cache(self, key: ObjectKey, action: ReadStacks) -> None:
+        stacks = await self.read(action)
+        self._cache.job_cache(key).stacks = stacks
 
     async def read(self, action: ReadStacks) -> Stacks:
         grouping, began = Grouping(), self._now().replace(microsecond=0)
