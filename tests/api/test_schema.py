@@ -79,3 +79,11 @@ def undescribed(schema: Json) -> Iterator[str]:
 )
 def test_every_field_of_ours_is_described(declared):
     assert list(undescribed(schema_of(declared))) == []
+
+
+def test_a_bound_that_no_keyword_is_written_for_is_refused():
+    class Bounded(Fields):
+        share: Annotated[float, Meta(lt=1)] = 0
+
+    with pytest.raises(TypeError, match="has no schema"):
+        schema_of(Bounded)

@@ -132,3 +132,15 @@ def test_a_job_is_refused_exactly_when_linux_could_not_start_it(kind, variable):
 def test_what_may_not_work_as_meant_earns_a_warning(job, reason):
     found = notices(read(job, gang_scheduler="volcano"))
     assert [notice.reason for notice in found] == ([reason] if reason else [])
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"failureRules": [{"logContains": [""], "action": "Fail"}]},
+        {"concurrency": {"group": "", "limit": 1}},
+    ],
+)
+def test_an_empty_text_is_a_problem_and_the_job_can_still_be_read(policy):
+    (problem,) = problems(read(tf_job(Worker=1, **policy)))
+    assert "must not be empty" in str(problem)

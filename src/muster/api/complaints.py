@@ -21,6 +21,7 @@ _CALLED = {
     bool: "true or false",
 }
 _LONGEST_QUOTED = 40
+EMPTY = "must not be empty"
 
 
 def complaint_about(value: Any, schema: Json) -> str:
@@ -82,6 +83,8 @@ def _wrong_text(text: str, schema: Json) -> Iterator[str]:
         choices = [choice for choice in schema["enum"] if choice]
         hint = did_you_mean(text, choices)
         yield f"must be {' or '.join(choices)}, not {_shown(text, schema)}{hint}"
+    if not text and schema.get("minLength"):
+        yield EMPTY
     if len(text) > schema.get("maxLength", len(text)):
         yield f"has {len(text):,} characters; the limit is {schema['maxLength']:,}"
     if "pattern" in schema and not re.fullmatch(schema["pattern"], text):

@@ -48,6 +48,7 @@ def _cached(declared: type) -> Json:
 
 
 def _schema(info: inspect.Type) -> Json:
+    """A bound that the schema lacked would let the API server store what we cannot decode."""
     match info:
         case inspect.Metadata(type=inner, extra=extra, extra_json_schema=keywords):
             borrowed = (extra or {}).get("kubernetes")
@@ -58,17 +59,17 @@ def _schema(info: inspect.Type) -> Json:
             return _object(fields)
         case inspect.DictType(value_type=inspect.AnyType()):
             return {"type": "object", FREE_FORM: True}
-        case inspect.DictType(value_type=values, max_length=most):
+        case inspect.DictType(value_type=values, min_length=None, max_length=most):
             return _given(type="object", additionalProperties=_schema(values), maxProperties=most)
         case inspect.ListType(item_type=items, min_length=fewest, max_length=most):
             return _given(type="array", items=_schema(items), minItems=fewest, maxItems=most)
         case inspect.LiteralType(values=values):
             return {"type": "string", "enum": list(values)}
-        case inspect.StrType(max_length=longest, pattern=pattern):
-            return _given(type="string", maxLength=longest, pattern=pattern)
-        case inspect.IntType(ge=least, le=most):
+        case inspect.StrType(min_length=shortest, max_length=longest, pattern=pattern):
+            return _given(type="string", minLength=shortest, maxLength=longest, pattern=pattern)
+        case inspect.IntType(ge=least, le=most, gt=None, lt=None, multiple_of=None):
             return _integer(least, most)
-        case inspect.FloatType():
+        case inspect.FloatType(ge=None, le=None, gt=None, lt=None, multiple_of=None):
             return {"type": "number"}
         case inspect.BoolType():
             return {"type": "boolean"}

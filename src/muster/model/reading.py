@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from muster.api.complaints import EMPTY
 from muster.api.conformance import conform, has_shape
 from muster.api.fields import Json
 from muster.api.objects import StoredJob
@@ -64,7 +65,7 @@ def _read_spec(kind: Kind[S], raw: msgspec.Raw) -> tuple[S, tuple[Problem, ...]]
             return msgspec.convert(written["spec"], kind.spec), ()
     fitting, problems = conform(written["spec"], schema, ("spec",))
     if has_shape(fitting, schema):
-        problems = [each for each in problems if not _is_blank(written, each.path)]
+        problems = [p for p in problems if p.complaint == EMPTY or not _is_blank(written, p.path)]
     return msgspec.convert(fitting or {}, kind.spec), tuple(problems)
 
 

@@ -316,7 +316,9 @@ OUT_OF_MEMORY = [{"logContains": ["no such text", "CUDA out of memory"], "action
 
 def test_a_rule_matches_plain_text_anywhere_in_the_end_of_the_log(world):
     job = running(world, failureRules=OUT_OF_MEMORY)
-    world.prints(job.pod("worker-0"), "CUDA out of memory\n" + "a line of a footer\n" * 300)
+    world.prints(
+        job.pod("worker-0"), "\x1b[31mCUDA\x1b[0m out of memory\n" + "a line of a footer\n" * 300
+    )
 
     fails(world, job, "worker-0", "")
     world.pass_time(2)

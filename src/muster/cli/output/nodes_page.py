@@ -18,7 +18,7 @@ _FINDINGS = {
     "Suspect": "{} different jobs point to this node",
     "OneJob": "only one job points to it, and the fault may be that job's",
     "JobsFailElsewhere": "the jobs that fail here fail on other nodes too",
-    "NotTheNode": "only drains, preemptions or memory limits",
+    "NotTheNode": "only drains, preemptions, memory limits or NaN losses",
 }
 _NO_COMPARISON = (
     "No other node is listed. If these jobs have run nowhere else, each may have its own fault."

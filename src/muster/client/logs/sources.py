@@ -84,6 +84,7 @@ class ReplicaFilter:
         while index is not None and roles and index >= roles[0].count:
             index -= roles.pop(0).count
         if index is not None and not (roles and index >= 0):
-            raise NotFoundError(f"{job.name} has no rank {self.rank}")
+            where = f" in the role {self.role}, whose ranks count from 0" if self.role else ""
+            raise NotFoundError(f"{job.name} has no rank {self.rank}{where}")
         names = {each.name for each in (roles if index is None else roles[:1])}
         return lambda role, number: role in names and index in (None, number)

@@ -26,10 +26,10 @@ def causes(job: Job[Any]) -> Iterator[Failure]:
 
 
 def may_be_the_nodes_fault(cause: Failure) -> bool:
-    """A drain or a preemption is somebody's choice, and a memory limit is the job's own."""
+    """A drain or a preemption is somebody's choice, and memory and loss are the job's own."""
     if cause.reason == "Disrupted":
         return not _CHOSEN.search(cause.detail)
-    return cause.reason != "OOMKilled"
+    return cause.reason not in ("OOMKilled", "Diverged")
 
 
 def _failed_together(job: Job[Any]) -> list[list[Failure]]:

@@ -14,6 +14,7 @@ from muster.controller.workers import without_worker
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.logs import BYTES_PER_TIMED_LINE, read_tail, split_timestamps
+from muster.model.log_errors.colours import without_colours
 from muster.model.log_errors.search import find_error
 from muster.model.log_errors.types import SEARCHED_CHARACTERS, LogLine
 from muster.plan.log_questions import LogAnswer, LogQuestion
@@ -112,5 +113,6 @@ def _search(question: LogQuestion, lines: list[LogLine]) -> LogAnswer:
     whole = "\n".join(line.text for line in searched)
     if not whole.strip():
         searched = _without_times(question.termination_message)
-    found = frozenset(text for text in question.texts if text in whole)
+    plain = without_colours(whole)
+    found = frozenset(text for text in question.texts if text in plain)
     return LogAnswer(find_error(searched, question.exit_code), found)
