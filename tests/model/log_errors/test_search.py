@@ -97,6 +97,8 @@ ZERO = "ZeroDivisionError: division by zero"
         ("x = (", "Exception", "SyntaxError: '(' was never closed"),
         ("class Bad(Exception): pass\nraise Bad('shard')", "Exception", "Bad: shard"),
         ("raise OSError('\\nno disk\\nBuy one.')", "Exception", "OSError: no disk"),
+        ("raise ValueError('bad\\rrow')", "Exception", "ValueError: bad row"),
+        ("raise OSError('In Net:\\n\\tno a\\n\\tno b')", "Exception", "OSError: In Net: no a"),
         ("try: 1/0\nexcept Exception as e: raise OSError('a') from e", "Exception", "OSError: a"),
         (f"try: 1/0\nfinally: raise RuntimeError({LOST_PEER[14:]!r})", "Exception", ZERO),
         (f"try: raise RuntimeError({LOST_PEER[14:]!r})\nfinally: 1/0", "LostPeer", LOST_PEER),
@@ -136,6 +138,25 @@ def test_an_error_that_the_program_survived_is_not_its_cause():
     assert said(log(raised(BAD_SAMPLE) + "retrying", "no data")) == ("LastLine", "no data")
     assert said(log(caught(BAD_SAMPLE) + raised(LOST_PEER))) == ("LostPeer", LOST_PEER)
     assert said(log(raised(BAD_SAMPLE)), 139) is None
+
+
+def test_a_traceback_is_not_the_cause_if_the_program_said_that_it_goes_on_and_did():
+    words = "no cache; going on"
+    handled = raised(BAD_SAMPLE) + words
+    assert said(log(handled, "no data")) == ("LastLine", "no data")
+    assert said(log(handled), None) is None
+    assert find_error(log(handled), 1, START + timedelta(seconds=6)).line == words
+    # It exited at once, so the words were printed before the traceback and only landed after it.
+    assert find_error(log(handled), 1, START + timedelta(seconds=1)).line == BAD_SAMPLE
+
+
+@pytest.mark.parametrize(
+    "after", ["uploading", "skipping the upload", "step 5", "skipping batch 9", "wandb: retrying"]
+)
+@pytest.mark.parametrize("code", [None, 1, 134])
+def test_exit_handlers_and_late_standard_output_do_not_make_a_traceback_caught(after, code):
+    lines = log(STEPS + "skipping batch 2", raised(BAD_SAMPLE) + after)
+    assert find_error(lines, code, START + timedelta(minutes=5)).line == BAD_SAMPLE
 
 
 def test_noise_and_a_little_cleaning_up_do_not_hide_an_error():

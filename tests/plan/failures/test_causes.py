@@ -267,6 +267,42 @@ def test_an_abort_after_a_traceback_is_that_error_and_the_earlier_error_wins(wor
     assert job.status.message == f"worker-1 on c failed (exit 134): {BAD_SAMPLE}"
 
 
+def test_a_caught_traceback_does_not_come_before_another_ranks_error(world):
+    job = running(world, **NEVER)
+    world.prints(job.pod("master-0"), raised("OSError: no cache") + "going on\n")
+    world.pass_time(5)
+
+    fails(world, job, "worker-0", BAD_SAMPLE)
+    world.pass_time(1)
+    fails(world, job, "master-0", "")
+    world.pass_time(2)
+    assert cause(job) == ("worker-0", BAD_SAMPLE)
+
+
+BROKEN_PIPE = "BrokenPipeError: [Errno 32] Broken pipe"
+
+
+@pytest.mark.parametrize(
+    ("error", "exits", "named"),
+    [
+        (BAD_SAMPLE, True, ("worker-0", BAD_SAMPLE)),
+        (BAD_SAMPLE, False, ("worker-0", BAD_SAMPLE)),
+        (LOST_PEER, True, ("master-0", BROKEN_PIPE)),
+    ],
+)
+@pytest.mark.parametrize("scope", ["Replica", "Group"])
+def test_a_broken_pipe_is_the_cause_unless_another_rank_raised(world, scope, error, exits, named):
+    job = running(world, **NEVER | {"restartScope": scope})
+
+    fails(world, job, "master-0", BROKEN_PIPE)
+    world.pass_time(1)
+    world.prints(job.pod("worker-0"), raised(error))
+    if exits:
+        world.exit(job.pod("worker-0"), code=1)
+    world.pass_time(2)
+    assert (job.state[0], cause(job)) == ("Failed", named)
+
+
 def test_an_eviction_ends_the_wait_and_makes_the_restart_free(world):
     job = running(world)
 

@@ -115,4 +115,4 @@ def _search(question: LogQuestion, lines: list[LogLine]) -> LogAnswer:
         searched = _without_times(question.termination_message)
     plain = without_colours(whole)
     found = frozenset(text for text in question.texts if text in plain)
-    return LogAnswer(find_error(searched, question.exit_code), found)
+    return LogAnswer(find_error(searched, question.exit_code, question.as_of), found)

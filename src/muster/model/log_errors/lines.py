@@ -23,6 +23,7 @@ _AFTER_A_BAR = re.compile(
     r"(?:\[rank\d{1,6}\]: )?Traceback \(most recent call last\):$"
     r"|Fatal Python error: |terminate called "
 )
+_EXCEPTION = re.compile(_PREFIX.pattern + r"[\w.]{0,200}(?:Error|Exception): ")
 _BAR = re.compile(r"%\|[^|]*+\|[^\]]{0,200}+\]")
 _NATIVE_LOG = (
     r"\[?[IWEF]\d{3,4} \d\d:\d\d"  # glog, Abseil and PyTorch
@@ -63,7 +64,10 @@ def tidy(lines: Sequence[LogLine]) -> list[Line]:
         if "\x1b" in text:
             text = _ESCAPE.sub("", text)
         # Open MPI ends some of its messages with a NUL.
-        text = text.lstrip("\0").rstrip().rpartition("\r")[2][:LONGEST_LINE]
+        text = text.lstrip("\0").rstrip()
+        if "\r" in text:  # In an exception's message it is data, and does not redraw the line.
+            text = text.replace("\r", " ") if _EXCEPTION.match(text) else text.rpartition("\r")[2]
+        text = text[:LONGEST_LINE]
         if "%|" in text and (bar := _BAR.search(text)):
             text = text[bar.end() :].lstrip()
         if text.endswith("last):") or "Fatal P" in text or "terminate c" in text:

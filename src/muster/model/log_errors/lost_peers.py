@@ -73,6 +73,7 @@ _COLLECTIVE_CODE = re.compile(
     r"|xgboost/(?:collective|tracker)|jax/_src/distributed"
 )
 _ALONE_AT_THE_BARRIER = re.compile(r"barrier: 1/\d++\.\nThe first task at the barrier: (\d++)")
+_BROKEN_CONNECTION = re.compile(r"(?:BrokenPipe|ConnectionReset)Error(?:: \[Errno |$)|EOFError$")
 _OWN_TEXTS = ("address already in use", "out of memory", "cuda error:")
 
 
@@ -86,6 +87,11 @@ def is_lost_peer(message: Iterable[str], innermost_frame: str = "") -> bool:
     if not any(each in text for each in _NETWORK_TEXTS):
         return False
     return bool(_COLLECTIVE_NAME.search(text) or _COLLECTIVE_CODE.search(innermost_frame))
+
+
+def is_broken_connection(error: str) -> bool:
+    """True if the error says only that the other end has gone, which may or may not be a rank."""
+    return bool(_BROKEN_CONNECTION.match(error))
 
 
 def left_first(log: str) -> bool:

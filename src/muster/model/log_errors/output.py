@@ -4,13 +4,15 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from muster.model.log_errors.findings import ABORTED, Finding, Origin
 from muster.model.log_errors.lines import AT_ONCE, Line, is_native_error, is_native_log, is_noise
 
 LATE = timedelta(seconds=1)
+USUAL_EXIT = timedelta(seconds=3)
+"""How long Python may take to exit after an uncaught exception, without any exit handler."""
 LAST_FEW = 8
 MOST_COMPARED = 80
 
@@ -22,6 +24,13 @@ _MOST_LINES = {
     Origin.NATIVE: (3, 50),
 }
 _MOST_LINES_IF_CAUGHT = (0, 10)
+_MOST_LINES_OF_A_HANDLER = 3
+_GOING_ON = re.compile(
+    r"(?i)\b(?:(?:going|carrying|moving) on|continuing|proceeding|retrying|trying again"
+    r"|ignoring|ignored|skipping|falling back|will (?:retry|continue|try again)|from scratch"
+    r"|starting (?:without|a?fresh|anew|over)|using (?:the |a )?(?:default|fallback))"
+)
+_CLEANING_UP = re.compile(r"(?i)upload|\bsync|clean|shut|\bclos|flush|\bsav|\bexit|teardown")
 _NUMBER = re.compile(r"0x[0-9a-fA-F]++|\d++")
 
 
@@ -74,6 +83,37 @@ class Output:
         if len(lines) <= most_late or (line := lines[-1 - most_late]).number <= end.number:
             return False
         return bool(line.time and end.time and line.time - end.time > LATE)
+
+    def said_it_goes_on(self, error: Finding) -> bool:
+        """True if the program's own words, straight after a traceback, say that it has caught it.
+
+        Python prints the same traceback whether or not top-level code has caught the exception, and
+        an exit handler may print at once too. So only the words tell the two apart.
+        """
+        if error.kind != "Exception" or error.origin not in (Origin.ENTRY, Origin.CAUGHT):
+            return False
+        words = [each.text[:200] for each in error.message if not is_noise(each.text)]
+        if len(words) > _MOST_LINES_OF_A_HANDLER:  # This is a long message, or buffered output.
+            return False
+        return any(
+            _GOING_ON.search(each) and not _CLEANING_UP.search(each)
+            for each in words
+            if without_numbers(each) not in self._routine
+        )
+
+    @cached_property
+    def _routine(self) -> set[str]:
+        """Standard output may land just after a traceback, although it was printed before it."""
+        after_errors = {line.number for each in self._findings for line in each.message}
+        return {without_numbers(n.text[:200]) for n in self.lines if n.number not in after_errors}
+
+    def outlived(self, error: Finding, exited: datetime | None) -> bool:
+        """True if the program printed or exited well after this error."""
+        if not (time := error.last.time):
+            return False
+        if exited and exited - time > USUAL_EXIT:
+            return True
+        return any(each.time and each.time - time > LATE for each in self._signs_of_life[-1:])
 
     def count_after(self, error: Finding) -> int:
         return len(self.lines) - bisect(self.lines, error.last.number, key=lambda n: n.number)

@@ -7,6 +7,7 @@ failed process its error, and chooses among the processes.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from muster.model.log_errors import launchers, native, tracebacks
 from muster.model.log_errors.findings import ABORTED, Finding, Origin
@@ -28,10 +29,13 @@ _WEIGHTS = {"Signal": 0, "Exception": 1, "LastLine": 2, "LostPeer": 3}
 _TOLD_TO_STOP = re.compile(r"SIGTERM|signal:? (?:15\b|Terminated)|^KeyboardInterrupt|^SystemExit")
 
 
-def find_error(lines: Sequence[LogLine], exit_code: int | None) -> LogError | None:
+def find_error(
+    lines: Sequence[LogLine], exit_code: int | None, exited: datetime | None = None
+) -> LogError | None:
     """`exit_code` is None for a program that is still running, or that Muster has stopped.
 
     Such a program has an error only if its log shows that it has failed for a reason of its own.
+    `exited` is the time of the exit, if that is known.
     """
     tidied = launchers.latest_round(tidy(lines))
     if exit_code is None:
@@ -50,7 +54,13 @@ def find_error(lines: Sequence[LogLine], exit_code: int | None) -> LogError | No
 
     if children := failed_children(report, errors, output):
         ends = ends_of_children(children, errors, output)
-    else:
+    else:  # Under a launcher, the words after a traceback may be those of another process.
+        errors = [
+            each
+            for each in errors
+            if not output.said_it_goes_on(each)
+            or not (exit_code is None or output.outlived(each, exited))
+        ]
         ends = ends_by_rank(errors, exit_code)
     if exit_code is None:
         ends = [each for each in ends if _is_dying_of(each)]

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from muster.model.log_errors.findings import ABORTED, Finding, Origin
-from muster.model.log_errors.lines import Line, is_native_log
+from muster.model.log_errors.lines import Line, is_native_log, is_noise
 from muster.model.log_errors.lost_peers import is_lost_peer
 
 MOST_STRAY_LINES = 20
@@ -189,7 +189,7 @@ def _origin(chain: list[_Traceback]) -> Origin:
 
 
 def _text(traceback: _Traceback) -> str:
-    """The exception's line, or else the first line of its message that says something."""
+    """The exception's line, with a further line of its message if the first says too little."""
     error, rest = traceback.error, [each.text for each in traceback.message]
     if error.endswith(_WRAPPERS):
         inner = (exception_in(each) for each in rest)
@@ -200,4 +200,6 @@ def _text(traceback: _Traceback) -> str:
     if error.endswith(":") and (not said or said.endswith("Graph execution error:")):
         said = next((each for each in rest if not _INTRODUCTIONS.match(each)), "")
         return f"{name}: {said}" if said else error
+    if error.endswith(":") and rest and not is_noise(more := rest[0].strip()):
+        return error if more in error else f"{error} {more}"
     return error

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from muster.api.reasons import Reason
 from muster.api.status import Failure
+from muster.model.log_errors.lost_peers import is_broken_connection
 from muster.model.log_errors.search import are_alike
 from muster.plan.draft import Draft
 from muster.plan.failures import logs, lost_nodes, outcomes, retries
@@ -58,7 +59,10 @@ def settle(draft: Draft, failed: list[FailedPod]) -> list[FailedPod] | None:
         compared = raised_errors(
             draft, peers[:MOST_COMPARED] if is_fatal else [], first, first.time
         )
-        count_alike(first, [*failed[1:], *compared])
+        others = [*failed[1:], *compared]
+        if is_fatal and (suspects := _behind_broken_connection(first, others)):
+            return with_culprit(suspects, [each for each in failed if each is not suspects[0]])
+        count_alike(first, others)
         return failed
 
     looks = [after(first.time, seconds) for seconds in LOOKS_AT_PEERS]
@@ -116,6 +120,14 @@ def count_alike(cause: Failure, others: Iterable[FailedPod]) -> None:
             if cause.error_kind == "Exception" or failure.exit_code == cause.exit_code
         )
         cause.alike += sum(1 + f.alike for f in failures if are_alike(f.error, cause.error))
+
+
+def _behind_broken_connection(first: Failure, others: Iterable[FailedPod]) -> list[FailedPod]:
+    """A rank may close a socket of its own as it fails, and print its traceback only afterwards."""
+    if weight(first) is not Weight.OWN_ERROR or not is_broken_connection(first.error):
+        return []
+    raised = (each for each in others if each.failure.error_kind == "Exception")
+    return [each for each in raised if not is_broken_connection(each.failure.error)]
 
 
 def _running_peers(draft: Draft, failed: Sequence[FailedPod]) -> list[Member]:
