@@ -44,3 +44,34 @@ def test_the_step_goes_back_unless_one_rank_is_merely_behind_another(steps, show
 )
 def test_three_steps_in_a_row_without_a_finite_loss_are_a_divergence(losses, diverges):
     assert ("divergence" in after(*((0, *each) for each in losses))) == diverges
+
+
+def diverges_at(form, loss_at):
+    run = Run(attempt=0)
+    for step in range(1, 500):
+        loss = loss_at(step)
+        run.add(Reading(step, 500, {"loss": loss} if loss else {}, form=form), step)
+        if run.has_diverged:
+            return step
+    return None
+
+
+@pytest.mark.parametrize("form", ["bar", "post"])
+@pytest.mark.parametrize("every", [1, 10])
+def test_a_repeated_loss_diverges_only_if_it_outlasts_several_finite_ones(form, every):
+    def logging(bad):
+        return lambda step: "nan" if step // every in bad else str(step // every)
+
+    assert diverges_at(form, logging({5, 6, 20})) is None
+    assert diverges_at(form, logging(range(5, 500))) == 9 * every
+
+
+def test_a_bar_may_begin_with_a_placeholder_but_a_post_does_not():
+    assert diverges_at("bar", lambda step: "inf" if step < 400 else "1") is None
+    assert diverges_at("post", lambda step: "nan" if step >= 10 else None) == 50
+
+
+def test_any_new_text_of_a_step_is_a_new_step():
+    run, texts = Run(attempt=0), ["0.01", "0.02", "0.02", "0.01", "2k"]
+    news = [run.add(Reading(0, None, {}, step_text=text), 0) for text in texts]
+    assert news == [True, True, False, False, True]

@@ -34,10 +34,10 @@ class SupervisedWorld(PaperWorld):
         self.operator.supervisors.listening_since = self.now()
         self.operator.supervisors.questions.end_poll = self._end_poll
 
-    def answers(self, *pods, alive_at=None, counts_steps=False, processes=()):
+    def answers(self, *pods, alive_at=None, processes=(), **quiet):
         """What these supervisors say when they are asked. Without `alive_at`, the log decides."""
         for pod in pods:
-            self._answers[pod["metadata"]["uid"]] = alive_at, counts_steps, tuple(processes)
+            self._answers[pod["metadata"]["uid"]] = alive_at, quiet, tuple(processes)
 
     def _end_poll(self, uid):
         if uid in self._supervisors and uid not in self._cut_off:
@@ -45,8 +45,8 @@ class SupervisedWorld(PaperWorld):
 
     def _answer_questions(self, uid):
         questions, report = self.operator.supervisors.questions, self._supervisors[uid].report
-        alive_at, counts_steps, processes = self._answers.get(uid, (None, False, ()))
-        quiet = alive_at and Quiet(max((self.now() - alive_at).total_seconds(), 0), counts_steps)
+        alive_at, fields, processes = self._answers.get(uid, (None, {}, ()))
+        quiet = alive_at and Quiet(max((self.now() - alive_at).total_seconds(), 0), **fields)
         request = questions.stacks_to_request(uid, report)
         stacks = StackReply(request, processes) if request else None
         questions.hear(uid, replace(report, quiet=quiet, stacks=stacks))

@@ -43,4 +43,5 @@ class ProgressRecord(Fields):
     interrupted_step: Annotated[
         int | None, doc("The step before a restart, until it is known where the program resumed.")
     ] = None
+    interrupted_total: Annotated[int | None, doc("The total before that restart.")] = None
     interrupted_pace: Annotated[float | None, doc("The pace before that restart.")] = None

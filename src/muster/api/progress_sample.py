@@ -14,7 +14,7 @@ Value = Annotated[str, Meta(pattern=r"\A[ -~]{0,24}\Z")]
 
 
 class Divergence(View, frozen=True, omit_defaults=True):
-    """The first of three reports in a row in which the loss was NaN or infinite."""
+    """The first of the reports in a row in which the loss was NaN or infinite."""
 
     time: Time
     loss: Value

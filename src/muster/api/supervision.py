@@ -59,6 +59,8 @@ class Quiet(View, frozen=True):
     seconds: Annotated[float, msgspec.Meta(ge=0, lt=10**9)]
     counts_steps: bool = False
     """True if only a new step is a sign of life. Otherwise every byte of output is one."""
+    never_matched: bool = False
+    """True if `progressPattern` has matched no line since the command started."""
 
 
 class Report(View, frozen=True):

@@ -63,6 +63,8 @@ class Silence(NamedTuple):
     """If True, `since` is when the log was first seen empty. It may have been rotated just then."""
     lacks: Literal["line", "output", "step"] = "line"
     """A log shows only whole lines. A supervisor sees all output, or looks for new steps."""
+    never_matched: bool = False
+    """True if `progressPattern` has matched no line since the command started."""
 
 
 @dataclass(frozen=True)

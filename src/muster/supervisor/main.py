@@ -52,7 +52,7 @@ class Supervisor:
 
     def _watch_for_hangs(self, options: Options) -> None:
         command, channel = self._command, self._channel
-        signs_of_life = SignsOfLife(lambda: self._progress.last_step_time)
+        signs_of_life = SignsOfLife(self._progress)
         stack_requests = StackRequests(command.pythons, channel.send_now)
         self._uncaught_exceptions = UncaughtExceptions(options, command.pythons, command.output.say)
         self._jax = JaxPreemption(lambda: command.has_grace, self._wakeup.set)

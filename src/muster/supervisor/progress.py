@@ -6,14 +6,14 @@ The sources are `progressPattern`, Kubeflow's progress protocol, and a tqdm bar.
 from __future__ import annotations
 
 import os
-import re
 import threading
 import time
-from typing import Any, Callable
+from itertools import islice
+from typing import Any, Callable, Iterator
 
 from .options import Options
 from .progress_bar import Bars
-from .progress_lines import LineSampler
+from .progress_lines import REDRAW, LineSampler
 from .progress_pattern import Pattern, PatternError
 from .progress_run import Reading, Run
 from .progress_server import Server
@@ -21,7 +21,7 @@ from .progress_server import Server
 _SECONDS_BETWEEN_LOOKS = 0.5
 _LONGEST_PAUSE = 10
 _MOST_CORE_SHARE = 0.002
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_MOST_BAR_LINES = 64
 
 
 class Progress:
@@ -41,16 +41,20 @@ class Progress:
         self._changing = threading.Lock()
         self._next_look = 0.0
         self._last_step_time = time.monotonic()
+        self._reading_since: float | None = None
+        self.may_have_matched = False
+        """False while the pattern is known to have matched no line of this run."""
 
     def begin(self, attempt: int, variables: dict[bytes, bytes]) -> None:
         """Call this before the command starts. It adds the server's variables."""
         with self._changing:
             self._run, self._bars, self._has_posts = Run(attempt), Bars(), False
         self._next_look, self._last_step_time = 0, time.monotonic()
+        self.may_have_matched = False
         if self._server:
             self._server.announce(variables)
         try:
-            self.lines.begin(self._pattern.compile() if self._pattern else b"\r")
+            self.lines.begin(self._pattern.compile() if self._pattern else REDRAW)
         except PatternError as error:
             self._give_up(error)
 
@@ -60,7 +64,12 @@ class Progress:
 
         It is None unless a pattern is in use. Any output is then a sign of life.
         """
-        return self._last_step_time if self._pattern and not self._problem else None
+        if not self._pattern or self._problem:
+            return None
+        # A step may be among the lines that wait for the next look, so their wait does not count.
+        waiting, reading = self.lines.waiting_since, self._reading_since
+        now = time.monotonic()
+        return min(self._last_step_time + now - (reading or waiting or now), now)
 
     def fields(self) -> dict[str, Any]:
         """What to add to a report."""
@@ -80,23 +89,29 @@ class Progress:
         if not self.lines.has_lines or (time.monotonic() < self._next_look and not is_last):
             return
         began = time.thread_time()
-        taken, has_skipped = self.lines.take()
-        lines = [(at, _COLOURS.sub("", line)) for at, line in taken]
+        self._reading_since = self.lines.waiting_since
+        lines, has_skipped = self.lines.take()
         if self._pattern:
             self._match(self._pattern, lines, has_skipped)
         else:
-            self._add([(at, found) for at, line in lines if (found := self._bars.read(line))])
+            latest = list(islice(lines, _MOST_BAR_LINES))[::-1]
+            self._add([(at, found) for at, line in latest if (found := self._bars.read(line))])
+        self._reading_since = None
         pause = (time.thread_time() - began) / _MOST_CORE_SHARE
         self._next_look = time.monotonic() + min(max(pause, _SECONDS_BETWEEN_LOOKS), _LONGEST_PAUSE)
 
-    def _match(self, pattern: Pattern, lines: list[tuple[float, str]], has_skipped: bool) -> None:
+    def _match(
+        self, pattern: Pattern, lines: Iterator[tuple[float, str]], has_skipped: bool
+    ) -> None:
         try:
             readings, has_read_all = pattern.read(lines)
         except PatternError as error:
             self._give_up(error)
             return
         self._add(readings)
-        if (has_skipped or not has_read_all) and not readings:
+        has_unread = has_skipped or not has_read_all
+        self.may_have_matched |= has_unread or bool(readings)
+        if has_unread:
             self._last_step_time = time.monotonic()  # A step may be among the unread lines.
 
     def _give_up(self, error: PatternError) -> None:

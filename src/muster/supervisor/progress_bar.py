@@ -27,12 +27,20 @@ class Bars:
     def __init__(self) -> None:
         self._chosen: tuple[str, str] | None = None
         self._standing = (False, 0)
+        self._inner: tuple[str, str] | None = None
 
     def read(self, line: str) -> Reading | None:
-        # After it has drawn a bar that is inside another, tqdm moves the cursor back up.
-        if _CURSOR_UP in line or not (bar := _BAR.search(line)):
+        if not (bar := _BAR.search(line)):
             return None
         title = _DIGITS.sub("0", line[: bar.start()].lower().rstrip("0123456789 "))
+        name = title, bar["total"]
+        # After it has drawn a bar that is inside another, tqdm moves the cursor back up.
+        if _CURSOR_UP in line:
+            self._inner = name
+            return None
+        # But it draws such a bar a last time, when it is full, in the place of the outer one.
+        if name == self._inner and name != self._chosen and bar["step"] == bar["total"]:
+            return None
         if _OTHER_WORK.search(title) or not _UNIT.fullmatch(bar["unit"].lower()):
             return None
         pairs = (each.partition("=") for each in bar["postfix"].split(", "))
@@ -40,7 +48,7 @@ class Bars:
         clock = reversed(bar["elapsed"].split(":"))
         seconds = sum(int(part or 0) * 60**place for place, part in enumerate(clock))
         standing = bool(_TRAINING.search(title)) or "loss" in metrics, seconds
-        if (title, bar["total"]) != self._chosen and standing < self._standing:
+        if name != self._chosen and standing < self._standing:
             return None
-        self._chosen, self._standing = (title, bar["total"]), max(standing, self._standing)
-        return Reading(whole_number(bar["step"]), whole_number(bar["total"]), metrics)
+        self._chosen, self._standing = name, max(standing, self._standing)
+        return Reading(whole_number(bar["step"]), whole_number(bar["total"]), metrics, form="bar")

@@ -6,13 +6,15 @@ import re
 import threading
 import time
 from collections import deque
-from typing import Callable
+from typing import Callable, Iterator
 
-_MOST_PIECES = 64
-_LONGEST_PIECE = 8 * 1024
-_MOST_LINES = 64
+REDRAW = b"\r"
+"""The hint that keeps the lines of bars."""
+
+_MOST_PIECES = 4096
+_MOST_BYTES = 256 * 1024
 _LONGEST_LINE = 2048
-_LINE_END = re.compile(b"[\r\n]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class LineSampler:
@@ -22,7 +24,10 @@ class LineSampler:
         self._wake = wake
         self._hint: bytes | None = None
         self._unfinished: dict[int, bytes] = {}
-        self._pieces: deque[tuple[float, bytes]] = deque(maxlen=_MOST_PIECES)
+        self._pieces: deque[tuple[float, bytes]] = deque()
+        self._size = 0
+        self.waiting_since: float | None = None
+        """When the first line since the last `take` came, even if it has been left out."""
         self._has_skipped = False
         self._keeping = threading.Lock()
 
@@ -45,33 +50,41 @@ class LineSampler:
         data = self._unfinished.get(stream, b"") + chunk
         end = data.rfind(b"\n") + 1
         redraw = data.rfind(b"\r", end)
-        self._unfinished[stream] = data[max(end, redraw) :][:_LONGEST_LINE]
-        if redraw >= 0:  # A line that is drawn in place ends only when the next one begins.
+        # tqdm draws an inner bar after a newline, and only its next write shows it to be one.
+        may_be_inner = hint == REDRAW and end > 0 and redraw <= end
+        start = end - 1 if may_be_inner else max(end, redraw)
+        self._unfinished[stream] = data[start : start + _LONGEST_LINE]
+        # A line that is drawn in place ends only when the next one begins.
+        if redraw >= 0 and not may_be_inner:
             end = len(data)
         if not end or (found := data.rfind(hint, 0, end)) < 0:
             return
         line_end = data.find(b"\n", found, end)
         end = min(end if line_end < 0 else line_end + 1, found + _LONGEST_LINE)
-        piece = data[max(end - _LONGEST_PIECE, 0) : end]
-        if is_cut := end > _LONGEST_PIECE:
-            piece = _LINE_END.split(piece, maxsplit=1)[-1]
         with self._keeping:
-            was_empty = not self._pieces
-            self._has_skipped |= is_cut or len(self._pieces) == _MOST_PIECES
-            self._pieces.append((time.monotonic(), piece))
+            now, was_empty = time.monotonic(), not self._pieces
+            if was_empty:
+                self.waiting_since = now
+            self._pieces.append((now, data[:end]))
+            self._size += end
+            while len(self._pieces) > (_MOST_PIECES if self._size <= _MOST_BYTES else 1):
+                self._size -= len(self._pieces.popleft()[1])
+                self._has_skipped = True
         if was_empty:
             self._wake()
 
-    def take(self) -> tuple[list[tuple[float, str]], bool]:
-        """Return the lines with their monotonic times, and whether others had to be left out."""
+    def take(self) -> tuple[Iterator[tuple[float, str]], bool]:
+        """Return the lines with their times, latest first, and whether others were left out."""
         with self._keeping:
             pieces, has_skipped = list(self._pieces), self._has_skipped
             self._pieces.clear()
-            self._has_skipped = False
-        hint = (self._hint or b"").strip()
-        lines: list[tuple[float, bytes]] = []
-        while pieces and len(lines) <= _MOST_LINES:
-            at, piece = pieces.pop()
-            lines[:0] = [(at, line) for line in piece.splitlines() if line and hint in line]
-        texts = [(at, x[:_LONGEST_LINE].decode(errors="replace")) for at, x in lines[-_MOST_LINES:]]
-        return texts, has_skipped or len(lines) > _MOST_LINES
+            self._size, self._has_skipped, self.waiting_since = 0, False, None
+        return _lines(pieces, (self._hint or b"").strip()), has_skipped
+
+
+def _lines(pieces: list[tuple[float, bytes]], hint: bytes) -> Iterator[tuple[float, str]]:
+    for at, piece in reversed(pieces):
+        for line in reversed(piece.splitlines()):
+            if line and hint in line:
+                text = line[:_LONGEST_LINE].decode("utf-8", "replace")
+                yield at, _COLOURS.sub("", text) if "\x1b" in text else text

@@ -16,6 +16,7 @@ from typing import Any, Iterator
 from .progress_run import Reading, whole_number
 
 TOO_SLOW, INVALID = "TooSlow", "Invalid"
+_MOST_READINGS = 64
 _SECONDS_FOR_A_LOOK = 0.02
 _SECONDS_TO_GIVE_UP = 0.25
 
@@ -37,18 +38,29 @@ class Pattern:
             self._compiled = re.compile(self._text)
             return b"" if self._compiled.flags & re.IGNORECASE else _longest_word(self._text)
 
-    def read(self, lines: list[tuple[float, str]]) -> tuple[list[tuple[float, Reading]], bool]:
-        """Match from the last line backwards, and say whether there was time for them all."""
+    def read(self, lines: Iterator[tuple[float, str]]) -> tuple[list[tuple[float, Reading]], bool]:
+        """Match lines that come latest first, and say whether there was time for them all."""
         readings: list[tuple[float, Reading]] = []
-        left, deadline = list(lines), time.thread_time() + _SECONDS_FOR_A_LOOK
+        deadline = time.thread_time() + _SECONDS_FOR_A_LOOK
+        # Reading the CPU clock takes longer than most matches, and the wall clock is never slower.
+        next_check = time.monotonic() + _SECONDS_FOR_A_LOOK
         with self._guarded():
-            while left:
-                at, line = left.pop()
-                if (match := self._compiled.search(line)) and (found := _reading(match)):
+            search, previous = self._compiled.search, None
+            for at, line in lines:
+                if match := search(line):
+                    found = _reading(match)
+                    # Identical reports must not use up the limit, or they would hide a hang.
+                    if found == previous and found.step_text is not None:
+                        readings.pop()
                     readings.append((at, found))
-                if time.thread_time() > deadline:
-                    break
-        return readings[::-1], not left
+                    previous = found
+                    if len(readings) == _MOST_READINGS:
+                        break
+                if (now := time.monotonic()) > next_check:
+                    if (left := deadline - time.thread_time()) <= 0:
+                        break
+                    next_check = now + left
+        return readings[::-1], next(lines, None) is None
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -71,10 +83,11 @@ def _interrupt(*_: object) -> None:
     raise TimeoutError
 
 
-def _reading(match: re.Match[str]) -> Reading | None:
+def _reading(match: re.Match[str]) -> Reading:
     groups = {name: text for name, text in match.groupdict().items() if text is not None}
-    step, total = whole_number(groups.pop("step", "")), whole_number(groups.pop("total", ""))
-    return None if step is None and not groups else Reading(step, total, groups)
+    text, total = groups.pop("step", None), whole_number(groups.pop("total", ""))
+    form = "bar" if "%|" in match.string else "line"
+    return Reading(whole_number(text), total, groups, step_text=text, form=form)
 
 
 def _longest_word(pattern: str) -> bytes:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import re
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+from .progress_loss import Losses
 
 _MOST_METRICS = 16
 _LONGEST_NAME, _LONGEST_VALUE = 40, 24
 _LONGEST_UNROUNDED = 10
 _LARGEST_STEP = 10**15
-_REPORTS_TO_DIVERGE = 3
+_REMEMBERED_STEPS = 16
 _REPORTS_TO_GO_BACK = 3
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 5, 300
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_./-]")
 _NOT_IN_A_VALUE = re.compile(r"[^ -~]")
-_NOT_FINITE = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
 
 
 class Reading(NamedTuple):
@@ -27,6 +29,10 @@ class Reading(NamedTuple):
     total: int | None
     metrics: dict[str, str]
     percent: int | None = None
+    step_text: str | None = None
+    """What a pattern's `step` matched, which need not be a whole number."""
+    form: str = "line"
+    """This is "line", "bar" or "post". The last two repeat the latest loss at every step."""
 
 
 class _Mark(NamedTuple):
@@ -60,7 +66,10 @@ class Run:
         self._marks: list[_Mark] = []
         """The rate is measured from the first of these. The last is the latest position."""
         self._behind: list[int] = []
-        self._bad_losses: list[dict[str, Any]] = []
+        self._step_texts: deque[int] = deque(maxlen=_REMEMBERED_STEPS)
+        self._distance = 0
+        """How many steps the run has made. Unlike the step, it never goes back."""
+        self._losses = Losses()
 
     @property
     def has_begun(self) -> bool:
@@ -72,6 +81,12 @@ class Run:
 
     def add(self, reading: Reading, at: float) -> bool:
         """Return True if the reading has a new step. `at` is a monotonic time."""
+        text = hash(reading.step_text)
+        if is_new := reading.step_text is not None and text not in self._step_texts:
+            self._step_texts.append(text)
+        return self._add(reading, at) or is_new
+
+    def _add(self, reading: Reading, at: float) -> bool:
         self._total = reading.total or self._total
         # The last post of Hugging Face's Trainer has only a percentage.
         if reading.step is None and reading.percent is not None and self._total:
@@ -87,9 +102,14 @@ class Run:
                 return True
         unix_time = round(time.time() - (time.monotonic() - at), 3)
         self._count += 1
+        if position and position != last:
+            self._distance += max(position - (last or position), 1)
+        elif position is None and last is None:
+            self._distance += 1
+        is_first_loss = "loss" not in self._metrics
         self._add_metrics(reading.metrics)
         if "loss" in reading.metrics:
-            self._check_loss(reading.step, unix_time)
+            self._check_loss(reading, unix_time, is_first_loss)
         # A program that resumes from a checkpoint may report 0 before it has read that.
         if position and position != last:
             self._move(_Mark(position, at))
@@ -117,15 +137,15 @@ class Run:
             if name in self._metrics or name == "loss" or (name and others < _MOST_METRICS - 1):
                 self._metrics[name] = _short(value.strip())
 
-    def _check_loss(self, step: int | None, unix_time: float) -> None:
-        """Several ranks may print a step, and a bar may be drawn again. That is one report."""
-        loss, bad = self._metrics["loss"], self._bad_losses
-        if not _NOT_FINITE.search(loss):
-            bad.clear()
-        elif not self._divergence and (step is None or all(b["step"] != step for b in bad)):
-            bad.append({"step": step, "loss": loss, "time": unix_time})
-            if len(bad) == _REPORTS_TO_DIVERGE:
-                self._divergence = bad[0]
+    def _check_loss(self, reading: Reading, unix_time: float, is_first: bool) -> None:
+        loss, losses = self._metrics["loss"], self._losses
+        report = {"step": reading.step, "loss": loss, "time": unix_time}
+        losses.add(report, reading.step_text or reading.step, self._distance)
+        # A post has no placeholder, so the wait for its first loss shows how often one comes.
+        if is_first and reading.form == "post" and losses.is_bad:
+            losses.expect_span(reading.step or self._distance)
+        found = losses.divergence(self._distance, is_repeated=reading.form != "line")
+        self._divergence = self._divergence or found
 
     def as_json(self, problem: str) -> dict[str, Any] | None:
         if not (self.has_begun or self._divergence or problem):

@@ -83,4 +83,6 @@ def _reading(status: dict[str, Any]) -> Reading:
     step = whole_number(metrics.pop("current_step", ""))
     total = whole_number(metrics.pop("total_steps", ""))
     percent = whole_number(status.get("progressPercentage"))
-    return Reading(step, total, metrics, None if percent is None else min(percent, 100))
+    return Reading(
+        step, total, metrics, None if percent is None else min(percent, 100), form="post"
+    )

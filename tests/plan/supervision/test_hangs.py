@@ -46,6 +46,16 @@ def test_output_that_the_log_does_not_show_keeps_a_job_alive(world):
     assert job.status.failures[0].detail.endswith("no replica has printed anything for 60 s")
 
 
+@pytest.mark.parametrize("one_has_matched", [False, True])
+def test_a_stall_says_if_the_pattern_has_matched_in_no_pod(world, one_has_matched):
+    job = running(world, stallTimeoutSeconds=60)
+    stand(world, job, [WAITS] * 3, counts_steps=True, never_matched=True)
+    if one_has_matched:
+        world.answers(job.pod("master-0"), alive_at=world.now(), counts_steps=True)
+    world.pass_time(60)
+    assert ("has not matched any line" in job.status.failures[0].detail) != one_has_matched
+
+
 def test_a_stall_names_the_odd_rank_although_the_logs_go_on(world):
     job = running(world, stallTimeoutSeconds=60, failureRules=AVOID)
     world.last_line = world.now() + timedelta(days=1)

@@ -131,3 +131,23 @@ def test_the_history_is_thinned_evenly():
     steps = [each.step for each in progress_history.points(history)]
     assert (len(steps), steps[0], steps[-1], history[:10]) == (200, 0, 449, "0,0,0.1235")
     assert max(map(int.__sub__, steps[1:], steps)) <= 4
+
+
+def test_a_program_that_resumes_by_counting_from_0_over_fewer_steps_redoes_few(world):
+    job = running(world)
+    world.pass_time(1000)
+    reports(world, job.pod("master-0"), 450, pace=2.0, origin=0)
+    world.exit(job.pod("worker-1"), code=1)
+    reports(world, job.pod("master-0"), 2, total=600, pace=2.0, origin=0)
+    world.pass_time(11)
+    assert job.status.time_spent.redone_seconds == 100
+
+
+def test_a_new_warning_in_every_report_does_not_cause_a_write_for_each(world):
+    job = running(world)
+    start, messages = world.now().timestamp(), set()
+    for step in range(1, 61):
+        reports(world, job.pod("master-0"), step, diverged=True, run=start + step)
+        messages.add(job.status.message)
+        world.pass_time(0.5)
+    assert 5 <= len(messages) <= 7

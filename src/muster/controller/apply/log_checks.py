@@ -105,7 +105,11 @@ class LogChecks(BackgroundReads[CheckLogs]):
         def note(uid: str, report: Report) -> None:
             if quiet := report.quiet:
                 since = self._now() - timedelta(seconds=quiet.seconds)
-                heard[uid] = Silence(since, lacks="step" if quiet.counts_steps else "output")
+                heard[uid] = Silence(
+                    since,
+                    lacks="step" if quiet.counts_steps else "output",
+                    never_matched=quiet.never_matched,
+                )
 
         for batch in filter(None, (uids[:LOGS_AT_ONCE], uids[LOGS_AT_ONCE:])):
             if not any(each.since > recent for each in heard.values()):

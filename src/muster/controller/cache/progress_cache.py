@@ -19,3 +19,5 @@ class ProgressCache:
     """When the job's status may next be written for progress."""
     is_due: bool = False
     not_before: float | None = None
+    warned_until: dict[str, float] = field(default_factory=dict)
+    """By a pod's UID, the time up to which its new warnings have used its share of writes."""

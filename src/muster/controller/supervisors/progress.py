@@ -28,6 +28,8 @@ MOST_WRITES_PER_SECOND = 9
 POLL_SECONDS = 5
 LEAD_SECONDS = 0.5
 """A supervisor is asked for a fresh sample this long before its job's turn."""
+WARNINGS_AT_ONCE = 4
+"""After this many new warnings, a pod gets one in every `SECONDS_BETWEEN_WRITES`."""
 PATIENCE_SECONDS_FOR_EACH_POD = 0.001
 """All ranks tend to diverge together, and one reconcile should do for many of them."""
 
@@ -53,18 +55,30 @@ class ProgressTurns:
     def report(self, key: ObjectKey, uid: str, sample: Sample | None) -> float:
         """Return how long the pod's poll may be held. Most pods are never hurried."""
         job = self._cache.job_cache(key).progress
+        if sample and _has_new_warning(job, uid, sample) and not self._may_warn(job, uid):
+            return POLL_SECONDS  # The supervisor's next report has the warning again.
         may_take_over = sample is not None and self._keep(key, job, uid, sample)
         seconds = (job.turn or 0) - LEAD_SECONDS - self._now()
         if seconds > LEAD_SECONDS and (uid == job.source or may_take_over):
             return seconds
         return POLL_SECONDS if uid == job.source else inf
 
+    def _may_warn(self, job: ProgressCache, uid: str) -> bool:
+        """A new warning is written at once, so a pod must not have one in every report."""
+        now = self._now()
+        until = max(job.warned_until.get(uid, now), now) + SECONDS_BETWEEN_WRITES
+        if until > now + WARNINGS_AT_ONCE * SECONDS_BETWEEN_WRITES:
+            return False
+        job.warned_until[uid] = until
+        return True
+
     def _keep(self, key: ObjectKey, job: ProgressCache, uid: str, sample: Sample) -> bool:
         """Return True if the pod has just begun to report, and so may come to speak for the job."""
         if not sample.follows(before := job.samples.get(uid)):
             return False
+        is_urgent = _has_new_warning(job, uid, sample)
         job.samples[uid] = sample
-        if sample.warnings and sample.warnings != (before and before.warnings):
+        if is_urgent:
             self._enqueue_after(key, min(PATIENCE_SECONDS_FOR_EACH_POD * len(job.samples), 5))
         if job.source is None or not sample.shows_progress:
             return False
@@ -91,6 +105,7 @@ class ProgressTurns:
                 job.is_due = True
                 self._taken.append(now)
         job.has_news = False
+        job.warned_until = {uid: until for uid, until in job.warned_until.items() if until > now}
         return ProgressReports(job.samples, job.is_due)
 
     def settle(self, key: ObjectKey, decided: Plan[Status]) -> datetime | None:
@@ -122,6 +137,12 @@ class ProgressTurns:
         booked.insert(start + ahead, wanted + ahead)
         job.turn = (wanted + ahead) / TURNS_PER_SECOND
         return job.turn
+
+
+def _has_new_warning(job: ProgressCache, uid: str, sample: Sample) -> bool:
+    before = job.samples.get(uid)
+    is_different = sample.warnings not in (None, before and before.warnings)
+    return is_different and sample.follows(before)
 
 
 def _next_write(last_write: float) -> float:

@@ -18,6 +18,7 @@ from muster.plan.times import after
 ASK_AGAIN_SECONDS = 10
 
 _UNREADABLE = "a log cannot be read, so stallTimeoutSeconds has no effect"
+_NO_MATCH = " (progressPattern has not matched any line, so check it against the log)"
 _BARS = " (a progress bar that only redraws its line counts only with runPolicy.supervise)"
 
 
@@ -66,7 +67,9 @@ def _read_of_stacks(draft: Draft, members: Collection[Member]) -> ReadStacks | N
 def _what_is_missing(activity: LogActivity, timeout: int) -> str:
     lacking = {silence.lacks for silence in activity.silences.values()}
     if "step" in lacking:
-        return f"no replica has reported a new step for {timeout} s"
+        supervised = (each for log, each in activity.silences.items() if log.supervised_uid)
+        note = _NO_MATCH if all(each.never_matched for each in supervised) else ""
+        return f"no replica has reported a new step for {timeout} s{note}"
     if lacking == {"output"}:
         return f"no replica has printed anything for {timeout} s"
     is_supervised = all(each.supervised_uid for each in activity.silences)

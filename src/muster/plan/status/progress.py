@@ -68,6 +68,7 @@ def _update(draft: Draft, sample: Sample) -> None:
         has_restarted = sample.attempt > past.attempt or sample.run >= before.time.timestamp()
         if has_restarted and past.interrupted_step is None:
             past.interrupted_step, past.interrupted_pace = before.step, past.pace
+            past.interrupted_total = before.total
     past.attempt, past.run, past.pace = sample.attempt, sample.run_name, sample.pace or past.pace
     _count_redone_work(draft, past, sample)
 
@@ -91,7 +92,10 @@ def _count_redone_work(draft: Draft, past: ProgressRecord, sample: Sample) -> No
     if past.interrupted_step is None or sample.origin is None:
         return
     steps, pace = past.interrupted_step - sample.origin, past.interrupted_pace or sample.pace or 0
-    past.interrupted_step = past.interrupted_pace = None
+    if past.interrupted_total and sample.total:
+        # A program that loops over `range(checkpoint, end)` counts from 0 over a smaller total.
+        steps -= max(past.interrupted_total - sample.total, 0)
+    past.interrupted_step = past.interrupted_total = past.interrupted_pace = None
     if (spent := draft.status.time_spent) and steps > 0 and pace > 0:
         age = _seconds_since_creation(draft, draft.now)
         spent.redone_seconds = round(min(spent.redone_seconds + steps * pace, age), 1)
