@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from muster.model.log_errors.colours import without_colours
 from muster.model.log_errors.types import LogLine
 
 LONGEST_LINE = 2000
 AT_ONCE = timedelta(milliseconds=100)
 """Lines that are this close in time may be parts of one message."""
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+\x07?)")
 _PREFIX = re.compile(
     r"(?:\[default(?P<tee>\d{1,6})\]:"  # torchrun --tee
     r"|\[(?:[\w.-]++@)?\d++,(?P<open_mpi>\d{1,6})\]<std(?:out|err)>:(?: (?=(?:  )*+(?! )))?"
@@ -61,8 +61,7 @@ def tidy(lines: Sequence[LogLine]) -> list[Line]:
     """Blank lines are left out."""
     tidied: list[Line] = []
     for time, text in lines:
-        if "\x1b" in text:
-            text = _ESCAPE.sub("", text)
+        text = without_colours(text)
         # Open MPI ends some of its messages with a NUL.
         text = text.lstrip("\0").rstrip()
         if "\r" in text:  # In an exception's message it is data, and does not redraw the line.
