@@ -12,6 +12,18 @@ from tests.cluster.supplies import OPERATOR_NEEDS, REPOSITORY
 from tests.support.jobs import pytorch_job
 from tests.support.operators import operator_process
 
+# An entry of None in sys.modules would not do, because a library may take that as "imported".
+HIDE_AND_RUN = """
+import sys
+class Hider:
+    def find_spec(name, *_):
+        if name in {absent}:
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Hider)
+from muster.cli.main import main
+main()
+"""
+
 
 def listed():
     return {line for line in OPERATOR_NEEDS.read_text().splitlines() if not line.startswith("#")}
@@ -36,8 +48,7 @@ def as_in_the_image():
         if not present & set(map(canonicalize_name, owners))
     ]
     assert "pyroute2" in absent
-    hide = f"import sys; sys.modules |= dict.fromkeys({absent})"
-    return "-c", f"{hide}; from muster.cli.main import main; main()"
+    return "-c", HIDE_AND_RUN.format(absent=absent)
 
 
 def test_the_list_is_the_projects_less_the_local_clusters():
