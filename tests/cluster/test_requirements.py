@@ -15,11 +15,9 @@ from tests.support.operators import operator_process
 # An entry of None in sys.modules would not do, because a library may take that as "imported".
 HIDE_AND_RUN = """
 import sys
-class Hider:
-    def find_spec(name, *_):
-        if name in {absent}:
-            raise ModuleNotFoundError(name, name=name)
-sys.meta_path.insert(0, Hider)
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in {absent} else find(name, *rest)
 from muster.cli.main import main
 main()
 """
