@@ -47,6 +47,9 @@ class Reason(StrEnum):
     WAITING_FOR_PREVIOUS_RUN = "WaitingForPreviousRun"
 
 
+CAUSED_BY_A_REPLICA = (Reason.REPLICA_FAILED, Reason.FAILURE_RULE, Reason.BACKOFF_LIMIT_EXCEEDED)
+"""A job that has failed for one of these has its cause in `status.failures`."""
+
 # When an unfinished job's reason changes, Muster records a Warning event, except for these.
 
 NORMAL_WAITS = (

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from muster.api.pods import Pod
-from muster.api.reasons import Reason
+from muster.api.reasons import CAUSED_BY_A_REPLICA
 from muster.api.supervision import Order
 from muster.model import supervision
 from muster.plan.draft import Draft
@@ -24,7 +24,6 @@ from muster.plan.state.phase import Phase
 # A supervisor waits for up to a minute for its new peers' names.
 TIME_TO_START = timedelta(seconds=90)
 TIME_TO_INITIALIZE = timedelta(minutes=5)
-_ENDED_BY_A_FAILURE = (Reason.REPLICA_FAILED, Reason.FAILURE_RULE, Reason.BACKOFF_LIMIT_EXCEEDED)
 MOST_PEERS = 16
 
 
@@ -154,7 +153,7 @@ def give_orders(draft: Draft) -> None:
 def _has_rank_failed(draft: Draft) -> bool:
     """False after a disruption, at which the ranks may be about to save a checkpoint together."""
     status, cause = draft.status, draft.tracking.ended_by
-    if cause is None and status.reason in _ENDED_BY_A_FAILURE and status.failures:
+    if cause is None and status.reason in CAUSED_BY_A_REPLICA and status.failures:
         cause = status.failures[-1]
     return cause is not None and not cause.disruption
 

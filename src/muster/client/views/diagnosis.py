@@ -8,7 +8,7 @@ from typing import Any
 
 from muster.api.dependencies import Dependency, status_of
 from muster.api.indexes import Indexes
-from muster.api.reasons import Reason
+from muster.api.reasons import CAUSED_BY_A_REPLICA
 from muster.api.status import Failure, Status
 from muster.client.jobs.lookup import ClusterObject, pods_of, select
 from muster.client.views import pod_events
@@ -24,8 +24,6 @@ from muster.plan.modes import finishing
 from muster.plan.modes.choice import mode_of
 from muster.plan.state.ledger import Ledger
 from muster.plan.state.members import Member, identify
-
-_CAUSED_BY_A_REPLICA = (Reason.REPLICA_FAILED, Reason.FAILURE_RULE, Reason.BACKOFF_LIMIT_EXCEEDED)
 
 
 class ReplicaState(StrEnum):
@@ -100,7 +98,7 @@ async def diagnose(client: Client, found: ClusterObject) -> Diagnosis:
 
 def root_cause(status: Status) -> Failure | None:
     """The replica failure that made the job fail. None if the job failed for another reason."""
-    if status.reason not in _CAUSED_BY_A_REPLICA:
+    if status.reason not in CAUSED_BY_A_REPLICA:
         return None
     latest_first = status.failures[::-1]
     # When several replicas fail together, only the likeliest cause has its log saved.

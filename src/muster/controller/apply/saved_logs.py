@@ -4,15 +4,13 @@ import asyncio
 
 import structlog
 
-from muster.api import labels
-from muster.api.fields import Json
 from muster.api.log_collectors import without_own_failure
 from muster.api.supervision import log_of_attempt
+from muster.controller.apply import config_maps
 from muster.controller.workers import without_worker
 from muster.kube.client import Client
 from muster.kube.errors import KubeError
 from muster.kube.logs import read_tail
-from muster.kube.resources import CONFIG_MAPS
 from muster.plan.actions import SaveLog
 
 log = structlog.get_logger()
@@ -37,10 +35,7 @@ async def save(client: Client, namespace: str, action: SaveLog) -> str | None:
 
 
 async def _save(client: Client, namespace: str, action: SaveLog) -> None:
-    ours = action.config_map["metadata"]
-    stored = await client.get(CONFIG_MAPS, namespace, ours["name"])
-    if stored and not _is_the_jobs(stored, action):
-        raise KubeError(f"the ConfigMap {ours['name']} is not this job's")
+    stored = await config_maps.read(client, namespace, action.config_map, action.keep or ())
     data = (stored or {}).get("data", {})
     data = {key: text for key, text in data.items() if action.keep is None or key in action.keep}
     if action.key in data or len(data) >= MOST_LOGS:
@@ -52,20 +47,7 @@ async def _save(client: Client, namespace: str, action: SaveLog) -> None:
         log.info("cannot save a log", pod=action.pod, error=str(error) or "it took too long")
         return
     async with asyncio.timeout(WRITE_SECONDS):
-        if stored:
-            changes = {"metadata": stored["metadata"] | ours, "data": data}
-            await client.replace(CONFIG_MAPS, namespace, ours["name"], stored | changes)
-        else:
-            await client.create(CONFIG_MAPS, namespace, action.config_map | {"data": data})
-
-
-def _is_the_jobs(stored: Json, action: SaveLog) -> bool:
-    metadata = stored["metadata"]
-    if owners := metadata.get("ownerReferences"):
-        return bool(owners == action.config_map["metadata"]["ownerReferences"])
-    # A restore from a backup takes the owner away.
-    has_our_logs = not stored.get("data", {}).keys().isdisjoint(action.keep or ())
-    return has_our_logs or labels.VELERO_RESTORE in metadata.get("labels", {})
+        await config_maps.write(client, namespace, action.config_map, stored, data)
 
 
 async def _read(client: Client, namespace: str, action: SaveLog) -> str:

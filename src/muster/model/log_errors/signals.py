@@ -26,5 +26,5 @@ def number_of(name: str) -> int | None:
     return _NUMBERS.get(name)
 
 
-def is_signal(exit_code: int) -> bool:
-    return 128 < exit_code <= 128 + 64
+def is_signal(exit_code: int | None) -> bool:
+    return exit_code is not None and 128 < exit_code <= 128 + 64

@@ -6,9 +6,9 @@ from typing import Any
 
 from muster.api.status import Failure
 from muster.model.job import Job
-from muster.plan.failures.verdicts import FIRST_SIGNAL_CODE, matching_rule
+from muster.model.log_errors.signals import is_signal
+from muster.plan.failures.verdicts import matching_rule
 
-LAST_SIGNAL_CODE = FIRST_SIGNAL_CODE + 64
 TOGETHER = timedelta(minutes=1)
 """Failures that are this close may have one cause."""
 
@@ -33,10 +33,6 @@ def weight(failure: Failure) -> Weight:
         return Weight.LOST_PEER
     by_signal = is_signal(failure.exit_code) and failure.error_kind != "Exception"
     return Weight.KILL if by_signal else Weight.OWN_ERROR
-
-
-def is_signal(code: int | None) -> bool:
-    return code is not None and FIRST_SIGNAL_CODE < code <= LAST_SIGNAL_CODE
 
 
 def blame(job: Job[Any], failure: Failure) -> tuple[object, ...]:

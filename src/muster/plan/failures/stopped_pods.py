@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from muster.api.pods import Terminated
 from muster.api.status import Failure
+from muster.model.log_errors.signals import is_signal
 from muster.plan.draft import Draft
 from muster.plan.failures import (
     causes,
@@ -14,7 +15,7 @@ from muster.plan.failures import (
     lost_nodes,
     outcomes,
 )
-from muster.plan.failures.blame import Weight, blame, is_signal, weight
+from muster.plan.failures.blame import Weight, blame, weight
 from muster.plan.failures.outcomes import FailedPod
 from muster.plan.failures.verdicts import is_false_start
 from muster.plan.state.members import Member
